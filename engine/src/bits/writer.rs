@@ -1,0 +1,163 @@
+use super::{MAX_STEP_BITS, low_bits};
+
+/// [`BitWriter::copy`] reads whole words, up to this far past the last bit that it copies.
+pub(crate) const COPY_SLACK_BYTES: usize = 16;
+
+/// Appends bits to a buffer that it keeps between uses.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct BitWriter {
+    /// Longer than what is written, so that every `put` can store a whole word.
+    buffer: Vec<u8>,
+    position: usize,
+    /// The bits of the last, partial byte.
+    pending: u64,
+}
+
+impl BitWriter {
+    /// The bytes that `write` produces.
+    pub fn build(write: impl FnOnce(&mut Self)) -> Vec<u8> {
+        let mut writer = Self::default();
+        write(&mut writer);
+        writer.into_bytes()
+    }
+
+    #[inline(always)]
+    pub fn bit_len(&self) -> usize {
+        self.position
+    }
+
+    #[inline]
+    pub fn byte_len(&self) -> usize {
+        self.position.div_ceil(8)
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.buffer[..self.byte_len()]
+    }
+
+    pub fn into_bytes(mut self) -> Vec<u8> {
+        self.buffer.truncate(self.byte_len());
+        self.buffer
+    }
+
+    /// The bytes, and enough after them to be the source of a [`Self::copy`].
+    pub fn padded(&mut self) -> &[u8] {
+        let length = self.byte_len() + COPY_SLACK_BYTES;
+        self.reach(length);
+        &self.buffer[..length]
+    }
+
+    /// Forgets everything after the first `bits` bits.
+    #[inline]
+    pub fn rewind(&mut self, bits: usize) {
+        debug_assert!(bits <= self.position);
+        self.position = bits;
+        self.pending =
+            self.buffer.get(bits / 8).map_or(0, |&byte| low_bits(byte.into(), bits as u32 % 8));
+        self.put(0, 0);
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.buffer.len()
+    }
+
+    /// Gives back the memory beyond `bytes`, but never what is written.
+    pub fn shrink_to(&mut self, bytes: usize) {
+        self.buffer.truncate(bytes.max(self.byte_len()));
+        self.buffer.shrink_to_fit();
+    }
+
+    #[inline(always)]
+    fn reach(&mut self, length: usize) {
+        if self.buffer.len() < length {
+            self.grow(length);
+        }
+    }
+
+    #[cold]
+    fn grow(&mut self, length: usize) {
+        let length = (length + length / 2).max(64);
+        self.buffer.reserve_exact(length - self.buffer.len());
+        self.buffer.resize(length, 0);
+    }
+
+    /// `value` has no bit set at or above `count`, which is at most [`MAX_STEP_BITS`].
+    #[inline(always)]
+    pub fn put(&mut self, value: u64, count: u32) {
+        debug_assert!(count <= MAX_STEP_BITS && value >> count == 0);
+        let (at, used) = (self.position / 8, self.position as u32 % 8);
+        let word = self.pending | value << used;
+        self.reach(at + 8);
+        self.buffer[at..at + 8].copy_from_slice(&word.to_le_bytes());
+        self.pending = word >> ((used + count) & !7);
+        self.position += count as usize;
+    }
+
+    #[inline(always)]
+    pub fn put_bit(&mut self, bit: bool) {
+        self.put(bit.into(), 1);
+    }
+
+    /// Up to 64 bits.
+    #[inline]
+    pub fn put_long(&mut self, value: u64, count: u32) {
+        if count <= MAX_STEP_BITS {
+            return self.put(value, count);
+        }
+        self.put(low_bits(value, 32), 32);
+        self.put(value >> 32, count - 32);
+    }
+
+    pub fn put_u64(&mut self, value: u64) {
+        self.put_long(value, u64::BITS);
+    }
+
+    /// Pads with zeros to a whole byte.
+    #[inline]
+    pub fn align(&mut self) {
+        self.put(0, (self.position.wrapping_neg() % 8) as u32);
+    }
+
+    /// Moves on to a whole byte and appends `bytes` there.
+    pub fn put_bytes(&mut self, bytes: &[u8]) {
+        self.align();
+        let at = self.position / 8;
+        self.reach(at + bytes.len());
+        self.buffer[at..at + bytes.len()].copy_from_slice(bytes);
+        self.position += bytes.len() * 8;
+    }
+
+    /// `bytes` behind their count.
+    pub fn put_blob(&mut self, bytes: &[u8]) {
+        self.put_var(bytes.len() as u64);
+        self.put_bytes(bytes);
+    }
+
+    /// Appends `count` bits of `source` from bit `from`. See [`COPY_SLACK_BYTES`].
+    #[inline]
+    pub fn copy(&mut self, source: &[u8], from: usize, count: usize) {
+        let word =
+            |bytes: &[u8]| u64::from_le_bytes(*bytes.first_chunk().expect("the source has slack"));
+        let head = word(&source[from / 8..]) >> (from % 8);
+        if count <= MAX_STEP_BITS as usize {
+            return self.put(low_bits(head, count as u32), count as u32);
+        }
+        // With the target on a whole byte, the rest is one shift for each word.
+        let lead = self.position.wrapping_neg() % 8;
+        self.put(low_bits(head, lead as u32), lead as u32);
+        let (from, count) = (from + lead, count - lead);
+        let (at, length, shift) = (self.position / 8, (count / 64 + 1) * 8, from % 8);
+        self.reach(at + length);
+        let source = &source[from / 8..][..length + 1];
+        let (target, _) = self.buffer[at..at + length].as_chunks_mut::<8>();
+        let (low, high) = (source[..length].as_chunks::<8>().0, source[1..].as_chunks::<8>().0);
+        for ((target, &low), &high) in target.iter_mut().zip(low).zip(high) {
+            *target = (u64::from_le_bytes(low) >> shift | u64::from_le_bytes(high) << (8 - shift))
+                .to_le_bytes();
+        }
+        self.position += count;
+        let last = &mut self.buffer[self.position / 8];
+        self.pending = low_bits((*last).into(), self.position as u32 % 8);
+        *last = self.pending as u8;
+    }
+}

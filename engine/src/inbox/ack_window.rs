@@ -1,0 +1,98 @@
+use super::ack_frame::{AckFrame, PAGE_PACKETS, Sequence};
+use crate::bits::Malformed;
+use crate::ids::Time;
+use crate::sync::{AtomicU64, Ordering};
+
+/// The ACK bits of the packets in flight: set by any thread, read by the sender alone.
+///
+/// A word holds the low half of a page's number above that page's 32 bits, and has two states:
+/// - *open for page p*: receivers may only add bits, and only those of p;
+/// - *reopened*: the sender has stored a later page's number with no bits. An ACK for p that is
+///   still on its way fails its exchange, reads the new number and gives up.
+pub(crate) struct AckWindow {
+    words: Box<[AtomicU64]>,
+    first: Sequence,
+    /// The first sequence that is not sent yet. Its release publishes the opening of a page.
+    unsent: AtomicU64,
+    /// The low halves of the newest acknowledged sequence and of the time when it was answered.
+    newest: AtomicU64,
+}
+
+fn halves(high: u64, low: u32) -> u64 {
+    high << 32 | u64::from(low)
+}
+
+impl AckWindow {
+    pub fn new(pages: usize, first: Sequence) -> Self {
+        debug_assert!(pages.is_power_of_two());
+        Self {
+            words: (0..pages).map(|_| AtomicU64::new(halves(first.page(), 0))).collect(),
+            first,
+            unsent: AtomicU64::new(first.0),
+            newest: AtomicU64::new(halves(first.0.wrapping_sub(1), 0)),
+        }
+    }
+
+    pub fn first(&self) -> Sequence {
+        self.first
+    }
+
+    /// Whether sending `next` would leave the word of `oldest` alone.
+    pub fn spans(&self, oldest: Sequence, next: Sequence) -> bool {
+        next.page() - oldest.page() < self.words.len() as u64
+    }
+
+    fn word(&self, page: u64) -> &AtomicU64 {
+        &self.words[page as usize & (self.words.len() - 1)]
+    }
+
+    /// The sender calls this for each sequence in order, before the packet leaves.
+    pub fn open(&self, sequence: Sequence) {
+        if sequence.0.is_multiple_of(PAGE_PACKETS) {
+            self.word(sequence.page()).store(halves(sequence.page(), 0), Ordering::Relaxed);
+        }
+        self.unsent.store(sequence.0 + 1, Ordering::Release);
+    }
+
+    /// Records a frame that arrived at `now`. It fails if the frame covers an unsent packet.
+    pub fn publish(&self, frame: &AckFrame, now: Time) -> Result<(), Malformed> {
+        let unsent = Sequence(self.unsent.load(Ordering::Acquire));
+        if frame.newest >= unsent || frame.newest < self.first {
+            return Err(Malformed);
+        }
+        // Half a page number is enough only among the pages that the words can still hold.
+        let oldest = Sequence(unsent.0 - 1).page().saturating_sub(self.words.len() as u64 - 1);
+        if frame.newest.page() < oldest {
+            return Ok(());
+        }
+        for (page, bits) in frame.pages().take_while(|&(page, _)| page >= oldest) {
+            let _ = self.word(page).fetch_update(Ordering::Relaxed, Ordering::Relaxed, |word| {
+                let is_open = (word >> 32) as u32 == page as u32;
+                (is_open && bits & !(word as u32) != 0).then_some(word | u64::from(bits))
+            });
+        }
+        let answered = (now.as_micros() as u32).wrapping_sub(frame.held_micros);
+        // The release lets ingest see the bits of every frame whose `newest` it sees. Without it,
+        // ingest could take the packets of this very frame for lost.
+        let _ = self.newest.fetch_update(Ordering::Release, Ordering::Relaxed, |newest| {
+            let ahead = (frame.newest.0 as u32).wrapping_sub((newest >> 32) as u32) as i32;
+            let is_sooner = (answered.wrapping_sub(newest as u32) as i32) < 0;
+            (ahead > 0 || ahead == 0 && is_sooner).then_some(halves(frame.newest.0, answered))
+        });
+        Ok(())
+    }
+
+    /// The newest acknowledged packet before `unsent`, and the low half of the microsecond at which
+    /// its ACK would have arrived had the peer not held it.
+    pub fn newest(&self, unsent: Sequence) -> Option<(Sequence, u32)> {
+        let newest = self.newest.load(Ordering::Acquire);
+        let behind = (unsent.0 as u32).wrapping_sub((newest >> 32) as u32);
+        let sequence = Sequence(unsent.0.checked_sub(behind.into())?);
+        (sequence >= self.first).then_some((sequence, newest as u32))
+    }
+
+    pub fn is_acknowledged(&self, sequence: Sequence) -> bool {
+        let word = self.word(sequence.page()).load(Ordering::Relaxed);
+        (word >> 32) as u32 == sequence.page() as u32 && word as u32 & sequence.bit() != 0
+    }
+}

@@ -1,0 +1,134 @@
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use super::ack_frame::Sequence;
+use super::ack_window::AckWindow;
+use crate::ids::Time;
+
+/// Lost packets that are still watched for a late ACK.
+const WATCHED_LOSSES: usize = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Outcome {
+    Acknowledged,
+    /// Later packets were acknowledged and this one was not.
+    Overtaken,
+    /// Neither this packet nor any later one was acknowledged in time.
+    TimedOut,
+}
+
+pub(crate) struct Sent<T> {
+    pub sequence: Sequence,
+    pub at: Time,
+    pub content: T,
+    is_settled: bool,
+}
+
+/// What [`Flight::settle`] learned about the path.
+#[derive(Default)]
+pub(crate) struct Feedback {
+    pub round_trip: Option<Duration>,
+    /// A packet that was declared lost turned out to have arrived.
+    pub late_ack: bool,
+}
+
+/// The sender's own record of its packets. It gives each of them exactly one [`Outcome`].
+pub(crate) struct Flight<T> {
+    /// Consecutive packets, from the oldest that is not settled.
+    packets: VecDeque<Sent<T>>,
+    next: Sequence,
+    newest_acknowledged: Option<Sequence>,
+    losses: VecDeque<(Sequence, Time)>,
+}
+
+impl<T> Flight<T> {
+    pub fn new(window: &AckWindow) -> Self {
+        let losses = VecDeque::with_capacity(WATCHED_LOSSES);
+        Self { packets: VecDeque::new(), next: window.first(), newest_acknowledged: None, losses }
+    }
+
+    pub fn next(&self) -> Sequence {
+        self.next
+    }
+
+    pub fn oldest(&self) -> Option<&Sent<T>> {
+        self.packets.front()
+    }
+
+    pub fn len(&self) -> usize {
+        self.packets.len()
+    }
+
+    pub fn shrink_to(&mut self, packets: usize) {
+        self.packets.shrink_to(packets);
+    }
+
+    /// False while another packet would reuse the ACK bit of one that is not settled.
+    pub fn has_room(&self, window: &AckWindow) -> bool {
+        self.oldest().is_none_or(|oldest| window.spans(oldest.sequence, self.next))
+    }
+
+    pub fn send(&mut self, window: &AckWindow, at: Time, content: T) {
+        debug_assert!(self.has_room(window));
+        window.open(self.next);
+        self.packets.push_back(Sent { sequence: self.next, at, content, is_settled: false });
+        self.next.0 += 1;
+    }
+
+    /// Reports the packets that are acknowledged, overtaken and older than `reorder_wait`, or older
+    /// than `timeout`.
+    #[inline]
+    pub fn settle(
+        &mut self,
+        window: &AckWindow,
+        now: Time,
+        (reorder_wait, timeout): (Duration, Duration),
+        mut report: impl FnMut(&Sent<T>, Outcome),
+    ) -> Feedback {
+        let mut feedback = Feedback::default();
+        if let Some((newest, answered)) = window.newest(self.next)
+            && self.newest_acknowledged < Some(newest)
+        {
+            self.newest_acknowledged = Some(newest);
+            feedback.round_trip = self.sent_at(newest).map(|at| {
+                let micros = answered.wrapping_sub(at.as_micros() as u32) as i32;
+                Duration::from_micros(micros.max(0) as u64).min(now.since(at))
+            });
+            let watched = self.losses.len();
+            self.losses.retain(|&(sequence, _)| !window.is_acknowledged(sequence));
+            feedback.late_ack = self.losses.len() < watched;
+        }
+        for packet in self.packets.iter_mut().filter(|packet| !packet.is_settled) {
+            let is_overtaken = self.newest_acknowledged > Some(packet.sequence);
+            let outcome = if window.is_acknowledged(packet.sequence) {
+                Outcome::Acknowledged
+            } else if is_overtaken && now >= packet.at + reorder_wait {
+                Outcome::Overtaken
+            } else if is_overtaken {
+                continue;
+            } else if now >= packet.at + timeout {
+                Outcome::TimedOut
+            } else {
+                break;
+            };
+            packet.is_settled = true;
+            if outcome != Outcome::Acknowledged {
+                if self.losses.len() == WATCHED_LOSSES {
+                    self.losses.pop_front();
+                }
+                self.losses.push_back((packet.sequence, packet.at));
+            }
+            report(packet, outcome);
+        }
+        while self.packets.pop_front_if(|packet| packet.is_settled).is_some() {}
+        feedback
+    }
+
+    fn sent_at(&self, sequence: Sequence) -> Option<Time> {
+        let index = self.oldest().and_then(|oldest| sequence.0.checked_sub(oldest.sequence.0));
+        match index {
+            Some(index) => self.packets.get(index as usize).map(|packet| packet.at),
+            None => self.losses.iter().find(|loss| loss.0 == sequence).map(|loss| loss.1),
+        }
+    }
+}

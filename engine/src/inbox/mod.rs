@@ -1,0 +1,15 @@
+//! The lock-free receive path: network threads publish here, and ingest is the only consumer.
+//!
+//! These files take their atomics from `sync` alone, so that `loom-tests` compiles them as they are.
+
+mod ack_frame;
+mod ack_window;
+mod flight;
+mod mailbox;
+mod ring;
+
+pub(crate) use ack_frame::{AckFrame, Sequence};
+pub(crate) use ack_frame::{MAX_ACK_PAGES, PAGE_PACKETS};
+pub(crate) use ack_window::AckWindow;
+pub(crate) use flight::{Flight, Outcome, Sent};
+pub(crate) use mailbox::{DatagramKind, Mailbox, read_upstream_header, write_upstream_header};

@@ -1,0 +1,32 @@
+//! A lock-free, data-oriented replication engine for game servers.
+
+#![forbid(unsafe_code)]
+
+mod bits;
+mod error;
+mod ids;
+mod inbox;
+pub mod limits;
+mod schema;
+mod sync;
+
+pub use error::{DisconnectReason, Error, ReceiveError};
+pub use ids::{GroupId, NodeId, ObjectId, ObjectType, PlayerId, Tick, Time, WorldId};
+pub use schema::{
+    Audience, Call, CallDef, Caller, Collection, Content, FieldDef, FieldKind, Importance, Modes,
+    Node, NodeDef, Real, ResourcePolicy, Role, Schema, SchemaBuilder, SchemaError, SyncData,
+    SyncTree, TypeDef, UnitDef, Value,
+};
+
+/// What the derive and the C interface build on. It may change in any release.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::schema::{FieldReader, FieldWriter, Hints, NodeSink, NodeSource};
+}
+
+/// The same cases on every run, and no regression files.
+#[cfg(test)]
+fn seeded_cases() -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
+}

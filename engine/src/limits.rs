@@ -1,0 +1,61 @@
+//! The fixed limits of the engine. Those that a host can change are in its configuration.
+
+/// The version of the datagram format. Peers with different versions refuse each other.
+pub const WIRE_VERSION: u16 = 1;
+
+/// Object types in a schema.
+pub const MAX_TYPES: usize = 4096;
+/// Units in an object type.
+pub const MAX_UNITS_PER_TYPE: usize = 15;
+/// Data nodes in a unit.
+pub const MAX_NODES_PER_UNIT: usize = 64;
+/// Fields in a node, a collection's element or a call.
+pub const MAX_FIELDS: usize = 256;
+/// Calls in an object type.
+pub const MAX_CALLS_PER_TYPE: usize = 256;
+/// Levels of parent nodes above a data node.
+pub const MAX_TREE_DEPTH: usize = 8;
+/// Bytes in the name of a type, node, field, variant or call.
+pub const MAX_NAME_BYTES: usize = 128;
+/// Bytes in the description of a schema that the server sends at join.
+pub const MAX_SCHEMA_BYTES: usize = 1 << 20;
+/// Bytes that one object of every type together take in the store, long fields aside.
+pub const MAX_SCHEMA_STATE_BYTES: usize = 1 << 20;
+/// The longest text or byte field that is stored in the columns. A longer one makes its unit large.
+pub const MAX_SHORT_BYTES: u32 = 255;
+/// Stored bytes of a unit that travels inside one datagram. A bigger unit is large.
+pub const MAX_SMALL_UNIT_BYTES: usize = 512;
+/// Bytes in a large unit or a collection at its greatest size.
+pub const MAX_LARGE_UNIT_BYTES: usize = 4 << 20;
+/// Large units and collections that one player can have in transfer at once.
+pub const MAX_TRANSFERS: usize = 256;
+/// Bytes in a reliable message.
+pub const MAX_MESSAGE_BYTES: usize = 1 << 20;
+/// Bytes in an unreliable message, and in the arguments of any call.
+pub const MAX_UNRELIABLE_BYTES: usize = 64 << 10;
+/// Bytes in a datagram.
+pub const MAX_DATAGRAM_BYTES: usize = 16 << 10;
+/// Bytes of text in a reason for a disconnect. The rest is cut off.
+pub const MAX_REASON_BYTES: usize = 240;
+/// Sub-objects directly below one object.
+pub const MAX_SUB_OBJECTS: usize = 32;
+/// Levels of sub-objects below an object.
+pub const MAX_SUB_OBJECT_DEPTH: usize = 4;
+/// Resources that an object names, besides its archetype and level.
+pub const MAX_RESOURCES: usize = 4;
+/// Bytes in a path.
+pub const MAX_PATH_BYTES: usize = 512;
+/// Distinct paths, with those that they are nested in.
+pub const MAX_PATHS: usize = 1 << 20;
+/// Viewpoints of one player.
+pub const MAX_VIEWPOINTS: usize = 8;
+/// Groups on a server.
+pub const MAX_GROUPS: usize = 1 << 20;
+/// The slowest update level: a change waits for at most 2 to this power ticks.
+pub const MAX_LEVEL: u8 = 8;
+/// Ticks of history that deltas can be taken against.
+pub const MAX_HISTORY_TICKS: u32 = 32;
+/// Objects with reliable calls that one player has yet to run.
+pub const MAX_CALLED_OBJECTS: usize = 1 << 16;
+/// Calls that a replica holds for one object that waits for its resources.
+pub const MAX_WAITING_CALLS: usize = 1024;

@@ -1,0 +1,369 @@
+//! Checks a type's definition and lays it out.
+
+use rustc_hash::FxHashSet;
+
+use super::codec::{Codec, FieldSet};
+use super::def::{Audience, CallDef, Content, Modes, NodeDef, TypeDef, UnitDef};
+use super::field::{FieldDef, FieldKind, Role};
+use super::layout::*;
+use super::quantize::Axis;
+use super::{SchemaError, check_name};
+use crate::ids::NodeId;
+use crate::limits::*;
+
+/// The bytes of an element's key and tick.
+const ELEMENT_OVERHEAD_BYTES: usize = 8;
+
+fn ensure(holds: bool, cause: impl FnOnce() -> String) -> Result<(), SchemaError> {
+    if holds { Ok(()) } else { Err(SchemaError::new(cause())) }
+}
+
+fn at_most(what: &str, count: usize, limit: usize) -> Result<(), SchemaError> {
+    ensure(count <= limit, || format!("{count} {what} are more than the limit of {limit}"))
+}
+
+/// A unit while its tree is walked. The masks of its steps count nodes in tree order.
+#[derive(Default)]
+struct Draft {
+    def: UnitDef,
+    nodes: Vec<NodeLayout>,
+    steps: Vec<Step>,
+}
+
+/// What a node takes from those above it.
+#[derive(Clone, Copy)]
+struct Above {
+    draft: usize,
+    depth: usize,
+    modes: Modes,
+    audience: Audience,
+}
+
+#[derive(Default)]
+struct Walk {
+    drafts: Vec<Draft>,
+    ids: FxHashSet<NodeId>,
+    is_located: bool,
+}
+
+impl Layout {
+    pub(super) fn add_type(&mut self, def: &TypeDef) -> Result<(), SchemaError> {
+        check_name(&def.name).map_err(SchemaError::new)?;
+        let type_index = self.types.len() as u16;
+        at_most("types", self.types.len() + 1, MAX_TYPES)?;
+        ensure(self.by_id.insert(def.id, type_index).is_none(), || {
+            format!("another type has id {}", def.id.0)
+        })?;
+
+        let mut walk = Walk::default();
+        let root = walk.open_unit(def.unit)?;
+        let above =
+            Above { draft: root, depth: 0, modes: Modes::DEFAULT, audience: Audience::Everyone };
+        def.nodes.iter().try_for_each(|node| {
+            walk.visit(node, above).map_err(|error| error.within(&node.name))
+        })?;
+        if walk.drafts[0].is_large() {
+            // The leading lane changes as the object moves, and each change would restart a transfer.
+            walk.drafts.insert(0, Draft::default());
+        }
+        at_most("units", walk.drafts.len(), MAX_UNITS_PER_TYPE)?;
+
+        let first_table = self.tables.len() as u16;
+        let mut ids: Vec<_> =
+            walk.drafts.iter().flat_map(|draft| &draft.nodes).map(|node| node.id).collect();
+        ids.sort_unstable();
+        for (index, draft) in (0..).zip(walk.drafts) {
+            self.add_unit(draft, type_index, index, &ids)?;
+        }
+        let units = &self.tables[usize::from(first_table)..];
+        let nodes = || units.iter().flat_map(|unit| &unit.nodes);
+        let place = |node: &NodeLayout| NodePlace { id: node.id, table: node.table, bit: node.bit };
+        let mut places: Vec<_> = nodes().map(place).collect();
+        places.sort_unstable_by_key(|place| place.id);
+        self.types.push(TypeLayout {
+            id: def.id,
+            tables: first_table..self.tables.len() as u16,
+            nodes: places,
+            calls: lay_out_calls(&def.calls)?,
+            locator: nodes().find(|node| node.locates).map(place),
+            importance: def.importance,
+            resources: def.resources,
+            has_references: nodes().any(|node| !node.set.references.is_empty()),
+            is_writable: units.iter().any(|unit| unit.def.client_writable),
+        });
+        Ok(())
+    }
+
+    fn add_unit(
+        &mut self,
+        draft: Draft,
+        type_index: u16,
+        index: u8,
+        ids: &[NodeId],
+    ) -> Result<(), SchemaError> {
+        let is_large = draft.is_large();
+        at_most("bytes in a unit", draft.max_bytes(), MAX_LARGE_UNIT_BYTES)?;
+        ensure(!(is_large && draft.def.client_writable), || {
+            format!(
+                "a client-writable unit holds at most {MAX_SMALL_UNIT_BYTES} bytes and no long field: split the rest off"
+            )
+        })?;
+        let Draft { def, mut nodes, mut steps } = draft;
+        nodes.sort_by_key(|node| !node.modes.contains(Modes::UPDATE));
+        for step in &mut steps {
+            let inside = nodes.iter().enumerate().filter(|(_, node)| step.nodes & node.mask() != 0);
+            step.nodes = inside.fold(0, |mask, (bit, _)| mask | 1 << bit);
+        }
+        let (mut specs, mut defaults, mut cells) = (Vec::new(), Vec::new(), 0);
+        for (bit, node) in (0..).zip(&mut nodes) {
+            ensure(!(is_large && node.smoothing.is_some()), || {
+                format!(
+                    "the smooth node `{}` shares a unit with large ones: give either a unit of its own",
+                    node.name
+                )
+            })?;
+            (node.table, node.bit, node.start) = (self.tables.len() as u16, bit, specs.len());
+            node.index = ids.partition_point(|&id| id < node.id) as u16;
+            node.ordinal = self.node_count as u32;
+            self.node_count += 1;
+            specs.extend(&node.set.specs[..node.len]);
+            defaults.extend(&node.set.defaults[..node.len]);
+            node.cell =
+                (node.shape != Shape::Data || node.set.long_bytes.is_some()).then_some(cells);
+            cells += usize::from(node.cell.is_some());
+        }
+        let updated_nodes = nodes.partition_point(|node| node.modes.contains(Modes::UPDATE));
+        let carried = |mode| {
+            std::array::from_fn(|standing| {
+                let gets = |node: &&NodeLayout| {
+                    node.modes.contains(mode) && Standing(standing as u8).gets(node.audience)
+                };
+                nodes.iter().filter(gets).fold(0, |mask, node| mask | node.mask())
+            })
+        };
+        let word_base = self.word_count;
+        self.word_count += specs.len();
+        at_most("bytes of state in the schema", self.word_count * 4, MAX_SCHEMA_STATE_BYTES)?;
+        self.tables.push(UnitLayout {
+            type_index,
+            index,
+            def,
+            updated_nodes,
+            updated_words: nodes.get(updated_nodes).map_or(specs.len(), |node| node.start),
+            word_base,
+            cells,
+            created: carried(Modes::CREATE),
+            updated: carried(Modes::UPDATE),
+            is_restricted: nodes.iter().any(|node| node.audience != Audience::Everyone),
+            is_large,
+            has_clocks: nodes.iter().any(|node| node.smoothing.is_some()),
+            nodes,
+            steps,
+            specs,
+            defaults,
+        });
+        Ok(())
+    }
+}
+
+impl Draft {
+    fn max_bytes(&self) -> usize {
+        let bytes = |node: &NodeLayout| match node.shape {
+            Shape::Data => node.set.max_bytes(),
+            Shape::List { max_len } | Shape::Map { max_len } => {
+                (node.set.max_bytes() + ELEMENT_OVERHEAD_BYTES).saturating_mul(max_len as usize)
+            }
+        };
+        self.nodes.iter().map(bytes).fold(0, usize::saturating_add)
+    }
+
+    fn is_large(&self) -> bool {
+        let is_outside =
+            |node: &NodeLayout| node.shape != Shape::Data || node.set.long_bytes.is_some();
+        self.max_bytes() > MAX_SMALL_UNIT_BYTES || self.nodes.iter().any(is_outside)
+    }
+}
+
+impl Walk {
+    fn open_unit(&mut self, def: UnitDef) -> Result<usize, SchemaError> {
+        ensure(def.level <= MAX_LEVEL, || {
+            format!("the level is {}, but the slowest is {MAX_LEVEL}", def.level)
+        })?;
+        self.drafts.push(Draft { def, ..Draft::default() });
+        at_most("units", self.drafts.len(), MAX_UNITS_PER_TYPE).map(|()| self.drafts.len() - 1)
+    }
+
+    fn visit(&mut self, def: &NodeDef, above: Above) -> Result<(), SchemaError> {
+        check_name(&def.name).map_err(SchemaError::new)?;
+        ensure(self.ids.insert(def.id), || {
+            format!("another node of this type has id {}", def.id.0)
+        })?;
+        let inherits_audience = def.audience == Audience::Everyone;
+        ensure(
+            inherits_audience || [Audience::Everyone, def.audience].contains(&above.audience),
+            || "its audience differs from its parent's: move it out of the parent".into(),
+        )?;
+        let is_collection = matches!(def.content, Content::List { .. } | Content::Map { .. });
+        let here = Above {
+            draft: match def.unit.or(is_collection.then(UnitDef::default)) {
+                Some(unit) => self.open_unit(unit)?,
+                None => above.draft,
+            },
+            depth: above.depth + 1,
+            modes: if def.modes == Modes::DEFAULT { above.modes } else { def.modes },
+            audience: if inherits_audience { above.audience } else { def.audience },
+        };
+        let is_data = matches!(def.content, Content::Data(_));
+        ensure(is_data || !(def.smooth || def.every_write), || {
+            "only a data node can be `smooth` or `every_write`".into()
+        })?;
+        match def.content {
+            Content::Parent(ref children) => self.visit_parent(children, here),
+            Content::Data(ref fields) => self.add_leaf(def, Shape::Data, fields, here),
+            Content::List { max_len, ref element } => {
+                self.add_leaf(def, Shape::List { max_len }, element, here)
+            }
+            Content::Map { max_len, ref element } => {
+                self.add_leaf(def, Shape::Map { max_len }, element, here)
+            }
+        }
+    }
+
+    fn visit_parent(&mut self, children: &[NodeDef], here: Above) -> Result<(), SchemaError> {
+        at_most("levels of parents", here.depth, MAX_TREE_DEPTH)?;
+        let first = self.drafts[here.draft].steps.len();
+        children.iter().try_for_each(|child| {
+            self.visit(child, here).map_err(|error| error.within(&child.name))
+        })?;
+        let steps = &mut self.drafts[here.draft].steps;
+        let nodes = steps[first..].iter().fold(0, |mask, step| mask | step.nodes);
+        // A guard over a single child would only repeat the child's.
+        if steps.get(first).is_some_and(|child| child.nodes != nodes) {
+            steps.insert(first, Step { nodes, below: (steps.len() - first) as u16 });
+        }
+        Ok(())
+    }
+
+    fn add_leaf(
+        &mut self,
+        def: &NodeDef,
+        shape: Shape,
+        fields: &[FieldDef],
+        here: Above,
+    ) -> Result<(), SchemaError> {
+        let (draft, modes) = (&mut self.drafts[here.draft], here.modes);
+        at_most("data nodes in one unit", draft.nodes.len() + 1, MAX_NODES_PER_UNIT)?;
+        check_modes(modes, draft.def)?;
+        let mut set = FieldSet::new(fields)?;
+        if let Shape::List { max_len } | Shape::Map { max_len } = shape {
+            ensure(max_len > 0, || "a collection needs a max_len above zero".into())?;
+            ensure(set.long_bytes.is_none(), || {
+                format!("an element's text or bytes are at most {MAX_SHORT_BYTES} long")
+            })?;
+        }
+        let find = |wanted: &dyn Fn(&FieldDef) -> bool| {
+            fields.iter().position(wanted).filter(|_| shape == Shape::Data)
+        };
+        let position = find(&|field| field.role == Some(Role::Position));
+        let velocity = find(&|field| field.role == Some(Role::Velocity));
+        let rotation =
+            find(&|field| matches!(field.kind, FieldKind::Rotation { .. }) && !field.optional);
+        let is_blended =
+            position.or(velocity).or(rotation).is_some() && modes.contains(Modes::UPDATE);
+        ensure(is_blended || !def.smooth, || {
+            "a smooth node is updated, and has a position, a velocity or a rotation".into()
+        })?;
+        let is_smooth = def.smooth || is_blended && draft.def.client_writable;
+        let counter = def.every_write.then(|| set.push_hidden(u16::MAX.into()) as usize);
+        let smoothing = is_smooth.then(|| Smoothing {
+            clock: set.push_hidden(u32::MAX) as usize,
+            cut: set.push_hidden(Smoothing::MAX_CUT) as usize,
+        });
+        let locates = position.is_some() && !std::mem::replace(&mut self.is_located, true);
+        let bit = draft.nodes.len() as u8;
+        draft.steps.push(Step { nodes: 1 << bit, below: 0 });
+        draft.nodes.push(NodeLayout {
+            id: def.id,
+            declared_by: def.declared_by,
+            index: 0,
+            ordinal: 0,
+            table: 0,
+            bit,
+            start: 0,
+            len: if shape == Shape::Data { set.specs.len() } else { 0 },
+            is_gated: set.is_gated(),
+            shape,
+            cell: None,
+            modes,
+            audience: here.audience,
+            counter,
+            smoothing,
+            kinematics: position
+                .zip(velocity)
+                .and_then(|(position, velocity)| kinematics(&set, position, velocity)),
+            position,
+            velocity,
+            rotation,
+            locates,
+            name: def.name.clone(),
+            set,
+        });
+        Ok(())
+    }
+}
+
+fn check_modes(modes: Modes, unit: UnitDef) -> Result<(), SchemaError> {
+    if modes.contains(Modes::MIGRATE) {
+        ensure(modes == Modes::MIGRATE, || "a migrate-only node has no other mode".into())?;
+        return ensure(unit.client_writable, || {
+            "a migrate-only node must be in a client-writable unit".into()
+        });
+    }
+    ensure(modes.contains(Modes::CREATE), || {
+        "every node but a migrate-only one needs the create mode".into()
+    })?;
+    ensure(modes.contains(Modes::UPDATE) || !modes.contains(Modes::CRITICAL), || {
+        "an init-only node cannot be critical".into()
+    })
+}
+
+/// `None` unless both are quantized into one word for each axis.
+fn kinematics(set: &FieldSet, position: usize, velocity: usize) -> Option<Kinematics> {
+    let (position, velocity) = (&set.fields[position], &set.fields[velocity]);
+    let (Codec::Reals { axes: places, .. }, Codec::Reals { axes: speeds, .. }) =
+        (&position.codec, &velocity.codec)
+    else {
+        return None;
+    };
+    let mut kinematics = Kinematics {
+        position: position.start as usize,
+        velocity: velocity.start as usize,
+        axes: places.len().min(speeds.len()),
+        velocity_low: [0; 4],
+        steps_ratio: [0.0; 4],
+    };
+    for (axis, pair) in places.iter().zip(speeds).enumerate() {
+        let (&Axis::Steps { step: metres, .. }, &Axis::Steps { low, step: speed, .. }) = pair
+        else {
+            return None;
+        };
+        (kinematics.velocity_low[axis], kinematics.steps_ratio[axis]) = (low, speed / metres);
+    }
+    places.iter().chain(speeds).all(|axis| axis.span() <= u32::MAX.into()).then_some(kinematics)
+}
+
+fn lay_out_calls(defs: &[CallDef]) -> Result<Vec<CallLayout>, SchemaError> {
+    at_most("calls", defs.len(), MAX_CALLS_PER_TYPE)?;
+    let mut ids = FxHashSet::default();
+    let mut lay_out = |def: &CallDef| {
+        check_name(&def.name).map_err(SchemaError::new)?;
+        ensure(ids.insert(def.id), || format!("another call of this type has id {}", def.id))?;
+        let set = FieldSet::new(&def.args)?;
+        at_most("bytes of arguments", set.max_bytes(), MAX_UNRELIABLE_BYTES)?;
+        let CallDef { id, caller, reliable, declared_by, .. } = *def;
+        Ok(CallLayout { id, declared_by, caller, reliable, set, name: def.name.clone() })
+    };
+    defs.iter()
+        .map(|def| lay_out(def).map_err(|error: SchemaError| error.within(&def.name)))
+        .collect()
+}

@@ -1,0 +1,364 @@
+//! Moves values into and out of a node's words, field by field.
+
+use std::num::NonZeroU64;
+
+use super::codec::{Codec, FieldLayout};
+use super::field::Value;
+use crate::error::Error;
+use crate::ids::ObjectId;
+
+/// Stores a number of one or two words, and returns the words after it.
+#[inline]
+fn store_number(words: &mut [u32], span: u64, number: u64) -> &mut [u32] {
+    let (own, rest) = words.split_at_mut(1 + usize::from(span > u32::MAX.into()));
+    own[0] = number as u32;
+    if let Some(high) = own.get_mut(1) {
+        *high = (number >> 32) as u32;
+    }
+    rest
+}
+
+#[inline]
+fn load_number(words: &mut &[u32], span: u64) -> u64 {
+    let (own, rest) = words.split_at(1 + usize::from(span > u32::MAX.into()));
+    *words = rest;
+    u64::from(own[0]) | own.get(1).map_or(0, |&high| u64::from(high) << 32)
+}
+
+/// The object that a reference's words name.
+pub(crate) fn load_reference(mut words: &[u32]) -> Option<ObjectId> {
+    NonZeroU64::new(load_number(&mut words, u64::MAX)).map(ObjectId::from_bits)
+}
+
+#[derive(Clone, Copy)]
+enum Fault {
+    Mismatch,
+    TooLong(u32),
+}
+
+/// Takes one value for each field of a node, in order.
+pub struct FieldWriter<'a> {
+    fields: &'a [FieldLayout],
+    next: usize,
+    words: &'a mut [u32],
+    long: &'a mut Vec<u8>,
+    /// The first field that could not be written.
+    fault: Option<(usize, Fault)>,
+}
+
+impl FieldWriter<'_> {
+    /// Lets `write` fill `words` and `long`. After an error they are partly written.
+    #[inline(always)]
+    pub(crate) fn run(
+        fields: &[FieldLayout],
+        words: &mut [u32],
+        long: &mut Vec<u8>,
+        write: impl FnOnce(&mut FieldWriter),
+    ) -> Result<(), Error> {
+        let mut writer = FieldWriter { fields, next: 0, words, long, fault: None };
+        write(&mut writer);
+        match writer.fault {
+            None if writer.next == fields.len() => Ok(()),
+            fault => Err(Self::error(fault, writer.next, fields.len())),
+        }
+    }
+
+    #[cold]
+    fn error(fault: Option<(usize, Fault)>, values: usize, fields: usize) -> Error {
+        match fault {
+            Some((_, Fault::TooLong(limit))) => {
+                Error::Limit { what: "bytes in a field", limit: limit as usize }
+            }
+            Some((index, Fault::Mismatch)) if values == fields => {
+                Error::WrongValue(format!("value {} is of another kind than its field", index + 1))
+            }
+            _ => Error::WrongValue(format!("{values} values were given for {fields} fields")),
+        }
+    }
+
+    #[inline(always)]
+    fn field(&mut self, store: impl FnOnce(&Codec, &mut [u32], &mut Vec<u8>) -> Result<(), Fault>) {
+        let index = self.next;
+        self.next += 1;
+        let Some(field) = self.fields.get(index).filter(|field| field.stand_in.is_none()) else {
+            return;
+        };
+        let mut words = &mut self.words[field.start as usize..field.end as usize];
+        if field.optional {
+            words[0] = 1;
+            words = &mut words[1..];
+        }
+        if let Err(fault) = store(&field.codec, words, self.long) {
+            self.fault.get_or_insert((index, fault));
+        }
+    }
+
+    /// Empties an optional field or a reference.
+    pub fn none(&mut self) {
+        let index = self.next;
+        self.next += 1;
+        let Some(field) = self.fields.get(index).filter(|field| field.stand_in.is_none()) else {
+            return;
+        };
+        if !field.optional && !matches!(field.codec, Codec::Reference) {
+            self.fault.get_or_insert((index, Fault::Mismatch));
+        } else if matches!(field.codec, Codec::Long { .. }) {
+            self.long.clear();
+        }
+        self.words[field.start as usize..field.end as usize].fill(0);
+    }
+
+    /// Writes a bool.
+    #[inline]
+    pub fn bool(&mut self, value: bool) {
+        self.field(|codec, words, _| {
+            let Codec::Bool = codec else { return Err(Fault::Mismatch) };
+            words[0] = value.into();
+            Ok(())
+        });
+    }
+
+    /// Writes an integer, or the index of an enum's variant.
+    #[inline(always)]
+    pub fn int(&mut self, value: i128) {
+        self.field(|codec, words, _| {
+            let &Codec::Int { min, span } = codec else { return Err(Fault::Mismatch) };
+            store_number(words, span, value.saturating_sub(min).clamp(0, span.into()) as u64);
+            Ok(())
+        });
+    }
+
+    /// Writes a float, a vector or a rotation.
+    #[inline(always)]
+    pub fn f32s<const N: usize>(&mut self, values: [f32; N]) {
+        let padded = std::array::from_fn(|index| values.get(index).copied().unwrap_or(0.0));
+        self.field(|codec, words, _| {
+            match codec {
+                Codec::Reals { fast: Some(fast), .. } if words.len() == N => {
+                    words.copy_from_slice(&fast.store(padded)[..N])
+                }
+                Codec::Rotation(rotation) if N == 4 => {
+                    words[..3].copy_from_slice(&rotation.store(padded))
+                }
+                _ => return store_reals(codec, words, &values.map(f64::from)),
+            }
+            Ok(())
+        });
+    }
+
+    /// Writes a float, a vector or a rotation.
+    #[inline]
+    pub fn f64s(&mut self, values: &[f64]) {
+        self.field(|codec, words, _| store_reals(codec, words, values));
+    }
+
+    /// Writes text.
+    pub fn text(&mut self, text: &str) {
+        self.string(text.as_bytes(), true);
+    }
+
+    /// Writes plain bytes.
+    pub fn bytes(&mut self, bytes: &[u8]) {
+        self.string(bytes, false);
+    }
+
+    fn string(&mut self, bytes: &[u8], as_text: bool) {
+        self.field(|codec, words, long| {
+            let (&Codec::Short { max_len, is_text } | &Codec::Long { max_len, is_text }) = codec
+            else {
+                return Err(Fault::Mismatch);
+            };
+            if is_text != as_text {
+                return Err(Fault::Mismatch);
+            }
+            if bytes.len() > max_len as usize {
+                return Err(Fault::TooLong(max_len));
+            }
+            let Some((length, words)) = words.split_first_mut() else {
+                bytes.clone_into(long);
+                return Ok(());
+            };
+            *length = bytes.len() as u32;
+            words.fill(0);
+            for (word, chunk) in words.iter_mut().zip(bytes.chunks(4)) {
+                *word = chunk.iter().rfold(0, |word, &byte| word << 8 | u32::from(byte));
+            }
+            Ok(())
+        });
+    }
+
+    /// Writes a reference.
+    pub fn reference(&mut self, target: Option<ObjectId>) {
+        self.field(|codec, words, _| {
+            let Codec::Reference = codec else { return Err(Fault::Mismatch) };
+            store_number(words, u64::MAX, target.map_or(0, |target| target.to_bits().get()));
+            Ok(())
+        });
+    }
+
+    /// Writes a value of any kind.
+    pub fn value(&mut self, value: &Value) {
+        let is_real = matches!(
+            self.fields.get(self.next),
+            Some(FieldLayout { codec: Codec::Reals { .. }, .. })
+        );
+        match *value {
+            Value::None => self.none(),
+            Value::Bool(value) => self.bool(value),
+            Value::Int(value) if is_real => self.f64s(&[value as f64]),
+            Value::Int(value) => self.int(value),
+            Value::Float(value) => self.f64s(&[value]),
+            Value::Vector(ref values) => self.f64s(values),
+            Value::Text(ref text) => self.text(text),
+            Value::Bytes(ref bytes) => self.bytes(bytes),
+            Value::Reference(target) => self.reference(Some(target)),
+        }
+    }
+}
+
+fn store_reals(codec: &Codec, mut words: &mut [u32], values: &[f64]) -> Result<(), Fault> {
+    match (codec, values) {
+        (Codec::Reals { axes, .. }, _) if axes.len() == values.len() => {
+            for (axis, &value) in axes.iter().zip(values) {
+                words = store_number(words, axis.span(), axis.store(value));
+            }
+        }
+        (Codec::Rotation(rotation), &[x, y, z, w]) => {
+            words.copy_from_slice(&rotation.store([x, y, z, w].map(|value| value as f32)));
+        }
+        _ => return Err(Fault::Mismatch),
+    }
+    Ok(())
+}
+
+/// The numbers of a float, a vector or a rotation, and how many there are.
+#[inline]
+pub(crate) fn load_reals(codec: &Codec, mut words: &[u32]) -> Option<([f64; 4], usize)> {
+    match codec {
+        Codec::Reals { axes, .. } => {
+            let mut values = [0.0; 4];
+            for (value, axis) in values.iter_mut().zip(axes) {
+                *value = axis.load(load_number(&mut words, axis.span()));
+            }
+            Some((values, axes.len()))
+        }
+        Codec::Rotation(rotation) => Some((rotation.load(*words.first_chunk()?).map(f64::from), 4)),
+        _ => None,
+    }
+}
+
+/// Gives the value of each field of a node, in order. A method returns `None` if the next field is
+/// of another kind.
+pub struct FieldReader<'a> {
+    fields: &'a [FieldLayout],
+    words: &'a [u32],
+    long: &'a [u8],
+}
+
+impl<'a> FieldReader<'a> {
+    #[inline]
+    pub(crate) fn new(fields: &'a [FieldLayout], words: &'a [u32], long: &'a [u8]) -> Self {
+        Self { fields, words, long }
+    }
+
+    /// Whether every field has been read.
+    pub fn is_done(&self) -> bool {
+        self.fields.is_empty()
+    }
+
+    #[inline]
+    fn words_of(&self, field: &'a FieldLayout) -> &'a [u32] {
+        field
+            .stand_in
+            .as_deref()
+            .unwrap_or_else(|| &self.words[field.start as usize..field.end as usize])
+    }
+
+    #[inline]
+    fn field(&mut self) -> Option<(&'a Codec, &'a [u32])> {
+        let field = self.fields.split_off_first()?;
+        Some((&field.codec, &self.words_of(field)[usize::from(field.optional)..]))
+    }
+
+    /// Skips the next field if it is optional and holds nothing, and says whether it did.
+    #[inline]
+    pub fn none(&mut self) -> bool {
+        let is_none =
+            self.fields.first().is_some_and(|field| field.optional && self.words_of(field)[0] == 0);
+        self.fields = &self.fields[usize::from(is_none)..];
+        is_none
+    }
+
+    /// Reads a bool.
+    #[inline]
+    pub fn bool(&mut self) -> Option<bool> {
+        let (Codec::Bool, words) = self.field()? else { return None };
+        Some(words[0] != 0)
+    }
+
+    /// Reads an integer, or the index of an enum's variant.
+    #[inline]
+    pub fn int(&mut self) -> Option<i128> {
+        let (&Codec::Int { min, span }, mut words) = self.field()? else { return None };
+        Some(min + i128::from(load_number(&mut words, span).min(span)))
+    }
+
+    /// Reads a float, a vector or a rotation of `N` numbers.
+    #[inline]
+    pub fn f64s<const N: usize>(&mut self) -> Option<[f64; N]> {
+        let (codec, words) = self.field()?;
+        let (values, count) = load_reals(codec, words)?;
+        values[..count].try_into().ok()
+    }
+
+    /// Reads text. Bytes that are not UTF-8, which only a broken peer sends, become U+FFFD.
+    pub fn text(&mut self) -> Option<String> {
+        let bytes = self.bytes()?;
+        Some(
+            String::from_utf8(bytes)
+                .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()),
+        )
+    }
+
+    /// Reads plain bytes, or those of a text.
+    pub fn bytes(&mut self) -> Option<Vec<u8>> {
+        let is_stand_in = self.fields.first()?.stand_in.is_some();
+        match self.field()? {
+            (Codec::Short { .. }, [length, words @ ..]) => Some(
+                words.iter().flat_map(|word| word.to_le_bytes()).take(*length as usize).collect(),
+            ),
+            (Codec::Long { .. }, _) => {
+                Some(if is_stand_in { Vec::new() } else { self.long.to_vec() })
+            }
+            _ => None,
+        }
+    }
+
+    /// Reads a reference.
+    pub fn reference(&mut self) -> Option<Option<ObjectId>> {
+        let (Codec::Reference, words) = self.field()? else { return None };
+        Some(load_reference(words))
+    }
+
+    /// Reads a value of any kind.
+    pub fn value(&mut self) -> Option<Value> {
+        if self.none() {
+            return Some(Value::None);
+        }
+        Some(match self.fields.first()?.codec {
+            Codec::Bool => Value::Bool(self.bool()?),
+            Codec::Int { .. } => Value::Int(self.int()?),
+            Codec::Reals { .. } | Codec::Rotation(_) => {
+                match self.field().and_then(|(codec, words)| load_reals(codec, words))? {
+                    ([value, ..], 1) => Value::Float(value),
+                    (values, count) => Value::Vector(values[..count].to_vec()),
+                }
+            }
+            Codec::Short { is_text: true, .. } | Codec::Long { is_text: true, .. } => {
+                Value::Text(self.text()?)
+            }
+            Codec::Short { .. } | Codec::Long { .. } => Value::Bytes(self.bytes()?),
+            Codec::Reference => self.reference()?.map_or(Value::None, Value::Reference),
+        })
+    }
+}

@@ -1,0 +1,290 @@
+//! Sync trees as the engine walks them.
+
+use std::any::TypeId;
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use super::codec::{FieldLayout, FieldSet, WordSpec};
+use super::def::{Audience, Caller, Importance, Modes, ResourcePolicy, TypeDef, UnitDef};
+use super::field_io::load_reals;
+use super::tree::Key;
+use crate::error::Error;
+use crate::ids::{NodeId, ObjectType};
+
+/// A set of the data nodes of one unit.
+pub(crate) type NodeMask = u64;
+
+/// How a player stands to an object, which decides the nodes that it gets.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Standing(pub u8);
+
+impl Standing {
+    pub const COUNT: usize = 4;
+    pub const BITS: u32 = 2;
+
+    pub fn new(is_owner: bool, is_member: bool) -> Self {
+        Self(u8::from(is_owner) | u8::from(is_member) << 1)
+    }
+
+    pub fn is_owner(self) -> bool {
+        self.0 & 1 != 0
+    }
+
+    pub fn gets(self, audience: Audience) -> bool {
+        match audience {
+            Audience::Everyone => true,
+            Audience::Owner => self.is_owner(),
+            Audience::Others => !self.is_owner(),
+            Audience::Group => self.0 & 2 != 0,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Shape {
+    Data,
+    List { max_len: u32 },
+    Map { max_len: u32 },
+}
+
+/// A quantized position and its velocity, for predicting the one from the other.
+#[derive(Clone, Debug)]
+pub(crate) struct Kinematics {
+    /// First words, within the node.
+    pub position: usize,
+    pub velocity: usize,
+    pub axes: usize,
+    /// The steps that a velocity word of zero stands for.
+    pub velocity_low: [i64; 4],
+    /// Position steps in one velocity step held for a second.
+    pub steps_ratio: [f64; 4],
+}
+
+/// The hidden words of a smooth node.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Smoothing {
+    /// The low half of the server millisecond at which the value was sampled.
+    pub clock: usize,
+    /// Counts teleports and changes of authority, across which nothing is blended.
+    pub cut: usize,
+}
+
+impl Smoothing {
+    pub const MAX_CUT: u32 = 0xFF;
+}
+
+/// A data node or a collection.
+#[derive(Clone, Debug)]
+pub(crate) struct NodeLayout {
+    pub id: NodeId,
+    pub declared_by: Option<TypeId>,
+    /// Its place in its type's nodes.
+    pub index: u16,
+    /// Its place among all nodes of the schema.
+    pub ordinal: u32,
+    pub table: u16,
+    /// Its place in its unit's masks.
+    pub bit: u8,
+    /// Its first word among those of its unit, and their count. A collection has none.
+    pub start: usize,
+    pub len: usize,
+    /// Its fields, or those of an element. Hidden words follow the fields.
+    pub set: FieldSet,
+    pub is_gated: bool,
+    pub shape: Shape,
+    /// Its place among the unit's values that are kept outside the columns.
+    pub cell: Option<usize>,
+    pub modes: Modes,
+    pub audience: Audience,
+    /// A hidden word that counts writes.
+    pub counter: Option<usize>,
+    pub smoothing: Option<Smoothing>,
+    pub kinematics: Option<Kinematics>,
+    /// The fields with a role, and the first rotation.
+    pub position: Option<usize>,
+    pub velocity: Option<usize>,
+    pub rotation: Option<usize>,
+    /// Whether its position is that of the object.
+    pub locates: bool,
+    pub name: String,
+}
+
+impl NodeLayout {
+    #[inline]
+    pub fn words(&self) -> Range<usize> {
+        self.start..self.start + self.len
+    }
+
+    /// The words of the fields, without the hidden ones.
+    #[inline]
+    pub fn field_words(&self) -> usize {
+        self.set.fields.last().map_or(0, |field| field.end as usize)
+    }
+
+    #[inline]
+    pub fn mask(&self) -> NodeMask {
+        1 << self.bit
+    }
+
+    /// The numbers of a vector or rotation field, padded with zeros. `words` are the node's.
+    #[inline]
+    pub fn reals(&self, field: usize, words: &[u32]) -> [f64; 4] {
+        let FieldLayout { codec, start, end, .. } = &self.set.fields[field];
+        load_reals(codec, &words[*start as usize..*end as usize])
+            .map_or([0.0; 4], |(values, _)| values)
+    }
+}
+
+/// One node in the walk of a unit's tree, parents first.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Step {
+    /// The data nodes at or below it.
+    pub nodes: NodeMask,
+    /// The steps below it. A data node has none.
+    pub below: u16,
+}
+
+/// One unit of one type. The store has a table for each.
+#[derive(Clone, Debug)]
+pub(crate) struct UnitLayout {
+    pub type_index: u16,
+    /// Its place in its type. Unit 0 leads: the object is where that unit's lane is.
+    pub index: u8,
+    pub def: UnitDef,
+    /// By their bit. Those that updates carry come first, and so do their words.
+    pub nodes: Vec<NodeLayout>,
+    pub steps: Vec<Step>,
+    pub specs: Vec<WordSpec>,
+    pub defaults: Vec<u32>,
+    pub updated_nodes: usize,
+    pub updated_words: usize,
+    /// Words of the units before it.
+    pub word_base: usize,
+    pub cells: usize,
+    /// The nodes that creates and updates carry, by [`Standing`].
+    pub created: [NodeMask; Standing::COUNT],
+    pub updated: [NodeMask; Standing::COUNT],
+    /// Whether some node is not for everyone.
+    pub is_restricted: bool,
+    /// Whether its state travels as a reliable transfer and not inside one datagram.
+    pub is_large: bool,
+    pub has_clocks: bool,
+}
+
+impl UnitLayout {
+    pub fn nodes_in(&self, mask: NodeMask) -> impl Iterator<Item = &NodeLayout> {
+        crate::ids::LaneMask(mask).into_iter().map(|bit| &self.nodes[bit])
+    }
+
+    /// The nodes for which `keep` holds.
+    pub fn mask_of(&self, keep: impl Fn(&NodeLayout) -> bool) -> NodeMask {
+        self.nodes.iter().filter(|node| keep(node)).fold(0, |mask, node| mask | node.mask())
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct CallLayout {
+    pub id: u16,
+    pub declared_by: Option<TypeId>,
+    pub caller: Caller,
+    pub reliable: bool,
+    pub set: FieldSet,
+    pub name: String,
+}
+
+/// Finds a node's layout: its id, its table and its bit there.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct NodePlace {
+    pub id: NodeId,
+    pub table: u16,
+    pub bit: u8,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct TypeLayout {
+    pub id: ObjectType,
+    pub tables: Range<u16>,
+    /// Sorted by id.
+    pub nodes: Vec<NodePlace>,
+    pub calls: Vec<CallLayout>,
+    /// The node with the object's position.
+    pub locator: Option<NodePlace>,
+    pub importance: Importance,
+    pub resources: ResourcePolicy,
+    pub has_references: bool,
+    pub is_writable: bool,
+}
+
+impl TypeLayout {
+    pub fn call(&self, key: Key) -> Option<(usize, &CallLayout)> {
+        self.calls
+            .iter()
+            .enumerate()
+            .find(|(_, call)| call.id == key.id && key.matches(call.declared_by))
+    }
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Layout {
+    pub defs: Vec<TypeDef>,
+    pub types: Vec<TypeLayout>,
+    pub tables: Vec<UnitLayout>,
+    pub by_id: FxHashMap<ObjectType, u16>,
+    pub by_rust_type: FxHashMap<TypeId, u16>,
+    pub node_count: usize,
+    pub word_count: usize,
+    /// What the server sends at join.
+    pub description: Vec<u8>,
+}
+
+impl Layout {
+    #[inline]
+    pub fn table(&self, table: u16) -> &UnitLayout {
+        &self.tables[usize::from(table)]
+    }
+
+    #[inline]
+    pub fn object_type(&self, type_index: u16) -> &TypeLayout {
+        &self.types[usize::from(type_index)]
+    }
+
+    #[inline]
+    pub fn at(&self, place: NodePlace) -> &NodeLayout {
+        &self.table(place.table).nodes[usize::from(place.bit)]
+    }
+
+    /// A data node or collection by its id alone.
+    #[inline]
+    pub fn node_by_id(&self, type_index: u16, id: NodeId) -> Option<&NodeLayout> {
+        let nodes = &self.object_type(type_index).nodes;
+        nodes.binary_search_by_key(&id, |place| place.id).ok().map(|index| self.at(nodes[index]))
+    }
+
+    #[inline]
+    pub fn node(
+        &self,
+        type_index: u16,
+        key: Key,
+        is_collection: bool,
+    ) -> Result<&NodeLayout, Error> {
+        match self.node_by_id(type_index, NodeId(key.id)) {
+            Some(node)
+                if key.matches(node.declared_by)
+                    && (node.shape != Shape::Data) == is_collection =>
+            {
+                Ok(node)
+            }
+            _ => Err(Error::NoSuchNode(NodeId(key.id))),
+        }
+    }
+
+    pub fn type_of<T: 'static>(&self) -> Result<u16, Error> {
+        let type_index = self.by_rust_type.get(&TypeId::of::<T>());
+        type_index.copied().ok_or_else(|| Error::NotRegistered(std::any::type_name::<T>()))
+    }
+
+    pub fn type_by_id(&self, id: ObjectType) -> Result<u16, Error> {
+        self.by_id.get(&id).copied().ok_or(Error::NoSuchType(id))
+    }
+}

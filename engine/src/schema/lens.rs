@@ -1,0 +1,132 @@
+//! Reads state that is laid out by the server's schema in the terms of the client's.
+
+use std::mem::discriminant;
+
+use super::SchemaError;
+use super::codec::{FieldLayout, FieldSet};
+use super::def::Caller;
+use super::field::FieldKind;
+use super::layout::{Layout, NodeLayout, NodePlace};
+
+/// A local node or call, and where the server keeps it.
+pub(crate) struct Mapped<Place> {
+    pub remote: Place,
+    /// The local fields in local order, each with the server's codec and words.
+    pub fields: Vec<FieldLayout>,
+}
+
+pub(crate) struct TypeLens {
+    pub local: u16,
+    /// By local node index; `None` where the server lacks the node.
+    pub nodes: Vec<Option<Mapped<NodePlace>>>,
+    /// By local call index.
+    pub calls: Vec<Option<Mapped<usize>>>,
+}
+
+pub(crate) struct Lens {
+    /// By the server's type index; `None` for a type that the client does not know.
+    pub types: Vec<Option<TypeLens>>,
+    /// By the server's node ordinal: whether the client knows the node.
+    pub knows: Vec<bool>,
+}
+
+impl Lens {
+    pub fn new(server: &Layout, client: &Layout) -> Result<Self, SchemaError> {
+        let mut lens = Self { types: Vec::new(), knows: vec![false; server.node_count] };
+        for (remote, remote_type) in (0..).zip(&server.types) {
+            let mapped = client.by_id.get(&remote_type.id).map(|&local| {
+                let name = &client.defs[usize::from(local)].name;
+                lens.map_type(server, remote, client, local).map_err(|error| error.within(name))
+            });
+            lens.types.push(mapped.transpose()?);
+        }
+        Ok(lens)
+    }
+
+    fn map_type(
+        &mut self,
+        server: &Layout,
+        remote: u16,
+        client: &Layout,
+        local: u16,
+    ) -> Result<TypeLens, SchemaError> {
+        let mut lens = TypeLens { local, nodes: Vec::new(), calls: Vec::new() };
+        for own in client.object_type(local).nodes.iter().map(|&place| client.at(place)) {
+            let mapped = server.node_by_id(remote, own.id).map(|theirs| {
+                self.knows[theirs.ordinal as usize] = true;
+                map_node(theirs, own).map_err(|error| error.within(&own.name))
+            });
+            lens.nodes.push(mapped.transpose()?);
+        }
+        let calls = &server.object_type(remote).calls;
+        for own in &client.object_type(local).calls {
+            let mapped = calls.iter().position(|theirs| theirs.id == own.id).map(|remote| {
+                if (calls[remote].caller == Caller::Server) != (own.caller == Caller::Server) {
+                    return Err(SchemaError::new(
+                        "the call goes in opposite directions on the server and the client",
+                    ));
+                }
+                Ok(Mapped { remote, fields: map_fields(&calls[remote].set, &own.set)? })
+            });
+            lens.calls.push(mapped.transpose().map_err(|error| error.within(&own.name))?);
+        }
+        Ok(lens)
+    }
+}
+
+fn map_node(theirs: &NodeLayout, own: &NodeLayout) -> Result<Mapped<NodePlace>, SchemaError> {
+    if discriminant(&theirs.shape) != discriminant(&own.shape) {
+        return Err(SchemaError::new(
+            "the node is a different one of data, list and map on the server and the client",
+        ));
+    }
+    let remote = NodePlace { id: theirs.id, table: theirs.table, bit: theirs.bit };
+    Ok(Mapped { remote, fields: map_fields(&theirs.set, &own.set)? })
+}
+
+fn map_fields(theirs: &FieldSet, own: &FieldSet) -> Result<Vec<FieldLayout>, SchemaError> {
+    let mut fields = Vec::new();
+    for (def, field) in own.defs.iter().zip(&own.fields) {
+        let Some(index) = theirs.defs.iter().position(|other| other.name == def.name) else {
+            let stand_in = Some(own.defaults[field.start as usize..field.end as usize].into());
+            fields.push(FieldLayout { stand_in, ..field.clone() });
+            continue;
+        };
+        let other = &theirs.defs[index];
+        let (server, client) =
+            (sort_of(&other.kind, other.optional), sort_of(&def.kind, def.optional));
+        if server != client {
+            return Err(SchemaError::new(format!(
+                "it is {server} on the server and {client} on the client"
+            ))
+            .within(&def.name));
+        }
+        if let (FieldKind::Enum(server), FieldKind::Enum(client)) = (&other.kind, &def.kind)
+            && let Some((server, client)) =
+                server.iter().zip(client).find(|(server, client)| server != client)
+        {
+            let cause = format!(
+                "the server has variant `{server}` where the client has `{client}`: add variants at the end"
+            );
+            return Err(SchemaError::new(cause).within(&def.name));
+        }
+        fields.push(theirs.fields[index].clone());
+    }
+    Ok(fields)
+}
+
+/// All about a field that must stay the same. Ranges, steps and bounds may change.
+fn sort_of(kind: &FieldKind, optional: bool) -> String {
+    let sort = match kind {
+        FieldKind::Bool => "a bool".into(),
+        FieldKind::Int { .. } => "an integer".into(),
+        FieldKind::Enum(_) => "an enum".into(),
+        FieldKind::Float(_) => "a float".into(),
+        FieldKind::Vector(axes) => format!("a vector of {}", axes.len()),
+        FieldKind::Rotation { .. } => "a rotation".into(),
+        FieldKind::Text { .. } => "text".into(),
+        FieldKind::Bytes { .. } => "bytes".into(),
+        FieldKind::Reference => "a reference".into(),
+    };
+    if optional { sort + " or nothing" } else { sort }
+}
