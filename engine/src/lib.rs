@@ -8,6 +8,7 @@ mod ids;
 mod inbox;
 pub mod limits;
 mod schema;
+pub mod sim;
 mod sync;
 
 pub use error::{DisconnectReason, Error, ReceiveError};
