@@ -2,6 +2,9 @@
 
 #![forbid(unsafe_code)]
 
+// The derives name this crate by its path, also when they are used inside it.
+extern crate self as syncgrove;
+
 mod bits;
 mod error;
 mod ids;
@@ -18,11 +21,13 @@ pub use schema::{
     Node, NodeDef, Real, ResourcePolicy, Role, Schema, SchemaBuilder, SchemaError, SyncData,
     SyncTree, TypeDef, UnitDef, Value,
 };
+pub use syncgrove_derive::{SyncData, SyncTree};
 
 /// What the derive and the C interface build on. It may change in any release.
 #[doc(hidden)]
 pub mod __private {
     pub use crate::schema::{FieldReader, FieldWriter, Hints, NodeSink, NodeSource};
+    pub use crate::schema::{member_fields, node_fields, parent_node};
 }
 
 /// The same cases on every run, and no regression files.

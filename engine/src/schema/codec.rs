@@ -11,7 +11,7 @@ use crate::bits::bits_for;
 use crate::error::Error;
 use crate::limits::{MAX_FIELDS, MAX_LARGE_UNIT_BYTES, MAX_SHORT_BYTES};
 
-const MAX_VARIANTS: usize = 4096;
+pub(super) const MAX_VARIANTS: usize = 4096;
 
 /// The range of one word, and when it is present.
 #[derive(Clone, Copy, Debug)]
@@ -88,7 +88,13 @@ impl Codec {
                         variants.len()
                     ));
                 }
-                variants.iter().try_for_each(|name| check_name(name))?;
+                let mut names = FxHashSet::default();
+                for name in variants {
+                    check_name(name)?;
+                    if !names.insert(name) {
+                        return Err(format!("two variants are named `{name}`"));
+                    }
+                }
                 Ok(Self::Int { min: 0, span: variants.len() as u64 - 1 })
             }
             FieldKind::Float(real) => reals(&[real]),

@@ -14,12 +14,36 @@ use crate::limits::*;
 /// The bytes of an element's key and tick.
 const ELEMENT_OVERHEAD_BYTES: usize = 8;
 
+/// Nodes, fields and calls in a schema. Each takes some hundred bytes once it is laid out, so the
+/// limit on the description's bytes alone would let a server fill a client's memory.
+pub(super) const MAX_SCHEMA_PARTS: usize = 1 << 16;
+
 fn ensure(holds: bool, cause: impl FnOnce() -> String) -> Result<(), SchemaError> {
     if holds { Ok(()) } else { Err(SchemaError::new(cause())) }
 }
 
 fn at_most(what: &str, count: usize, limit: usize) -> Result<(), SchemaError> {
     ensure(count <= limit, || format!("{count} {what} are more than the limit of {limit}"))
+}
+
+/// What all the types so far add up to. It is checked as it grows, before much is allocated.
+#[derive(Default)]
+pub(super) struct SchemaSize {
+    parts: usize,
+    words: usize,
+}
+
+impl SchemaSize {
+    fn add_parts(&mut self, parts: usize) -> Result<(), SchemaError> {
+        self.parts += parts;
+        at_most("nodes, fields and calls in the schema", self.parts, MAX_SCHEMA_PARTS)
+    }
+
+    fn add_fields(&mut self, set: &FieldSet) -> Result<(), SchemaError> {
+        self.add_parts(set.fields.len())?;
+        self.words += set.specs.len();
+        at_most("bytes of state in the schema", self.words * 4, MAX_SCHEMA_STATE_BYTES)
+    }
 }
 
 /// A unit while its tree is walked. The masks of its steps count nodes in tree order.
@@ -39,15 +63,19 @@ struct Above {
     audience: Audience,
 }
 
-#[derive(Default)]
-struct Walk {
+struct Walk<'a> {
+    size: &'a mut SchemaSize,
     drafts: Vec<Draft>,
     ids: FxHashSet<NodeId>,
     is_located: bool,
 }
 
 impl Layout {
-    pub(super) fn add_type(&mut self, def: &TypeDef) -> Result<(), SchemaError> {
+    pub(super) fn add_type(
+        &mut self,
+        def: &TypeDef,
+        size: &mut SchemaSize,
+    ) -> Result<(), SchemaError> {
         check_name(&def.name).map_err(SchemaError::new)?;
         let type_index = self.types.len() as u16;
         at_most("types", self.types.len() + 1, MAX_TYPES)?;
@@ -55,7 +83,8 @@ impl Layout {
             format!("another type has id {}", def.id.0)
         })?;
 
-        let mut walk = Walk::default();
+        let mut walk =
+            Walk { size, drafts: Vec::new(), ids: FxHashSet::default(), is_located: false };
         let root = walk.open_unit(def.unit)?;
         let above =
             Above { draft: root, depth: 0, modes: Modes::DEFAULT, audience: Audience::Everyone };
@@ -84,7 +113,7 @@ impl Layout {
             id: def.id,
             tables: first_table..self.tables.len() as u16,
             nodes: places,
-            calls: lay_out_calls(&def.calls)?,
+            calls: lay_out_calls(&def.calls, size)?,
             locator: nodes().find(|node| node.locates).map(place),
             importance: def.importance,
             resources: def.resources,
@@ -143,7 +172,6 @@ impl Layout {
         };
         let word_base = self.word_count;
         self.word_count += specs.len();
-        at_most("bytes of state in the schema", self.word_count * 4, MAX_SCHEMA_STATE_BYTES)?;
         self.tables.push(UnitLayout {
             type_index,
             index,
@@ -184,7 +212,7 @@ impl Draft {
     }
 }
 
-impl Walk {
+impl Walk<'_> {
     fn open_unit(&mut self, def: UnitDef) -> Result<usize, SchemaError> {
         ensure(def.level <= MAX_LEVEL, || {
             format!("the level is {}, but the slowest is {MAX_LEVEL}", def.level)
@@ -195,6 +223,7 @@ impl Walk {
 
     fn visit(&mut self, def: &NodeDef, above: Above) -> Result<(), SchemaError> {
         check_name(&def.name).map_err(SchemaError::new)?;
+        self.size.add_parts(1)?;
         ensure(self.ids.insert(def.id), || {
             format!("another node of this type has id {}", def.id.0)
         })?;
@@ -279,6 +308,7 @@ impl Walk {
             clock: set.push_hidden(u32::MAX) as usize,
             cut: set.push_hidden(Smoothing::MAX_CUT) as usize,
         });
+        self.size.add_fields(&set)?;
         let locates = position.is_some() && !std::mem::replace(&mut self.is_located, true);
         let bit = draft.nodes.len() as u8;
         draft.steps.push(Step { nodes: 1 << bit, below: 0 });
@@ -352,7 +382,7 @@ fn kinematics(set: &FieldSet, position: usize, velocity: usize) -> Option<Kinema
     places.iter().chain(speeds).all(|axis| axis.span() <= u32::MAX.into()).then_some(kinematics)
 }
 
-fn lay_out_calls(defs: &[CallDef]) -> Result<Vec<CallLayout>, SchemaError> {
+fn lay_out_calls(defs: &[CallDef], size: &mut SchemaSize) -> Result<Vec<CallLayout>, SchemaError> {
     at_most("calls", defs.len(), MAX_CALLS_PER_TYPE)?;
     let mut ids = FxHashSet::default();
     let mut lay_out = |def: &CallDef| {
@@ -360,6 +390,8 @@ fn lay_out_calls(defs: &[CallDef]) -> Result<Vec<CallLayout>, SchemaError> {
         ensure(ids.insert(def.id), || format!("another call of this type has id {}", def.id))?;
         let set = FieldSet::new(&def.args)?;
         at_most("bytes of arguments", set.max_bytes(), MAX_UNRELIABLE_BYTES)?;
+        size.add_parts(1)?;
+        size.add_fields(&set)?;
         let CallDef { id, caller, reliable, declared_by, .. } = *def;
         Ok(CallLayout { id, declared_by, caller, reliable, set, name: def.name.clone() })
     };

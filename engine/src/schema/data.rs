@@ -16,6 +16,9 @@ const DEFAULT_ROTATION_BITS: u8 = 10;
     note = "derive `SyncData` for it; for a nested `SyncTree` add `parent`, and for a collection `list` or `map`"
 )]
 pub trait SyncData: Sized {
+    /// Whether its fields have names of their own, which a struct around it keeps behind a prefix.
+    #[doc(hidden)]
+    const IS_STRUCT: bool = false;
     #[doc(hidden)]
     fn fields(hints: Hints) -> Result<Vec<FieldDef>, String>;
     #[doc(hidden)]
@@ -99,7 +102,7 @@ impl Hints {
             (0, None) => vec![raw; count],
             (0, _) | (_, None) => {
                 return Err(
-                    "give both `range` and `step` to quantize, or neither to send all bits".into()
+                    "give both `range` and `step` to quantize, or neither to send all bits".into(),
                 );
             }
             (given, Some(step)) if given == 1 || given == count => (ranges

@@ -148,3 +148,21 @@ value_from!(Vector: [f64; 2], [f64; 3], [f64; 4]);
 value_from!(Text: &str, String);
 value_from!(Bytes: Vec<u8>);
 value_from!(Reference: ObjectId);
+
+impl From<usize> for Value {
+    fn from(value: usize) -> Self {
+        Self::Int(value as i128)
+    }
+}
+
+impl<const N: usize> From<[f32; N]> for Value {
+    fn from(values: [f32; N]) -> Self {
+        Self::Vector(values.map(f64::from).into())
+    }
+}
+
+impl<T: Into<Value>> From<Option<T>> for Value {
+    fn from(value: Option<T>) -> Self {
+        value.map_or(Self::None, T::into)
+    }
+}

@@ -4,6 +4,7 @@ mod codec;
 mod compile;
 mod data;
 mod def;
+mod derived;
 mod description;
 mod field;
 mod field_io;
@@ -22,6 +23,7 @@ pub use def::{
     Audience, CallDef, Caller, Content, Importance, Modes, NodeDef, ResourcePolicy, TypeDef,
     UnitDef,
 };
+pub use derived::{member_fields, node_fields, parent_node};
 pub use field::{FieldDef, FieldKind, Real, Role, Value};
 pub(crate) use field_io::load_reference;
 pub use field_io::{FieldReader, FieldWriter};
@@ -156,7 +158,7 @@ impl SchemaBuilder {
 
     /// Checks every type, and reports the first mistake.
     pub fn build(self) -> Result<Schema, SchemaError> {
-        let mut layout = Layout::default();
+        let (mut layout, mut size) = (Layout::default(), compile::SchemaSize::default());
         for (type_index, (def, rust_type)) in (0..=u16::MAX).zip(self.types) {
             let def = def?;
             if rust_type.is_some_and(|rust_type| {
@@ -164,7 +166,7 @@ impl SchemaBuilder {
             }) {
                 return Err(SchemaError::new("the Rust type is registered twice").within(&def.name));
             }
-            layout.add_type(&def).map_err(|error| error.within(&def.name))?;
+            layout.add_type(&def, &mut size).map_err(|error| error.within(&def.name))?;
             layout.defs.push(def);
         }
         layout.description = description::write(&layout.defs);

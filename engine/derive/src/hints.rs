@@ -1,0 +1,138 @@
+//! The attributes that describe a field, as a `Hints` expression.
+
+use proc_macro2::{Group, TokenStream, TokenTree};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::{Error, Expr, ExprRange, Lit, LitInt, RangeLimits, Result, Type};
+
+use crate::attributes::{Attributes, Form, Table, ungrouped};
+use crate::member::{arguments_of, is_named};
+
+pub const HINTS: Table = &[
+    ("range", Form::Value("0..=100")),
+    ("step", Form::Value("0.01")),
+    ("rotation", Form::Flag),
+    ("bits", Form::Value("10")),
+    ("max_len", Form::Value("32")),
+    ("position", Form::Flag),
+    ("velocity", Form::Flag),
+    ("default", Form::Value("1")),
+];
+pub const NAME: Table = &[("name", Form::Value("\"old_name\""))];
+
+/// Reports what the spelling of the type already shows. The builder finds the rest.
+///
+/// `length` is the attribute that bounds text and bytes here.
+pub fn check(attributes: &Attributes, ty: &Type, length: &str) -> Result<()> {
+    attributes.exclude("position", &["velocity"], "a vector has one meaning")?;
+    let not_for_rotations = ["range", "step", "position", "velocity"];
+    attributes.exclude("rotation", &not_for_rotations, "a rotation takes only `bits`")?;
+    if !attributes.has("range") {
+        attributes.forbid("step", "`step` needs bounds: add `range = min..=max`")?;
+    }
+    let ty = arguments_of(ty, "Option").and_then(|inner| inner.first().copied()).unwrap_or(ty);
+    let scalar = if let Type::Array(array) = ty { &array.elem } else { ty };
+    if (is_named(scalar, "f32") || is_named(scalar, "f64")) && !attributes.has("step") {
+        attributes.forbid("range", "a float's `range` needs a precision: add `step = 0.01`")?;
+    }
+    let is_bytes = match arguments_of(ty, "Vec").as_deref() {
+        Some([element]) if is_named(element, "u8") => true,
+        Some(_) => return Err(not_a_field(ty, "list")),
+        None if is_named(ty, "BTreeMap") => return Err(not_a_field(ty, "map")),
+        None => false,
+    };
+    if (is_bytes || is_named(ty, "String")) && !attributes.has(length) {
+        let message = format!("add `{length} = N` to `#[sync(...)]`: the most bytes that it holds");
+        return Err(Error::new_spanned(ty, message));
+    }
+    Ok(())
+}
+
+fn not_a_field(ty: &Type, collection: &str) -> Error {
+    let advice = format!("make it a member of a `SyncTree` with `{collection}, max_len = N`");
+    Error::new_spanned(ty, format!("a collection is a node of its own: {advice}"))
+}
+
+/// The hints that `attributes` give, and the others from the expression `rest`.
+pub fn expand(attributes: &Attributes, length: &str, rest: TokenStream) -> Result<TokenStream> {
+    let some = quote!(::core::option::Option::Some);
+    let mut given = Vec::new();
+    if let Some(range) = attributes.value("range") {
+        let ranges = match range {
+            Expr::Array(each) => each.elems.iter().map(bounds).collect::<Result<_>>()?,
+            all => vec![bounds(all)?],
+        };
+        given.push(quote!(ranges: ::std::vec![#(#ranges),*]));
+    }
+    given.extend(attributes.value("step").map(|step| quote!(step: #some((#step) as f64))));
+    given.extend(attributes.has("rotation").then(|| quote!(rotation: true)));
+    given.extend(attributes.value("bits").map(|bits| quote!(bits: #some(#bits))));
+    given.extend(attributes.value(length).map(count).map(|bytes| quote!(max_len: #some(#bytes))));
+    for (name, role) in [("position", quote!(Position)), ("velocity", quote!(Velocity))] {
+        given.extend(attributes.has(name).then(|| quote!(role: #some(::syncgrove::Role::#role))));
+    }
+    given
+        .extend(attributes.value("default").map(value).map(|value| quote!(default: #some(#value))));
+    Ok(quote!(::syncgrove::__private::Hints { #(#given,)* ..#rest }))
+}
+
+pub fn none() -> TokenStream {
+    quote!(::core::default::Default::default())
+}
+
+/// An integer of any type as a `u32`. The builder refuses the stand-in for one that does not fit.
+pub fn count(expr: &Expr) -> TokenStream {
+    quote!(<u32 as ::core::convert::TryFrom<_>>::try_from(#expr).unwrap_or(u32::MAX))
+}
+
+fn bounds(range: &Expr) -> Result<TokenStream> {
+    match ungrouped(range) {
+        Expr::Range(ExprRange {
+            start: Some(min),
+            limits: RangeLimits::Closed(_),
+            end: Some(max),
+            ..
+        }) => {
+            let (min, max) = (value(min), value(max));
+            Ok(quote!((#min, #max)))
+        }
+        Expr::Path(constant) => Ok(quote!({
+            let (min, max) = ::core::ops::RangeInclusive::into_inner(#constant);
+            (::syncgrove::Value::from(min), ::syncgrove::Value::from(max))
+        })),
+        _ => Err(Error::new_spanned(range, "write a range that includes both ends: `min..=max`")),
+    }
+}
+
+fn value(expr: &Expr) -> TokenStream {
+    match ungrouped(expr) {
+        Expr::Array(components) => {
+            let components = components.elems.iter();
+            quote!(::syncgrove::Value::Vector(::std::vec![#((#components) as f64),*]))
+        }
+        Expr::Path(path) if path.path.is_ident("None") => quote!(::syncgrove::Value::None),
+        _ => {
+            let tokens = widened(expr.to_token_stream()).unwrap_or_else(|| expr.to_token_stream());
+            quote_spanned!(expr.span()=> ::syncgrove::Value::from(#tokens))
+        }
+    }
+}
+
+/// Makes an expression of bare literals an `i128`, as `1 << 40` would otherwise overflow an `i32`.
+/// `None` if a name or a suffix gives it a type.
+fn widened(tokens: TokenStream) -> Option<TokenStream> {
+    let widen = |token| match token {
+        TokenTree::Punct(_) => Some(token),
+        TokenTree::Ident(ref name) => (name == "Some").then_some(token),
+        TokenTree::Group(group) => {
+            Some(Group::new(group.delimiter(), widened(group.stream())?).into())
+        }
+        TokenTree::Literal(literal) => match Lit::new(literal) {
+            Lit::Int(int) if int.suffix().is_empty() => Some(
+                LitInt::new(&format!("{}i128", int.base10_digits()), int.span()).token().into(),
+            ),
+            _ => None,
+        },
+    };
+    tokens.into_iter().map(widen).collect()
+}
