@@ -3,6 +3,9 @@ use crate::bits::Malformed;
 use crate::ids::Time;
 use crate::sync::{AtomicU64, Ordering};
 
+/// Sequences this close together can be ordered by their low halves.
+const COMPARABLE_PACKETS: u64 = 1 << 30;
+
 /// The ACK bits of the packets in flight: set by any thread, read by the sender alone.
 ///
 /// A word holds the low half of a page's number above that page's 32 bits, and has two states:
@@ -49,7 +52,8 @@ impl AckWindow {
     /// The sender calls this for each sequence in order, before the packet leaves.
     pub fn open(&self, sequence: Sequence) {
         if sequence.0.is_multiple_of(PAGE_PACKETS) {
-            self.word(sequence.page()).store(halves(sequence.page(), 0), Ordering::Relaxed);
+            // A store would do, but loom does not order one after a receiver's earlier exchange.
+            self.word(sequence.page()).swap(halves(sequence.page(), 0), Ordering::Relaxed);
         }
         self.unsent.store(sequence.0 + 1, Ordering::Release);
     }
@@ -60,11 +64,12 @@ impl AckWindow {
         if frame.newest >= unsent || frame.newest < self.first {
             return Err(Malformed);
         }
-        // Half a page number is enough only among the pages that the words can still hold.
-        let oldest = Sequence(unsent.0 - 1).page().saturating_sub(self.words.len() as u64 - 1);
-        if frame.newest.page() < oldest {
+        if unsent.0 - frame.newest.0 > COMPARABLE_PACKETS {
             return Ok(());
         }
+        // Half a page number is enough only among the pages that the words can still hold. A frame
+        // from before them still moves `newest`, which tells the sender that it gave up too soon.
+        let oldest = Sequence(unsent.0 - 1).page().saturating_sub(self.words.len() as u64 - 1);
         for (page, bits) in frame.pages().take_while(|&(page, _)| page >= oldest) {
             let _ = self.word(page).fetch_update(Ordering::Relaxed, Ordering::Relaxed, |word| {
                 let is_open = (word >> 32) as u32 == page as u32;

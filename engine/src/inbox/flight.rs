@@ -38,13 +38,19 @@ pub(crate) struct Flight<T> {
     packets: VecDeque<Sent<T>>,
     next: Sequence,
     newest_acknowledged: Option<Sequence>,
+    newest_timed_out: Option<Sequence>,
     losses: VecDeque<(Sequence, Time)>,
 }
 
 impl<T> Flight<T> {
     pub fn new(window: &AckWindow) -> Self {
-        let losses = VecDeque::with_capacity(WATCHED_LOSSES);
-        Self { packets: VecDeque::new(), next: window.first(), newest_acknowledged: None, losses }
+        Self {
+            packets: VecDeque::new(),
+            next: window.first(),
+            newest_acknowledged: None,
+            newest_timed_out: None,
+            losses: VecDeque::with_capacity(WATCHED_LOSSES),
+        }
     }
 
     pub fn next(&self) -> Sequence {
@@ -96,7 +102,9 @@ impl<T> Flight<T> {
             });
             let watched = self.losses.len();
             self.losses.retain(|&(sequence, _)| !window.is_acknowledged(sequence));
-            feedback.late_ack = self.losses.len() < watched;
+            // On a path slower than the timeout, a loss may be long out of the watch by now.
+            feedback.late_ack =
+                self.losses.len() < watched || self.newest_timed_out >= Some(newest);
         }
         for packet in self.packets.iter_mut().filter(|packet| !packet.is_settled) {
             let is_overtaken = self.newest_acknowledged > Some(packet.sequence);
@@ -107,6 +115,7 @@ impl<T> Flight<T> {
             } else if is_overtaken {
                 continue;
             } else if now >= packet.at + timeout {
+                self.newest_timed_out = Some(packet.sequence);
                 Outcome::TimedOut
             } else {
                 break;

@@ -43,23 +43,28 @@ pub(crate) fn write_upstream_header(
     }
 }
 
+fn read_session(input: &mut BitReader, session: u64) -> Result<(), ReceiveError> {
+    let named = input.take_u64();
+    input.check()?;
+    if named == session { Ok(()) } else { Err(ReceiveError::WrongSession) }
+}
+
 /// Reads what follows the kind: the ACK, and whether there is a payload.
 pub(crate) fn read_upstream_header(
     input: &mut BitReader,
     session: u64,
 ) -> Result<(Option<AckFrame>, bool), ReceiveError> {
-    let (named, has_payload, has_ack) = (input.take_u64(), input.take_bit(), input.take_bit());
+    read_session(input, session)?;
+    let (has_payload, has_ack) = (input.take_bit(), input.take_bit());
     input.check()?;
-    if named != session {
-        return Err(ReceiveError::WrongSession);
-    }
     Ok((has_ack.then(|| AckFrame::read(input)).transpose()?, has_payload))
 }
 
 /// All that network threads share with the server about one session.
 ///
 /// A mailbox is never reused. The next session in the same player slot has its own, with another
-/// session id, so neither an old handle nor an old datagram can reach it.
+/// session id, so neither an old handle nor an old datagram can reach it. The exception is a
+/// hello, which names no session: ingest must judge it.
 pub(crate) struct Mailbox {
     session: u64,
     pub acks: AckWindow,
@@ -108,11 +113,9 @@ impl Mailbox {
                     return Ok(());
                 }
             }
-            DatagramKind::Close if input.take_u64() != self.session => {
-                return Err(ReceiveError::WrongSession);
-            }
+            DatagramKind::Close => read_session(&mut input, self.session)?,
             DatagramKind::LongData => return Err(ReceiveError::Malformed),
-            DatagramKind::Close | DatagramKind::Hello => {}
+            DatagramKind::Hello => {}
         }
         if self.payloads.push(now, datagram) { Ok(()) } else { Err(ReceiveError::Full) }
     }

@@ -7,6 +7,8 @@ mod ack_window;
 mod flight;
 mod mailbox;
 mod ring;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use ack_frame::{AckFrame, Sequence};
 pub(crate) use ack_frame::{MAX_ACK_PAGES, PAGE_PACKETS};
