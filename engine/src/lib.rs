@@ -16,6 +16,8 @@ mod sync;
 
 pub use error::{DisconnectReason, Error, ReceiveError};
 pub use ids::{GroupId, NodeId, ObjectId, ObjectType, PlayerId, Tick, Time, WorldId};
+#[cfg(feature = "schema-file")]
+pub use schema::SchemaFileError;
 pub use schema::{
     Audience, Call, CallDef, Caller, Collection, Content, FieldDef, FieldKind, Importance, Modes,
     Node, NodeDef, Real, ResourcePolicy, Role, Schema, SchemaBuilder, SchemaError, SyncData,

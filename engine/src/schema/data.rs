@@ -4,7 +4,9 @@ use super::field::{FieldDef, FieldKind, Real, Role, Value};
 use super::field_io::{FieldReader, FieldWriter};
 use crate::ids::ObjectId;
 
-const DEFAULT_ROTATION_BITS: u8 = 10;
+pub(super) const DEFAULT_ROTATION_BITS: u8 = 10;
+/// The name of the single field of a plain value, so that renaming its node breaks no client.
+pub(super) const PLAIN_FIELD: &str = "value";
 
 /// The value of a data node, an element or a call's arguments. Derive it.
 ///
@@ -69,7 +71,7 @@ impl Hints {
         let field = FieldDef {
             role: self.role.take(),
             default: self.default.take(),
-            ..FieldDef::new("value", kind)
+            ..FieldDef::new(PLAIN_FIELD, kind)
         };
         self.none_left().map(|()| vec![field])
     }

@@ -8,6 +8,8 @@ mod derived;
 mod description;
 mod field;
 mod field_io;
+#[cfg(feature = "schema-file")]
+mod file;
 mod layout;
 mod lens;
 mod quantize;
@@ -27,6 +29,8 @@ pub use derived::{member_fields, node_fields, parent_node};
 pub use field::{FieldDef, FieldKind, Real, Role, Value};
 pub(crate) use field_io::load_reference;
 pub use field_io::{FieldReader, FieldWriter};
+#[cfg(feature = "schema-file")]
+pub use file::SchemaFileError;
 pub(crate) use layout::*;
 pub(crate) use lens::Lens;
 pub(crate) use tree::Key;
@@ -126,7 +130,11 @@ impl Schema {
 
     /// The schema that a server described at join.
     pub(crate) fn from_description(bytes: &[u8]) -> Result<Self, SchemaError> {
-        description::read(bytes)?.into_iter().fold(Self::builder(), SchemaBuilder::define).build()
+        Self::from_types(description::read(bytes)?)
+    }
+
+    fn from_types(types: Vec<TypeDef>) -> Result<Self, SchemaError> {
+        types.into_iter().fold(Self::builder(), SchemaBuilder::define).build()
     }
 }
 

@@ -1,5 +1,6 @@
 //! The derives describe the same types as the builder, and move values in and out of them.
 
+// Users who deny warnings must get none from generated code.
 #![deny(warnings)]
 
 use std::collections::BTreeMap;
@@ -7,6 +8,8 @@ use std::ops::RangeInclusive;
 
 use syncgrove::__private::NodeSink;
 use syncgrove::*;
+
+use crate::{enum_of, int};
 
 const HALF_WORLD: f32 = 4096.0;
 const SEATS: usize = 4;
@@ -94,10 +97,6 @@ pub fn car_schema() -> Schema {
     Schema::builder().register::<Car>(1).build().unwrap()
 }
 
-fn int(name: &str, max: i128) -> FieldDef {
-    FieldDef::new(name, FieldKind::Int { min: 0, max })
-}
-
 fn vector(name: &str, ranges: [(f64, f64); 3], step: f64) -> FieldDef {
     let axes = ranges.map(|(min, max)| Real::Quantized { min, max, step });
     FieldDef::new(name, FieldKind::Vector(axes.into()))
@@ -111,9 +110,9 @@ fn built_car() -> TypeDef {
             .default_value([0.0, 1.0, 0.0, 0.0]),
         vector("velocity", [(-64.0, 64.0); 3], 0.25).role(Role::Velocity),
     ];
-    let gears = ["Neutral", "Forward", "Reverse"].map(String::from).into();
+    let gears = enum_of(&["Neutral", "Forward", "Reverse"]);
     let dashboard = [
-        FieldDef::new("gear", FieldKind::Enum(gears)).default_value(1),
+        FieldDef::new("gear", gears).default_value(1),
         int("charge", 100).default_value(50),
         FieldDef::new("lights.value", FieldKind::Bool),
         int("odometer", 1 << 40).optional().default_value(5_000_000_000u64),
