@@ -102,6 +102,11 @@ proptest! {
         let angle = 2.0 * distance(1.0).min(distance(-1.0));
         prop_assert!(angle <= 6.0 / 2f64.powi(bits.into()) + 1e-6, "{angle}");
         prop_assert_eq!(field.pass(raw.map(|c| -c)), stored);
+        let mut sizes = stored.map(f32::abs);
+        sizes.sort_by(f32::total_cmp);
+        if bits <= 20 && sizes[3] - sizes[2] > 4.0 / 2f32.powi(bits.into()) {
+            prop_assert_eq!(field.pass(stored), stored);
+        }
         prop_assert_eq!(field.pass(raw.map(f64::from)), stored.map(f64::from));
     }
 

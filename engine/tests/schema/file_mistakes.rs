@@ -27,6 +27,7 @@ fn a_wrong_file_or_type_is_placed() {
         ("version = ^2\nnew_key = 1", "reads only up to 1: update it"),
         ("version = ^0", "there is no version 0"),
         ("version = 1\n^version = 1", "not valid TOML: duplicate key"),
+        ("version =^\u{a0}1", "`\\u{a0}1` is not valid TOML"),
         ("version = 1\n[[^types]]", "did you mean `type`?"),
         ("version = 1\n^[type]", "double brackets"),
         ("version = 1\n^[[type]]\nname = 'T'", "a type needs `id`"),

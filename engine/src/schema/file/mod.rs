@@ -122,9 +122,17 @@ fn read(text: &str, ignored: &[&str]) -> Result<Schema, Mistake> {
             format!("the file has {} bytes; the limit is {MAX_SCHEMA_FILE_BYTES}", text.len());
         return Err(Mistake { at: 0, message });
     }
-    let root = DeTable::parse(text).map_err(|error| Mistake {
-        at: error.span().map_or(0, |span| span.start),
-        message: format!("this is not valid TOML: {}", error.message()),
+    let root = DeTable::parse(text).map_err(|error| {
+        let span = error.span().unwrap_or_default();
+        // The escapes show characters that an editor hides, such as a no-break space.
+        let found = match text.get(span.clone()).map(table::shortened) {
+            None | Some("") => "this".into(),
+            Some(found) => format!("`{}`", found.escape_debug()),
+        };
+        Mistake {
+            at: span.start,
+            message: format!("{found} is not valid TOML: {}", error.message()),
+        }
     })?;
     let root = DeValue::Table(root.into_inner());
     let types = |naming| read_types(Item::root(&root, naming), ignored);

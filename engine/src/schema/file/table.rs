@@ -214,7 +214,7 @@ impl<'a> Table<'a> {
 }
 
 /// Enough of a word to know it by, and to compare it quickly.
-fn shortened(word: &str) -> &str {
+pub(super) fn shortened(word: &str) -> &str {
     &word[..word.floor_char_boundary(64)]
 }
 
