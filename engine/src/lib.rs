@@ -5,17 +5,38 @@
 // The derives name this crate by its path, also when they are used inside it.
 extern crate self as syncgrove;
 
+mod authority;
+mod batch;
 mod bits;
+mod calls;
+mod client;
+mod encode;
 mod error;
 mod ids;
 mod inbox;
+mod interest;
 pub mod limits;
+mod link;
+mod presence;
+mod replica;
+mod schedule;
 mod schema;
+mod server;
 pub mod sim;
+mod store;
 mod sync;
+mod wire;
 
+pub use authority::{AuthorityConfig, HandOverCause, Succession};
+pub use batch::Threads;
+pub use client::{Client, ClientConfig, ClientStats};
 pub use error::{DisconnectReason, Error, ReceiveError};
 pub use ids::{GroupId, NodeId, ObjectId, ObjectType, PlayerId, Tick, Time, WorldId};
+pub use interest::{Exclusion, Grid, GroupKind, Plane, Relevance, Viewpoint, Visibility};
+pub use link::{Datagrams, Delivery};
+pub use replica::{Change, ClientEvent, Edit, ElementChange};
+pub use schedule::Bandwidth;
+pub use schema::Invocation;
 #[cfg(feature = "schema-file")]
 pub use schema::SchemaFileError;
 pub use schema::{
@@ -23,6 +44,11 @@ pub use schema::{
     Node, NodeDef, Real, ResourcePolicy, Role, Schema, SchemaBuilder, SchemaError, SyncData,
     SyncTree, TypeDef, UnitDef, Value,
 };
+pub use server::{
+    Config, Explanation, Inbox, NodeStats, Outbox, PlayerOptions, PlayerStats, Recipients, Server,
+    ServerEvent, SpawnOptions, TickStats,
+};
+pub use store::Writer;
 pub use syncgrove_derive::{SyncData, SyncTree};
 
 /// What the derive and the C interface build on. It may change in any release.

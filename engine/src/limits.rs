@@ -11,6 +11,8 @@ pub const MAX_UNITS_PER_TYPE: usize = 15;
 pub const MAX_NODES_PER_UNIT: usize = 64;
 /// Fields in a node, a collection's element or a call.
 pub const MAX_FIELDS: usize = 256;
+/// Variants in an enum.
+pub const MAX_VARIANTS: usize = 4096;
 /// Calls in an object type.
 pub const MAX_CALLS_PER_TYPE: usize = 256;
 /// Levels of parent nodes above a data node.
@@ -19,7 +21,13 @@ pub const MAX_TREE_DEPTH: usize = 8;
 pub const MAX_NAME_BYTES: usize = 128;
 /// Bytes in the description of a schema that the server sends at join.
 pub const MAX_SCHEMA_BYTES: usize = 1 << 20;
-/// Bytes that one object of every type together take in the store, long fields aside.
+/// Bytes in the text of a schema file.
+pub const MAX_SCHEMA_FILE_BYTES: usize = 16 << 20;
+/// Nodes, fields and calls in a schema. Each takes some hundred bytes once it is laid out, so the
+/// limit on the description's bytes alone would let a server fill a client's memory.
+pub const MAX_SCHEMA_PARTS: usize = 1 << 16;
+/// Stored bytes of all nodes, one element of each collection and the arguments of each call, in all
+/// types together, long fields aside.
 pub const MAX_SCHEMA_STATE_BYTES: usize = 1 << 20;
 /// The longest text or byte field that is stored in the columns. A longer one makes its unit large.
 pub const MAX_SHORT_BYTES: u32 = 255;

@@ -2,10 +2,12 @@
 
 mod handles;
 mod lanes;
+mod origin;
 mod time;
 
 pub use handles::{GroupId, NodeId, ObjectId, ObjectType, PlayerId, WorldId};
 pub(crate) use lanes::{Address, LANES, LaneMask};
+pub(crate) use origin::{Origin, PathId};
 pub use time::{Tick, Time};
 
 /// Spreads every bit of `value` over the result. For ids and checks, never for secrets.

@@ -10,8 +10,8 @@ mod ring;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use ack_frame::MAX_ACK_PAGES;
 pub(crate) use ack_frame::{AckFrame, Sequence};
-pub(crate) use ack_frame::{MAX_ACK_PAGES, PAGE_PACKETS};
 pub(crate) use ack_window::AckWindow;
-pub(crate) use flight::{Flight, Outcome, Sent};
+pub(crate) use flight::{Flight, Outcome};
 pub(crate) use mailbox::{DatagramKind, Mailbox, read_upstream_header, write_upstream_header};

@@ -9,9 +9,7 @@ use super::quantize::{Axis, FastAxes, SmallestThree};
 use super::{SchemaError, check_name};
 use crate::bits::bits_for;
 use crate::error::Error;
-use crate::limits::{MAX_FIELDS, MAX_LARGE_UNIT_BYTES, MAX_SHORT_BYTES};
-
-pub(super) const MAX_VARIANTS: usize = 4096;
+use crate::limits::{MAX_FIELDS, MAX_LARGE_UNIT_BYTES, MAX_SHORT_BYTES, MAX_VARIANTS};
 
 /// The range of one word, and when it is present.
 #[derive(Clone, Copy, Debug)]

@@ -14,10 +14,6 @@ use crate::limits::*;
 /// The bytes of an element's key and tick.
 const ELEMENT_OVERHEAD_BYTES: usize = 8;
 
-/// Nodes, fields and calls in a schema. Each takes some hundred bytes once it is laid out, so the
-/// limit on the description's bytes alone would let a server fill a client's memory.
-pub(super) const MAX_SCHEMA_PARTS: usize = 1 << 16;
-
 fn ensure(holds: bool, cause: impl FnOnce() -> String) -> Result<(), SchemaError> {
     if holds { Ok(()) } else { Err(SchemaError::new(cause())) }
 }

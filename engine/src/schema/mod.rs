@@ -10,6 +10,7 @@ mod field;
 mod field_io;
 #[cfg(feature = "schema-file")]
 mod file;
+mod invocation;
 mod layout;
 mod lens;
 mod quantize;
@@ -19,7 +20,7 @@ use std::any::TypeId;
 use std::fmt;
 use std::sync::Arc;
 
-pub(crate) use codec::{FieldLayout, FieldSet, WordSpec};
+pub(crate) use codec::{Codec, FieldLayout, FieldSet, WordSpec};
 pub use data::{Hints, SyncData};
 pub use def::{
     Audience, CallDef, Caller, Content, Importance, Modes, NodeDef, ResourcePolicy, TypeDef,
@@ -31,6 +32,7 @@ pub(crate) use field_io::load_reference;
 pub use field_io::{FieldReader, FieldWriter};
 #[cfg(feature = "schema-file")]
 pub use file::SchemaFileError;
+pub use invocation::Invocation;
 pub(crate) use layout::*;
 pub(crate) use lens::Lens;
 pub(crate) use tree::Key;

@@ -55,6 +55,12 @@ impl Axis {
         Ok(Self::Steps { low: low as i64, high: high as i64, step })
     }
 
+    /// How many low bits of a stored number together span no more than `length`.
+    pub fn shift_within(self, length: f64) -> Option<u8> {
+        let Self::Steps { step, .. } = self else { return None };
+        Some(((length / step) as u32).max(1).ilog2() as u8)
+    }
+
     /// The highest stored number.
     pub fn span(self) -> u64 {
         match self {

@@ -22,9 +22,11 @@ mod link;
 mod link_config;
 #[cfg(test)]
 mod link_tests;
+mod rig;
 mod rng;
 
 pub use bottleneck::{CapacityTrace, HEADER_BYTES};
 pub use link::{Link, LinkStats};
 pub use link_config::LinkConfig;
+pub use rig::{Rig, Seat};
 pub use rng::Rng;

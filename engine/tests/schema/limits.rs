@@ -40,7 +40,7 @@ fn counts_are_limited() {
         let calls = ids(count).map(|id| CallDef::new(id, "c", Caller::Owner, []));
         [calls.fold(type_with([]), TypeDef::call)]
     });
-    assert_limit(4096, "variants", |count| {
+    assert_limit(MAX_VARIANTS, "variants", |count| {
         let variants = ids(count).map(|id| id.to_string()).collect();
         [type_with([node_with(1, [field_of(FieldKind::Enum(variants))])])]
     });
@@ -99,7 +99,7 @@ fn nodes_elements_and_arguments_all_count_as_state() {
 
 #[test]
 fn the_parts_of_all_types_together_are_limited() {
-    assert_limit(1 << 16, "nodes, fields and calls", |count| {
+    assert_limit(MAX_SCHEMA_PARTS, "nodes, fields and calls", |count| {
         let full = ids(count / 256).map(|id| TypeDef::new(id, "T", [node_with(1, flags(255))]));
         let rest = ids(count % 256).map(|id| CallDef::new(id, "c", Caller::Server, []));
         full.chain([rest.fold(TypeDef::new(999, "U", []), TypeDef::call)])

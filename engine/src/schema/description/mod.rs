@@ -6,8 +6,6 @@
 mod tests;
 
 use super::SchemaError;
-use super::codec::MAX_VARIANTS;
-use super::compile::MAX_SCHEMA_PARTS;
 use super::def::{
     Audience, CallDef, Caller, Content, Importance, Modes, NodeDef, ResourcePolicy, TypeDef,
     UnitDef,

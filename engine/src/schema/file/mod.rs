@@ -11,9 +11,9 @@ use self::table::{Item, Mistake, Naming};
 use super::def::{Audience, Caller, Importance, ResourcePolicy, TypeDef};
 use super::field::Role;
 use super::{Modes, Schema};
+use crate::limits::MAX_SCHEMA_FILE_BYTES;
 
 const VERSION: u32 = 1;
-const MAX_SCHEMA_FILE_BYTES: usize = 16 << 20;
 
 /// Each choice, and the word for it in a file.
 type Words<T> = &'static [(&'static str, T)];

@@ -1,0 +1,57 @@
+//! Who writes an object's client-writable units, and how that changes hands.
+
+mod authored;
+mod grants;
+mod succession;
+mod writes;
+
+use std::time::Duration;
+
+pub(crate) use authored::Authored;
+pub(crate) use grants::{Grants, Seats, Transition};
+pub use succession::Succession;
+pub(crate) use writes::{Intake, Write};
+
+use crate::schema::{Layout, UnitLayout};
+
+/// The settings of hand-overs.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct AuthorityConfig {
+    /// An authority that is silent for this long, or that takes this long to hand over, loses the
+    /// object, and the server's last accepted state stands.
+    pub timeout: Duration,
+    /// `Succession::Nearest` takes an object from a player who is this much further than the
+    /// nearest, as a share of the nearest's distance.
+    pub hysteresis: f64,
+    /// `Succession::Nearest` gives no more objects to a player who writes this many.
+    pub load_cap: usize,
+}
+
+impl Default for AuthorityConfig {
+    fn default() -> Self {
+        Self { timeout: Duration::from_secs(2), hysteresis: 0.3, load_cap: 256 }
+    }
+}
+
+/// Why authority changed hands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum HandOverCause {
+    /// The game, or the object's succession, asked for it. No write was lost.
+    Orderly,
+    /// The player let go of it. No write was lost.
+    Released,
+    /// The player was silent, or did not hand over in time.
+    TimedOut,
+    /// The player's session ended.
+    Disconnected,
+    /// The object left the player's scope.
+    OutOfScope,
+}
+
+/// The client-writable units of a type, with their tables.
+fn writable_units(layout: &Layout, type_index: u16) -> impl Iterator<Item = (u16, &UnitLayout)> {
+    let tables = layout.object_type(type_index).tables.clone();
+    tables.map(|table| (table, layout.table(table))).filter(|(_, unit)| unit.def.client_writable)
+}

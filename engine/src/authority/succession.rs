@@ -1,0 +1,89 @@
+//! Picks an object's next authority.
+
+use super::grants::{Grant, Seats, Step};
+use crate::ids::{ObjectId, PlayerId};
+use crate::interest::World;
+
+/// Each object is looked at once in this many ticks.
+const REVIEW_PERIOD: u64 = 16;
+
+/// Who gets an object whose authority leaves, goes silent or loses it from scope.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Succession {
+    /// The server.
+    #[default]
+    Server,
+    /// The nearest player who has it ready and is under the load cap, or else the server. The object
+    /// also passes to a player who comes clearly nearer. See `AuthorityConfig`.
+    Nearest,
+}
+
+/// By player slot: the objects that it writes, or is about to.
+pub(super) struct Loads(Vec<usize>);
+
+impl Loads {
+    pub fn count<'a>(world: &World, grants: impl Iterator<Item = &'a Grant>) -> Self {
+        let mut loads = vec![0; world.viewers.len()];
+        for grant in grants {
+            let players = grant
+                .tenure
+                .as_ref()
+                .map(|tenure| tenure.player)
+                .into_iter()
+                .chain(grant.heir.and_then(|(to, _)| to));
+            players.for_each(|player| loads[player.slot() as usize] += 1);
+        }
+        Self(loads)
+    }
+}
+
+impl<S: Seats> Step<'_, S> {
+    /// The player to hand the object to, if any. `is_ending` says that `holder` is losing it.
+    pub(super) fn succeed(
+        &mut self,
+        object: ObjectId,
+        succession: Succession,
+        holder: Option<PlayerId>,
+        is_ending: bool,
+    ) -> Option<PlayerId> {
+        let is_due = is_ending
+            || (self.world.store.tick.0 + u64::from(object.slot())).is_multiple_of(REVIEW_PERIOD);
+        if succession != Succession::Nearest || !is_due {
+            return None;
+        }
+        let (world, position) =
+            (&*self.world, self.world.position(self.world.lineage(object.slot()).last()?));
+        let distance = |player: PlayerId| {
+            let places = world.viewers[player.slot() as usize]
+                .viewpoints
+                .iter()
+                .map(|viewpoint| world.grid.plane.project(viewpoint.position));
+            places
+                .filter_map(|[x, y]| {
+                    position.map(|[px, py]| ((x - px).powi(2) + (y - py).powi(2)).sqrt())
+                })
+                .fold(f64::INFINITY, f64::min)
+        };
+        let to_beat = holder
+            .filter(|_| !is_ending)
+            .map(|holder| distance(holder) / (1.0 + self.config.hysteresis));
+        let mut best: Option<(f64, usize, PlayerId)> = None;
+        for player in world
+            .viewers
+            .iter()
+            .filter_map(|viewer| viewer.player)
+            .filter(|&player| Some(player) != holder)
+        {
+            let candidate = (distance(player), self.loads.0[player.slot() as usize], player);
+            let is_better = best.is_none_or(|best| candidate < best)
+                && to_beat.is_none_or(|to_beat| candidate.0 < to_beat);
+            if is_better && candidate.1 < self.config.load_cap && self.can_take(player, object) {
+                best = Some(candidate);
+            }
+        }
+        let (_, _, player) = best?;
+        self.loads.0[player.slot() as usize] += 1;
+        Some(player)
+    }
+}

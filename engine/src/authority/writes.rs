@@ -1,0 +1,138 @@
+//! Takes players' writes into the store, where the game can still overrule them before the tick.
+
+use super::grants::{Grants, Tenure, held_nodes};
+use super::writable_units;
+use crate::bits::{BitReader, Malformed};
+use crate::error::Error;
+use crate::ids::{ObjectId, PlayerId, Time};
+use crate::interest::World;
+use crate::schema::{Modes, NodeLayout};
+use crate::store::{Change, Store};
+use crate::wire::{self, Verdict};
+
+/// A sample is taken to be at most this old, in milliseconds.
+const MAX_SAMPLE_AGE: i32 = 2000;
+
+const VERBATIM: Change = Change { is_forced: false, is_cut: false, is_verbatim: true };
+
+/// What became of a player's write.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Intake {
+    /// The first to change the object since the last tick.
+    First,
+    Taken,
+    /// Overtaken by a later write, a correction or a hand-over.
+    Stale,
+}
+
+pub(crate) struct Write<'a> {
+    pub player: PlayerId,
+    pub object: ObjectId,
+    pub epoch: u32,
+    pub serial: u64,
+    pub is_last: bool,
+    pub body: &'a [u8],
+}
+
+impl Grants {
+    fn tenure_mut(&mut self, object: ObjectId) -> Option<&mut Tenure> {
+        self.by_object.get_mut(&object)?.tenure.as_mut()
+    }
+
+    pub fn take_write(
+        &mut self,
+        world: &mut World,
+        write: Write,
+        now: Time,
+    ) -> Result<Intake, Malformed> {
+        let Write { player, object, epoch, serial, is_last, body } = write;
+        let is_own = |tenure: &&mut Tenure| {
+            tenure.player == player
+                && !tenure.is_collected
+                && epoch.wrapping_sub(tenure.first_epoch)
+                    <= tenure.epoch.wrapping_sub(tenure.first_epoch)
+        };
+        let (Some(tenure), Ok(slot)) =
+            (self.tenure_mut(object).filter(is_own), world.store.find(object))
+        else {
+            return Ok(Intake::Stale);
+        };
+        if epoch != tenure.epoch || serial <= tenure.serial {
+            tenure.is_collected = is_last;
+            return Ok(Intake::Stale);
+        }
+        let standing = world.rule(&world.viewers[player.slot() as usize], object.slot()).standing;
+        let (schema, input) = (world.store.schema().clone(), &mut BitReader::new(body));
+        let units = writable_units(schema.layout(), slot.type_index).map(|(table, unit)| {
+            let before = world.store.row(table, slot.row).values().to_vec();
+            let mut after = before.clone();
+            let nodes = wire::take_nodes(input, unit, &mut after)? & held_nodes(unit, standing);
+            Ok((unit, nodes, before, after))
+        });
+        let mut units = units.collect::<Result<Vec<_>, Malformed>>()?;
+        (tenure.serial, tenure.is_collected) = (serial, is_last);
+        let mut has_changed = false;
+        for (unit, nodes, before, after) in &mut units {
+            for node in unit
+                .nodes_in(*nodes)
+                .filter(|node| node.modes.contains(Modes::UPDATE) || node.modes == Modes::MIGRATE)
+            {
+                let (before, after) = (&before[node.words()], &mut after[node.words()]);
+                let clock = node.smoothing.map(|smoothing| smoothing.clock);
+                if (0..node.len).any(|at| before[at] != after[at] && Some(at) != clock) {
+                    let millis = now.as_millis() as u32;
+                    clock.into_iter().for_each(|at| {
+                        after[at] = millis.wrapping_sub(
+                            (millis.wrapping_sub(after[at]) as i32).clamp(0, MAX_SAMPLE_AGE) as u32,
+                        )
+                    });
+                    world.store.write(slot.row, node, (after, &mut Vec::new()), VERBATIM);
+                    has_changed = true;
+                }
+            }
+        }
+        if !has_changed || tenure.before.is_some() {
+            return Ok(Intake::Taken);
+        }
+        tenure.before = Some(units.into_iter().map(|(_, _, before, _)| before).collect());
+        Ok(Intake::First)
+    }
+
+    /// The words of a writable node before the player's writes that no tick has sent yet.
+    pub fn before_write(
+        &self,
+        store: &Store,
+        object: ObjectId,
+        node: &NodeLayout,
+    ) -> Option<&[u32]> {
+        let before = self.by_object.get(&object)?.tenure.as_ref()?.before.as_ref()?;
+        let index = writable_units(store.layout(), store.slot(object.slot()).type_index)
+            .position(|(table, _)| table == node.table)?;
+        Some(&before[index][node.words()])
+    }
+
+    /// Has the writer told the server's state, and fences off what it writes until it knows.
+    pub fn overrule(&mut self, object: ObjectId, verdict: Verdict) -> Result<(), Error> {
+        let epoch = self.epochs.wrapping_add(1);
+        let tenure = self
+            .tenure_mut(object)
+            .ok_or_else(|| Error::invalid(format!("no player has authority over {object}")))?;
+        (tenure.epoch, tenure.verdict) = (epoch, Some(verdict));
+        self.epochs = epoch;
+        Ok(())
+    }
+
+    /// Undoes the player's writes that no tick has sent yet.
+    pub fn reject(&mut self, store: &mut Store, object: ObjectId) -> Result<(), Error> {
+        let (slot, schema) = (store.find(object)?, store.schema().clone());
+        self.overrule(object, Verdict::Rejected)?;
+        let before =
+            self.tenure_mut(object).and_then(|tenure| tenure.before.take()).unwrap_or_default();
+        for ((_, unit), words) in writable_units(schema.layout(), slot.type_index).zip(before) {
+            unit.nodes.iter().for_each(|node| {
+                store.write(slot.row, node, (&words[node.words()], &mut Vec::new()), VERBATIM)
+            });
+        }
+        Ok(())
+    }
+}

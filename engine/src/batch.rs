@@ -1,0 +1,180 @@
+//! Cuts work into batches of about equal cost, and runs them on the host's choice of threads.
+
+use std::iter::Sum;
+use std::ops::{Add, Mul, Range};
+
+use crate::error::Error;
+
+/// Below this, waking other threads costs more than it saves.
+const MIN_PARALLEL: Cost = Cost(350_000);
+/// More batches than threads lets a thread that was slowed down hand some over.
+const BATCHES_PER_THREAD: usize = 4;
+
+/// An estimate of work, in about the nanoseconds of one core. It is computed and never timed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Cost(pub u64);
+
+impl Add for Cost {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self(self.0 + other.0)
+    }
+}
+
+impl Mul<usize> for Cost {
+    type Output = Self;
+
+    fn mul(self, count: usize) -> Self {
+        Self(self.0 * count as u64)
+    }
+}
+
+impl Sum for Cost {
+    fn sum<I: Iterator<Item = Self>>(costs: I) -> Self {
+        costs.fold(Self(0), Add::add)
+    }
+}
+
+/// Where a server does its work. The packets are the same for every choice.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Threads {
+    /// On the rayon pool that the caller is in, as with `pool.install(|| server.tick(..))`, or else
+    /// on rayon's global pool.
+    #[default]
+    Ambient,
+    /// On the calling thread.
+    Inline,
+    /// On a pool of this many threads that the server starts. One is the same as `Inline`.
+    Count(usize),
+}
+
+pub(crate) enum Workers {
+    Inline,
+    Ambient,
+    Own(rayon::ThreadPool),
+}
+
+impl Workers {
+    pub fn new(threads: Threads) -> Result<Self, Error> {
+        match threads {
+            Threads::Ambient => Ok(Self::Ambient),
+            Threads::Inline | Threads::Count(1) => Ok(Self::Inline),
+            Threads::Count(0) => Err(Error::invalid("a server needs at least one thread")),
+            Threads::Count(count) => (rayon::ThreadPoolBuilder::new().num_threads(count))
+                .thread_name(|index| format!("syncgrove-{index}"))
+                .build()
+                .map(Self::Own)
+                .map_err(|error| {
+                    Error::invalid(format!("the server's threads did not start: {error}"))
+                }),
+        }
+    }
+
+    /// Runs `work` inside the pool if it is worth it, and tells it into how many batches to split.
+    pub fn enter<R: Send>(&self, cost: Cost, work: impl FnOnce(usize) -> R + Send) -> R {
+        let batches = || match rayon::current_num_threads() {
+            1 => 1,
+            threads => threads * BATCHES_PER_THREAD,
+        };
+        match self {
+            Self::Ambient if cost >= MIN_PARALLEL => rayon::join(|| work(batches()), || ()).0,
+            Self::Own(pool) if cost >= MIN_PARALLEL => pool.install(|| work(batches())),
+            _ => work(1),
+        }
+    }
+}
+
+/// Consecutive ranges of items.
+#[derive(Default)]
+pub(crate) struct Batches {
+    /// Where each starts, and where the last one ends.
+    bounds: Vec<usize>,
+}
+
+impl Batches {
+    /// Cuts the items into at most `count` batches of about equal cost.
+    pub fn plan(&mut self, count: usize, costs: impl ExactSizeIterator<Item = Cost> + Clone) {
+        let items = costs.len();
+        self.bounds.clear();
+        self.bounds.push(0);
+        if count > 1 {
+            let (mut left, mut filled) = (costs.clone().sum::<Cost>().0, 0);
+            for (index, Cost(cost)) in costs.enumerate() {
+                let open = (count + 1 - self.bounds.len()) as u64;
+                if open > 1 && filled > 0 && (filled + cost / 2) * open > left {
+                    self.bounds.push(index);
+                    (left, filled) = (left - filled, 0);
+                }
+                filled += cost;
+            }
+        }
+        self.bounds.push(items);
+    }
+
+    /// Cuts items of equal cost into `count` batches.
+    pub fn plan_evenly(&mut self, count: usize, items: usize) {
+        self.bounds.clear();
+        self.bounds.extend((0..=count).map(|batch| batch * items / count));
+    }
+
+    /// Calls `work` for each batch with its range, its part of `items` and a context of its own.
+    pub fn run<'a, T: Send, C: Send>(
+        &self,
+        items: &mut [T],
+        contexts: &'a mut [C],
+        work: impl Fn(Range<usize>, &mut [T], &'a mut C) + Sync,
+    ) {
+        fork(&self.bounds, items, contexts, &work);
+    }
+
+    /// Calls `work` for each item.
+    pub fn for_each<T: Send>(&self, items: &mut [T], work: impl Fn(&mut T) + Sync) {
+        // A vector of units takes no memory.
+        self.run(items, &mut vec![(); self.bounds.len()], |_, items, ()| {
+            items.iter_mut().for_each(&work)
+        });
+    }
+}
+
+fn fork<'a, T: Send, C: Send>(
+    bounds: &[usize],
+    items: &mut [T],
+    contexts: &'a mut [C],
+    work: &(impl Fn(Range<usize>, &mut [T], &'a mut C) + Sync),
+) {
+    if let [start, end] = *bounds {
+        return work(start..end, items, &mut contexts[0]);
+    }
+    let middle = bounds.len() / 2;
+    let (front, back) = items.split_at_mut(bounds[middle] - bounds[0]);
+    let (front_contexts, back_contexts) = contexts.split_at_mut(middle);
+    rayon::join(
+        || fork(&bounds[..=middle], front, front_contexts, work),
+        || fork(&bounds[middle..], back, back_contexts, work),
+    );
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn heavy_items_get_batches_of_their_own() {
+        let costs = [900, 900, 900].into_iter().chain([1; 900]).map(Cost).collect::<Vec<_>>();
+        let mut batches = Batches::default();
+        batches.plan(4, costs.iter().copied());
+        assert_eq!(batches.bounds, [0, 1, 2, 3, 903]);
+    }
+
+    #[test]
+    fn every_item_is_visited_once() {
+        for (count, items) in [(1, 5), (8, 0), (8, 3), (5, 100)] {
+            let (mut batches, mut visits) = (Batches::default(), vec![0; items]);
+            batches.plan(count, (0..items).map(|index| Cost(index as u64 % 7)));
+            batches.for_each(&mut visits, |visits| *visits += 1);
+            assert_eq!(visits, vec![1; items]);
+        }
+    }
+}

@@ -1,0 +1,260 @@
+//! The client: it receives, keeps the replica, and answers.
+
+mod actions;
+mod reads;
+mod receive;
+mod transmit;
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::hash::{BuildHasher, RandomState};
+use std::time::Duration;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::authority::Authored;
+use crate::calls::HeldCalls;
+use crate::error::{DisconnectReason, Error};
+use crate::ids::{PlayerId, Tick, Time};
+use crate::inbox::{AckWindow, Sequence};
+use crate::limits::{MAX_DATAGRAM_BYTES, MAX_LARGE_UNIT_BYTES};
+use crate::link::{ACK_PAGES, Link};
+use crate::replica::{ClientEvent, Replica};
+use crate::schedule::Bucket;
+use crate::schema::Schema;
+use crate::wire::{Close, Codebook, Counters, VERSIONS};
+
+const MIN_DATAGRAM_BYTES: usize = 320;
+
+/// The settings of a client. Start from the default and change fields.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ClientConfig {
+    /// Tells this client from every earlier one, whose packets may still be on their way. The
+    /// default is random; set it for a run that repeats exactly.
+    pub nonce: u64,
+    /// The longest datagram that it sends, from 320 bytes.
+    pub datagram_bytes: usize,
+    /// The average of the messages, calls and writes that it sends.
+    pub bytes_per_second: u64,
+    /// The messages and calls that can be queued for the server.
+    pub queue_bytes: usize,
+    /// A server that is silent for this long is given up.
+    pub timeout: Duration,
+    /// A packet that would take the replica past this is refused.
+    pub max_objects: usize,
+    /// While this many events are not polled, packets are refused, and the server sends them again.
+    pub max_events: usize,
+    /// With more than this in calls that wait for their state, the client disconnects.
+    pub held_call_bytes: usize,
+}
+
+impl Default for ClientConfig {
+    fn default() -> Self {
+        Self {
+            nonce: RandomState::new().hash_one(0),
+            datagram_bytes: 1200,
+            bytes_per_second: 256 << 10,
+            queue_bytes: 2 << 20,
+            timeout: Duration::from_secs(10),
+            max_objects: 1 << 22,
+            max_events: 1 << 20,
+            held_call_bytes: 32 << 20,
+        }
+    }
+}
+
+/// A client's link. Bytes are those of the datagrams alone.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ClientStats {
+    /// Smoothed. `None` before the first sample.
+    pub round_trip: Option<Duration>,
+    /// In all datagrams given to `receive`.
+    pub bytes_received: u64,
+    /// In all datagrams from `transmit`.
+    pub bytes_sent: u64,
+    /// Datagrams for which `receive` returned an error.
+    pub refused: u64,
+    /// Of messages and calls, as counted against `ClientConfig::queue_bytes`.
+    pub queue_bytes: usize,
+}
+
+/// What the client knows once the server's schema has arrived.
+struct Joined {
+    player: PlayerId,
+    replica: Replica,
+    tick_rate: f32,
+    initial_codebook: Codebook,
+    codebooks: [Option<Codebook>; VERSIONS as usize],
+    /// The most that one transmit sends, so that the server's inbox holds it.
+    burst_bytes: usize,
+    held: HeldCalls,
+    authored: Authored,
+}
+
+/// The newest packet of the session.
+#[derive(Clone, Copy)]
+struct Contact {
+    session: u64,
+    counters: Counters,
+    arrived: Time,
+    /// The server has heard the session echoed.
+    is_confirmed: bool,
+}
+
+/// One player's copy of the world, for one session. To reconnect, make a new one.
+pub struct Client {
+    schema: Schema,
+    config: ClientConfig,
+    contact: Option<Contact>,
+    joined: Option<Box<Joined>>,
+    /// Why the session ended, and until when to tell the server so.
+    ended: Option<(DisconnectReason, Time)>,
+    /// The events, and the game's resources and placed objects, while there is no replica.
+    early_events: VecDeque<ClientEvent>,
+    early_resources: FxHashSet<Box<str>>,
+    early_placed: FxHashMap<Box<str>, u64>,
+    window: AckWindow,
+    link: Link,
+    budget: Bucket,
+    /// The latest time that the host has given.
+    now: Time,
+    /// The first transmit, or the newest datagram of the session.
+    heard: Option<Time>,
+    last_transmit: Option<Time>,
+    last_hello: Option<Time>,
+    stats: ClientStats,
+}
+
+impl Client {
+    /// Fails if a setting is out of its range. The handshake starts with the first [`Self::transmit`].
+    pub fn new(schema: Schema, config: ClientConfig) -> Result<Self, Error> {
+        check_datagram(config.datagram_bytes)?;
+        if config.bytes_per_second == 0 || config.max_events == 0 || config.queue_bytes < 4 << 10 {
+            return Err(Error::invalid(
+                "bytes_per_second and max_events must be above zero, and queue_bytes at least 4 KiB",
+            ));
+        }
+        let window = AckWindow::new(ACK_PAGES, Sequence(0));
+        Ok(Self {
+            link: Link::new(&window, config.queue_bytes, 2 * MAX_LARGE_UNIT_BYTES),
+            window,
+            schema,
+            config,
+            contact: None,
+            joined: None,
+            ended: None,
+            early_events: VecDeque::new(),
+            early_resources: FxHashSet::default(),
+            early_placed: FxHashMap::default(),
+            budget: Bucket::default(),
+            now: Time::ZERO,
+            heard: None,
+            last_transmit: None,
+            last_hello: None,
+            stats: ClientStats::default(),
+        })
+    }
+
+    /// The schema that it was made with.
+    pub fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    /// The next event. Poll until there is none after receiving.
+    #[inline]
+    pub fn poll_event(&mut self) -> Option<ClientEvent> {
+        match &mut self.joined {
+            Some(joined) => joined.replica.poll_event(),
+            None => self.early_events.pop_front(),
+        }
+    }
+
+    /// Whether the handshake is done and the session has not ended.
+    pub fn is_connected(&self) -> bool {
+        self.joined.is_some() && self.ended.is_none()
+    }
+
+    /// Why the session ended, if it has.
+    pub fn disconnect_reason(&self) -> Option<&DisconnectReason> {
+        self.ended.as_ref().map(|(reason, _)| reason)
+    }
+
+    /// The id under which the server knows this client.
+    pub fn player(&self) -> Option<PlayerId> {
+        self.joined.as_ref().map(|joined| joined.player)
+    }
+
+    /// The tick of the newest packet.
+    pub fn server_tick(&self) -> Option<Tick> {
+        self.contact.map(|contact| contact.counters.tick)
+    }
+
+    /// The server's ticks per second.
+    pub fn tick_rate(&self) -> Option<f32> {
+        self.joined.as_ref().map(|joined| joined.tick_rate)
+    }
+
+    /// The figures of the link.
+    pub fn stats(&self) -> ClientStats {
+        ClientStats {
+            round_trip: self.link.round_trip.measured(),
+            queue_bytes: self.link.channels.queued_bytes(),
+            ..self.stats
+        }
+    }
+
+    /// For a transport: changes the longest datagram that the client sends.
+    pub fn set_datagram_bytes(&mut self, bytes: usize) -> Result<(), Error> {
+        check_datagram(bytes).map(|()| self.config.datagram_bytes = bytes)
+    }
+
+    /// Ends the session. The server is told `reason`, if the client transmits for a little longer.
+    pub fn disconnect(&mut self, reason: &str) {
+        self.disconnect_with(DisconnectReason::ClosedByClient(Close::shorten(reason).into()));
+    }
+
+    /// Ends the session for a reason that a transport has found. It does nothing if it has ended.
+    pub fn disconnect_with(&mut self, reason: DisconnectReason) {
+        self.end(reason, self.now + crate::link::CLOSING_TIME);
+    }
+
+    fn end(&mut self, reason: DisconnectReason, tell_until: Time) {
+        if self.ended.is_none() {
+            let events = self
+                .joined
+                .as_mut()
+                .map_or(&mut self.early_events, |joined| &mut joined.replica.events);
+            events.push_back(ClientEvent::Disconnected { reason: reason.clone() });
+            self.ended = Some((reason, tell_until));
+        }
+    }
+
+    /// The low half of the server's millisecond at the latest time that the host has given.
+    fn server_millis(&self) -> u32 {
+        self.contact.map_or(0, |contact| {
+            let since = self.now.since(contact.arrived)
+                + self.link.round_trip.measured().unwrap_or_default() / 2;
+            (contact.counters.millis as u32).wrapping_add(since.as_millis() as u32)
+        })
+    }
+}
+
+fn check_datagram(bytes: usize) -> Result<(), Error> {
+    match bytes {
+        MIN_DATAGRAM_BYTES..=MAX_DATAGRAM_BYTES => Ok(()),
+        _ => Err(Error::invalid(format!(
+            "datagram_bytes must be from {MIN_DATAGRAM_BYTES} to {MAX_DATAGRAM_BYTES}"
+        ))),
+    }
+}
+
+impl fmt::Debug for Client {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Client")
+            .field("player", &self.player())
+            .field("ended", &self.disconnect_reason())
+            .finish_non_exhaustive()
+    }
+}

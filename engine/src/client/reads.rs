@@ -1,0 +1,282 @@
+//! Reading the replica, in the terms of the client's own schema.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::{Client, Joined};
+use crate::ids::{NodeId, ObjectId, ObjectType, Origin, PathId, Tick};
+use crate::replica::{Change, ElementChange, Object, Old, Unit};
+use crate::schema::{
+    Call, Collection, FieldLayout, FieldReader, Invocation, Key, Node, NodeLayout, NodeSource,
+    SyncData, SyncTree,
+};
+
+/// A node of the client's schema, and what the server's has for it.
+pub(super) struct Found<'a> {
+    pub local: &'a NodeLayout,
+    /// The server's node, and the local fields as it lays them out. `None` if the server lacks it.
+    pub remote: Option<(&'a NodeLayout, &'a [FieldLayout])>,
+}
+
+impl Found<'_> {
+    fn default_value<T: SyncData>(&self) -> Option<T> {
+        T::read(&mut FieldReader::new(&self.local.set.fields, &self.local.set.defaults, &[]))
+    }
+}
+
+impl Joined {
+    /// `type_index` is in the server's schema.
+    #[inline]
+    pub(super) fn find_node(
+        &self,
+        type_index: u16,
+        key: Key,
+        is_collection: bool,
+    ) -> Option<Found<'_>> {
+        let lens = self.replica.lens.types.get(usize::from(type_index))?.as_ref()?;
+        let local = self.replica.local.layout().node(lens.local, key, is_collection).ok()?;
+        let remote = lens.nodes[usize::from(local.index)]
+            .as_ref()
+            .map(|mapped| (self.replica.layout().at(mapped.remote), &mapped.fields[..]));
+        Some(Found { local, remote })
+    }
+
+    /// The node's unit, if its newest state has the node.
+    #[inline]
+    pub(super) fn unit_with(&self, object: &Object, node: &NodeLayout) -> Option<&Unit> {
+        let unit = self.replica.unit(object, node.table)?;
+        let created = self.replica.layout().table(node.table).created
+            [usize::from(unit.history.newest()?.standing().0)];
+        (created & node.mask() != 0).then_some(unit)
+    }
+}
+
+struct Nodes<'a>(&'a Client, ObjectId);
+
+impl NodeSource for Nodes<'_> {
+    fn node<T: SyncData>(&self, node: Node<T>) -> Option<T> {
+        let (joined, object) = self.0.object(self.1)?;
+        self.0
+            .get(self.1, node)
+            .or_else(|| joined.find_node(object.type_index, node.key, false)?.default_value())
+    }
+
+    fn elements<T: SyncData>(&self, collection: Collection<T>) -> Option<Vec<(u64, T)>> {
+        Some(self.0.elements(self.1, collection).map(Iterator::collect).unwrap_or_default())
+    }
+}
+
+type Elements = BTreeMap<u64, Box<[u32]>>;
+
+impl Client {
+    #[inline]
+    pub(super) fn object(&self, object: ObjectId) -> Option<(&Joined, &Object)> {
+        let joined = self.joined.as_deref()?;
+        Some((joined, joined.replica.readable(object)?))
+    }
+
+    fn origin(&self, object: ObjectId) -> Option<&Origin> {
+        self.object(object)?.1.origin.as_deref()
+    }
+
+    fn path(&self, path: PathId) -> Option<&str> {
+        self.joined.as_ref()?.replica.paths.text(path).map(Arc::as_ref)
+    }
+
+    /// Whether the object can be read. A reference is resolved exactly when this holds for it.
+    pub fn contains(&self, object: ObjectId) -> bool {
+        self.object(object).is_some()
+    }
+
+    /// Every object that is spawned and not despawned, counting the events not yet polled.
+    pub fn objects(&self) -> impl Iterator<Item = ObjectId> {
+        self.joined.iter().flat_map(|joined| joined.replica.shown()).map(|object| object.id)
+    }
+
+    /// The object's type.
+    pub fn object_type(&self, object: ObjectId) -> Option<ObjectType> {
+        self.object(object)
+            .map(|(joined, object)| joined.replica.layout().object_type(object.type_index).id)
+    }
+
+    /// Whether this player owns the object.
+    pub fn is_owner(&self, object: ObjectId) -> bool {
+        self.object(object).is_some_and(|(_, object)| object.is_owned)
+    }
+
+    /// The parent of a sub-object.
+    pub fn parent(&self, object: ObjectId) -> Option<ObjectId> {
+        self.origin(object)?.parent
+    }
+
+    /// The sub-objects directly below an object.
+    pub fn sub_objects(&self, object: ObjectId) -> impl Iterator<Item = ObjectId> {
+        self.joined.iter().flat_map(move |joined| joined.replica.shown_children(object))
+    }
+
+    /// The path of the object's archetype.
+    pub fn archetype(&self, object: ObjectId) -> Option<&str> {
+        self.path(self.origin(object)?.archetype?)
+    }
+
+    /// The path of the object's level.
+    pub fn level(&self, object: ObjectId) -> Option<&str> {
+        self.path(self.origin(object)?.level?)
+    }
+
+    /// The object's stable name in its level.
+    pub fn name(&self, object: ObjectId) -> Option<&str> {
+        self.path(self.origin(object)?.placed?)?
+            .strip_prefix(self.level(object)?)?
+            .strip_prefix('/')
+    }
+
+    /// The paths of all that the object needs: its level, its archetype and its other resources.
+    pub fn resources(&self, object: ObjectId) -> impl Iterator<Item = &str> {
+        self.origin(object).into_iter().flat_map(Origin::needs).filter_map(|path| self.path(path))
+    }
+
+    /// A node's newest value: this client's own if it has authority, or else the server's.
+    ///
+    /// `None` if there is no such object or node, or this player is not in the node's audience. A
+    /// node that the server's schema lacks has its default.
+    #[inline]
+    pub fn get<T: SyncData>(&self, object: ObjectId, node: Node<T>) -> Option<T> {
+        let (joined, own) = self.object(object)?;
+        let found = joined.find_node(own.type_index, node.key, false)?;
+        let Some((remote, fields)) = found.remote else { return found.default_value() };
+        if let Some(words) = joined.authored.words(&joined.replica, object, remote) {
+            return T::read(&mut FieldReader::new(fields, words, &[]));
+        }
+        let unit = joined.unit_with(own, remote)?;
+        T::read(&mut FieldReader::new(
+            fields,
+            &unit.history.newest()?.words()[remote.words()],
+            unit.long(remote),
+        ))
+    }
+
+    /// A node's value as the server last sent it, with the tick at which the server had it. Nodes of
+    /// one unit have the same tick. Games that predict reconcile against this.
+    pub fn confirmed<T: SyncData>(&self, object: ObjectId, node: Node<T>) -> Option<(T, Tick)> {
+        let (joined, own) = self.object(object)?;
+        let (remote, fields) = joined.find_node(own.type_index, node.key, false)?.remote?;
+        let unit = joined.unit_with(own, remote)?;
+        let state = unit.history.newest()?;
+        Some((
+            T::read(&mut FieldReader::new(
+                fields,
+                &state.words()[remote.words()],
+                unit.long(remote),
+            ))?,
+            state.tick(),
+        ))
+    }
+
+    /// The tick at which the server had the state of this node's or collection's unit.
+    pub fn confirmed_tick(&self, object: ObjectId, node: NodeId) -> Option<Tick> {
+        let (joined, own) = self.object(object)?;
+        Some(
+            joined
+                .replica
+                .unit(own, joined.replica.layout().node_by_id(own.type_index, node)?.table)?
+                .history
+                .newest()?
+                .tick(),
+        )
+    }
+
+    /// What `value` becomes when the server writes it to this node.
+    pub fn quantize<T: SyncData>(&self, object: ObjectId, node: Node<T>, value: &T) -> Option<T> {
+        let (joined, own) = self.object(object)?;
+        let (remote, fields) = joined.find_node(own.type_index, node.key, false)?.remote?;
+        let (mut words, mut long) = (remote.set.defaults.clone(), Vec::new());
+        crate::schema::FieldWriter::run(fields, &mut words, &mut long, |out| value.write(out))
+            .ok()?;
+        T::read(&mut FieldReader::new(fields, &words, &long))
+    }
+
+    /// All of an object's nodes. Those that this player does not get have their defaults.
+    pub fn read<T: SyncTree>(&self, object: ObjectId) -> Option<T> {
+        self.object_type(object)
+            .filter(|&own| Some(own) == self.schema.type_of::<T>())
+            .and_then(|_| T::read_nodes(&Nodes(self, object)))
+    }
+
+    /// The inner `None` is a collection that the server's schema lacks.
+    fn collection<T>(
+        &self,
+        object: ObjectId,
+        collection: Collection<T>,
+    ) -> Option<Option<(&[FieldLayout], &Elements)>> {
+        let (joined, own) = self.object(object)?;
+        let Some((remote, fields)) = joined.find_node(own.type_index, collection.key, true)?.remote
+        else {
+            return Some(None);
+        };
+        Some(Some((fields, joined.unit_with(own, remote)?.elements(remote)?)))
+    }
+
+    /// One element of a list or a map.
+    pub fn element<T: SyncData>(
+        &self,
+        object: ObjectId,
+        collection: Collection<T>,
+        key: u64,
+    ) -> Option<T> {
+        let (fields, elements) = self.collection(object, collection)??;
+        T::read(&mut FieldReader::new(fields, elements.get(&key)?, &[]))
+    }
+
+    /// The elements of a list or a map with their keys, in the order of the keys.
+    pub fn elements<T: SyncData>(
+        &self,
+        object: ObjectId,
+        collection: Collection<T>,
+    ) -> Option<impl Iterator<Item = (u64, T)>> {
+        let elements = self.collection(object, collection)?.into_iter();
+        Some(elements.flat_map(|(fields, elements)| {
+            elements.iter().filter_map(|(&key, words)| {
+                Some((key, T::read(&mut FieldReader::new(fields, words, &[]))?))
+            })
+        }))
+    }
+
+    fn read_old<T: SyncData>(
+        &self,
+        (id, old): (NodeId, Option<&Old>),
+        key: Key,
+        is_collection: bool,
+    ) -> Option<T> {
+        let old = old.filter(|_| id.0 == key.id)?;
+        let (remote, fields) =
+            self.joined.as_ref()?.find_node(old.type_index, key, is_collection)?.remote?;
+        let long = old.long.as_ref().map_or(&[][..], |long| &long[..]);
+        (old.words.len() == remote.set.specs.len())
+            .then(|| T::read(&mut FieldReader::new(fields, &old.words, long)))
+            .flatten()
+    }
+
+    /// The value before a change. `None` if it is another node's, or the player did not get the node.
+    pub fn old_value<T: SyncData>(&self, change: &Change, node: Node<T>) -> Option<T> {
+        self.read_old((change.node, change.old.as_ref()), node.key, false)
+    }
+
+    /// The element before a change or a removal. `None` if it is another collection's, or was added.
+    pub fn old_element<T: SyncData>(
+        &self,
+        change: &ElementChange,
+        collection: Collection<T>,
+    ) -> Option<T> {
+        self.read_old((change.node, change.old.as_ref()), collection.key, true)
+    }
+
+    /// The arguments of the server's call, or `None` if it is another call.
+    pub fn args<T: SyncData>(&self, invocation: &Invocation, call: Call<T>) -> Option<T> {
+        let (layout, fields) = self.joined.as_ref()?.find_call(invocation.type_index, call.key)?;
+        let is_own = layout.id == invocation.id && layout.set.specs.len() == invocation.words.len();
+        is_own
+            .then(|| T::read(&mut FieldReader::new(fields, &invocation.words, &invocation.long)))
+            .flatten()
+    }
+}

@@ -1,0 +1,283 @@
+//! Takes the server's datagrams.
+
+use super::{Client, Contact, Joined};
+use crate::bits::{BitReader, Malformed};
+use crate::calls;
+use crate::error::{DisconnectReason, ReceiveError};
+use crate::ids::{Tick, Time};
+use crate::inbox::{AckFrame, DatagramKind};
+use crate::limits::MAX_HISTORY_TICKS;
+use crate::link::{Channel, Channels, Incoming, Parcel};
+use crate::replica::{ClientEvent, Packet, REORDER_TICKS, Replica};
+use crate::schema::{Caller, Lens, Schema};
+use crate::wire::{Close, Codebook, Header, Note};
+
+impl Client {
+    /// Takes a datagram that arrived at `now`.
+    pub fn receive(&mut self, now: Time, datagram: &[u8]) -> Result<(), ReceiveError> {
+        self.now = self.now.max(now);
+        self.stats.bytes_received += datagram.len() as u64;
+        let input = &mut BitReader::new(datagram);
+        let result = match DatagramKind::read(input) {
+            _ if self.ended.is_some() => Err(ReceiveError::Closed),
+            DatagramKind::Hello => Err(ReceiveError::Malformed),
+            DatagramKind::Close => match Close::read(input) {
+                Ok(close) if close.token == self.config.nonce => {
+                    Ok(self.end(close.reason, Time::ZERO))
+                }
+                Ok(_) => Err(ReceiveError::WrongSession),
+                Err(Malformed) => Err(ReceiveError::Malformed),
+            },
+            kind => self.take_packet(now, input, kind),
+        };
+        self.stats.refused += u64::from(result.is_err());
+        result
+    }
+
+    fn take_packet(
+        &mut self,
+        now: Time,
+        input: &mut BitReader,
+        kind: DatagramKind,
+    ) -> Result<(), ReceiveError> {
+        let header = Header::read(
+            input,
+            kind,
+            self.config.nonce,
+            self.contact.map(|contact| (contact.session, contact.counters)),
+        )?;
+        let (counters, session) = (header.counters, header.opening.unwrap_or(0));
+        let contact = self.contact.get_or_insert(Contact {
+            session,
+            counters,
+            arrived: now,
+            is_confirmed: false,
+        });
+        if counters.sequence > contact.counters.sequence {
+            (contact.counters, contact.arrived) = (counters, now);
+        }
+        contact.is_confirmed |= header.opening.is_none();
+        self.heard = self.heard.max(Some(now));
+        let newest = self
+            .joined
+            .as_ref()
+            .map_or(Tick(0), |joined| joined.replica.newest)
+            .max(contact.counters.tick);
+        if counters.tick < newest.back(REORDER_TICKS)
+            || self.link.received.has_forgotten(counters.sequence)
+        {
+            return Err(ReceiveError::Late);
+        }
+        if self.link.received.contains(counters.sequence) {
+            return Ok(());
+        }
+        if input.take_bit() {
+            self.window.publish(&AckFrame::read(input)?, now)?;
+        }
+        // Fragments come first in a packet but are taken last, so that a refused packet runs none.
+        let fragments = input.clone();
+        Incoming::skip(input)?;
+        match &mut self.joined {
+            Some(joined) if joined.replica.events.len() >= self.config.max_events => {
+                return Err(ReceiveError::Full);
+            }
+            Some(joined) => {
+                let Joined { replica, codebooks, held, .. } = &mut **joined;
+                replica.advance(self.now, counters.tick);
+                replica.stirs.is_wanted = !held.is_empty();
+                let applied = replica.apply(
+                    input,
+                    Packet {
+                        tick: counters.tick,
+                        millis: counters.millis,
+                        codebook: codebooks[usize::from(header.codebook)].as_ref(),
+                    },
+                );
+                joined.follow_stirs(&mut self.link.channels, self.now);
+                applied?;
+            }
+            None if input.take(8) != 0 => return Err(ReceiveError::Malformed),
+            None => {}
+        }
+        self.link.incoming.accept(&fragments)?;
+        self.link.received.insert(counters.sequence, now);
+        if !self.link.incoming.is_empty()
+            && let Err(reason) = self.take_notes()
+        {
+            self.disconnect_with(reason);
+        }
+        Ok(())
+    }
+
+    fn take_notes(&mut self) -> Result<(), DisconnectReason> {
+        let broken = |what: &str| DisconnectReason::Protocol(what.into());
+        // Transfers go before calls, which may follow them.
+        for channel in [
+            Channel::Control,
+            Channel::ShortTransfers,
+            Channel::LongTransfers,
+            Channel::Calls,
+            Channel::Messages,
+            Channel::Unreliable,
+        ] {
+            while let Some(bytes) = self.link.incoming.pop(channel) {
+                let (note, body) =
+                    Note::read(&bytes).map_err(|Malformed| broken("a note is malformed"))?;
+                let Some(joined) = &mut self.joined else {
+                    self.join(note, body)?;
+                    continue;
+                };
+                joined.replica.stirs.is_wanted = !joined.held.is_empty();
+                let taken = joined.take_note(
+                    note,
+                    body,
+                    channel != Channel::Unreliable,
+                    (&mut self.link.channels, self.now),
+                );
+                joined.follow_stirs(&mut self.link.channels, self.now);
+                taken.map_err(|Malformed| broken("a note does not fit the schema"))?;
+                if joined.held.bytes > self.config.held_call_bytes {
+                    return Err(broken("too many calls wait for their state"));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn join(&mut self, note: Note, description: &[u8]) -> Result<(), DisconnectReason> {
+        let Note::Welcome {
+            player,
+            tick_rate: tick_rate @ 0.1..=10_000.0,
+            history_ticks: history_ticks @ ..=MAX_HISTORY_TICKS,
+            inbox_bytes,
+        } = note
+        else {
+            return Err(DisconnectReason::Protocol(
+                "the server's first note is no valid welcome".into(),
+            ));
+        };
+        let refusal = |error: crate::SchemaError| {
+            DisconnectReason::IncompatibleSchema(Close::shorten(&error.to_string()).into())
+        };
+        let is_same = self.schema.layout().description[..] == *description;
+        let remote = if is_same {
+            self.schema.clone()
+        } else {
+            Schema::from_description(description).map_err(refusal)?
+        };
+        let lens = Lens::new(remote.layout(), self.schema.layout()).map_err(refusal)?;
+        let initial_codebook = Codebook::new(remote.layout(), tick_rate);
+        let mut replica =
+            Replica::new(remote, self.schema.clone(), lens, history_ticks, self.config.max_objects);
+        (replica.paths.ready, replica.paths.placed) =
+            (std::mem::take(&mut self.early_resources), std::mem::take(&mut self.early_placed));
+        replica.events.push_back(ClientEvent::Connected { player });
+        let codebooks =
+            std::array::from_fn(|version| (version == 0).then(|| initial_codebook.clone()));
+        let (held, authored, burst_bytes) =
+            (Default::default(), Default::default(), (inbox_bytes as usize / 2).max(2048));
+        self.joined = Some(Box::new(Joined {
+            player,
+            replica,
+            tick_rate,
+            initial_codebook,
+            codebooks,
+            burst_bytes,
+            held,
+            authored,
+        }));
+        Ok(())
+    }
+}
+
+impl Joined {
+    /// Runs or drops the calls, and ends the authority, of the objects that have changed.
+    #[inline]
+    pub(super) fn follow_stirs(&mut self, channels: &mut Channels, now: Time) {
+        let Self { replica, held, authored, .. } = self;
+        let (mut lost, mut advanced) =
+            (std::mem::take(&mut replica.stirs.lost), std::mem::take(&mut replica.stirs.advanced));
+        for (object, emptied) in lost.drain(..) {
+            emptied.into_iter().for_each(|tick| held.drop_before(object, tick));
+            authored.forget(replica, object, channels, now);
+        }
+        advanced.drain(..).for_each(|object| held.run(replica, object));
+        (replica.stirs.lost, replica.stirs.advanced) = (lost, advanced);
+        held.expire(replica.newest);
+    }
+
+    fn take_note(
+        &mut self,
+        note: Note,
+        body: &[u8],
+        reliable: bool,
+        (channels, now): (&mut Channels, Time),
+    ) -> Result<(), Malformed> {
+        let Self { replica, held, authored, .. } = self;
+        match note {
+            Note::Message {} => {
+                replica.events.push_back(ClientEvent::Message { bytes: body.to_vec(), reliable })
+            }
+            Note::Synced {} => replica.events.push_back(ClientEvent::Synced),
+            Note::Codebook { version } => {
+                *self.codebooks.get_mut(usize::from(version)).ok_or(Malformed)? =
+                    Some(Codebook::read(&mut BitReader::new(body), &self.initial_codebook)?);
+            }
+            Note::Path { path, parent } => replica.paths.define(path, parent, body)?,
+            Note::Template { path, type_index } => {
+                replica.paths.define_template(path, type_index, body, replica.remote.layout())?
+            }
+            Note::Destroyed { path } => replica.paths.destroy(path, &mut replica.events)?,
+            Note::Transfer { object, unit, tick, standing, is_whole } => {
+                replica.apply_transfer((object, unit, tick), standing, is_whole, body)?
+            }
+            Note::Call { object, type_index, call, tick, follows } => {
+                let (layout, invocation) =
+                    calls::decode(replica.layout(), (object, tick), (type_index, call), body)?;
+                let lens = replica.lens.types[usize::from(type_index)].as_ref();
+                let is_known = lens.is_some_and(|lens| {
+                    replica
+                        .local
+                        .layout()
+                        .object_type(lens.local)
+                        .calls
+                        .iter()
+                        .any(|own| own.id == call)
+                });
+                if is_known && layout.caller == Caller::Server {
+                    held.offer(replica, invocation, follows, reliable);
+                }
+            }
+            Note::DropCalls { object } => held.drop_before(object, Tick(u64::MAX)),
+            Note::Checksum { object, unit, tick, standing } => {
+                if let Some(node) = replica.verify((object, unit, tick), standing, body) {
+                    // If this is lost, the next round of checksums finds it again.
+                    let _ = channels.send(
+                        Channel::Unreliable,
+                        now,
+                        Parcel::new(Note::Mismatch { object, node, tick }.head()),
+                    );
+                }
+            }
+            Note::Grant { object, type_index, epoch, verdict } => {
+                if !authored.take_grant(replica, (object, type_index), (epoch, verdict), body)? {
+                    authored.forget(replica, object, channels, now);
+                }
+            }
+            Note::Freeze { object } => {
+                let was_writing = authored.end(replica, object, channels, now);
+                replica.events.extend(was_writing.then_some(ClientEvent::AuthorityLost { object }));
+            }
+            Note::Revoke { object, tick } => {
+                let was_writing = authored.revoke(replica, object, tick);
+                replica.events.extend(was_writing.then_some(ClientEvent::AuthorityLost { object }));
+            }
+            Note::Welcome { .. }
+            | Note::Status { .. }
+            | Note::Mismatch { .. }
+            | Note::Write { .. }
+            | Note::Request { .. } => return Err(Malformed),
+        }
+        Ok(())
+    }
+}

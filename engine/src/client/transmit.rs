@@ -1,0 +1,102 @@
+//! Makes the client's datagrams.
+
+use std::time::Duration;
+
+use super::Client;
+use crate::error::DisconnectReason;
+use crate::ids::{Tick, Time};
+use crate::inbox::write_upstream_header;
+use crate::limits::WIRE_VERSION;
+use crate::link::{Channel, Datagrams, Parcel, Quota};
+use crate::wire::{Close, Hello, Note};
+
+const HELLO_INTERVAL: Duration = Duration::from_millis(50);
+
+impl Client {
+    /// Replaces the content of `out` with what to send now. Call it once in each frame, after
+    /// receiving: the server's deltas and round trip depend on prompt ACKs.
+    pub fn transmit(&mut self, now: Time, out: &mut Datagrams) {
+        self.now = self.now.max(now);
+        out.clear();
+        if self.now > *self.heard.get_or_insert(self.now) + self.config.timeout {
+            self.disconnect_with(DisconnectReason::TimedOut);
+        } else if self.link.channels.has_overflowed() {
+            self.disconnect_with(DisconnectReason::QueueOverflow);
+        }
+        match (&self.ended, self.contact) {
+            (Some((reason, until)), Some(contact)) if self.now < *until => {
+                Close { token: contact.session, reason: reason.clone() }.write(&mut out.out);
+                out.finish();
+            }
+            (Some(_), _) => {}
+            (None, contact) => {
+                if !contact.is_some_and(|contact| contact.is_confirmed) {
+                    self.greet(contact.map(|contact| contact.session), out);
+                }
+                contact.into_iter().for_each(|contact| self.send_packets(contact.session, out));
+            }
+        }
+        self.stats.bytes_sent += out.byte_len() as u64;
+    }
+
+    fn greet(&mut self, echo: Option<u64>, out: &mut Datagrams) {
+        if self.link.received.is_unanswered()
+            || self.last_hello.is_none_or(|last| self.now >= last + HELLO_INTERVAL)
+        {
+            Hello { version: WIRE_VERSION, nonce: self.config.nonce, echo }.write(&mut out.out);
+            out.finish();
+            self.last_hello = Some(self.now);
+        }
+    }
+
+    fn queue_own_notes(&mut self) {
+        let (Some(joined), channels) = (&mut self.joined, &mut self.link.channels) else { return };
+        joined.authored.flush(&joined.replica, channels, self.now);
+        while !channels.stream(Channel::Control).is_backed_up()
+            && let Some(object) = joined.replica.stirs.unreported.pop_first()
+        {
+            let note = joined
+                .replica
+                .readiness(object)
+                .map(|readiness| Note::Status { object, readiness });
+            note.into_iter().for_each(|note| {
+                _ = channels.force(Channel::Control, self.now, Parcel::new(note.head()))
+            });
+        }
+    }
+
+    fn send_packets(&mut self, session: u64, out: &mut Datagrams) {
+        let now = self.now;
+        self.link.settle(&self.window, now, |_, _, _| {});
+        self.link.channels.expire(now);
+        self.queue_own_notes();
+        let burst = self.joined.as_ref().map_or(0, |joined| joined.burst_bytes);
+        let elapsed =
+            self.last_transmit.replace(now).map_or(Duration::ZERO, |last| now.since(last));
+        let allowed =
+            self.budget.fill(self.config.bytes_per_second as f64, elapsed, burst).min(burst);
+        let (link, mut quota) = (&mut self.link, Quota { total: allowed, ..Quota::UNLIMITED });
+        loop {
+            // A keep-alive is numbered too, which gives the client its round trip.
+            let has_payload = (link.channels.has_work() && quota.total >= 64
+                || link.needs_keep_alive(now))
+                && link.has_room(&self.window);
+            if !has_payload && !link.received.is_unanswered() {
+                break;
+            }
+            let end = out.out.bit_len()
+                + self.config.datagram_bytes.min(burst.max(super::MIN_DATAGRAM_BYTES)) * 8;
+            let ack = (link.received.is_unanswered() || out.is_empty())
+                .then(|| link.received.answer(now))
+                .flatten();
+            write_upstream_header(&mut out.out, session, ack.as_ref(), has_payload);
+            if has_payload {
+                out.out.put_var(link.next_sequence().0);
+                link.write_fragments(&mut out.out, end, &mut quota);
+                link.send(&self.window, now, Tick(0), out.out.byte_len() - out.byte_len());
+            }
+            out.finish();
+        }
+        self.budget.spend(allowed - quota.total);
+    }
+}

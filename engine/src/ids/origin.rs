@@ -1,0 +1,30 @@
+use smallvec::SmallVec;
+
+use super::ObjectId;
+
+/// The short id under which a path crosses the wire.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct PathId(pub u32);
+
+/// All that a create says about an object besides its state.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Origin {
+    pub archetype: Option<PathId>,
+    pub level: Option<PathId>,
+    /// The object's stable name, as a path below its level.
+    pub placed: Option<PathId>,
+    pub resources: SmallVec<[PathId; 4]>,
+    pub parent: Option<ObjectId>,
+    pub children: Vec<ObjectId>,
+}
+
+impl Origin {
+    /// What a client must load before it shows the object.
+    pub fn needs(&self) -> impl Iterator<Item = PathId> {
+        self.level.into_iter().chain(self.archetype).chain(self.resources.iter().copied())
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = PathId> {
+        self.needs().chain(self.placed)
+    }
+}

@@ -1,0 +1,96 @@
+//! Blocks and scope: where each unit's lane is, and what decides who sees it.
+
+mod baselines;
+mod blocks;
+mod eyes;
+mod life;
+mod paths;
+mod rates;
+mod seal;
+mod ties;
+mod views;
+
+use rustc_hash::FxHashMap;
+
+pub(crate) use baselines::Offset;
+pub(crate) use blocks::{Block, Blocks, Departure, Home, Pulse};
+pub(crate) use eyes::Eyes;
+pub use eyes::{Grid, Plane, Viewpoint};
+pub(crate) use life::Birth;
+pub(crate) use paths::{Paths, Template};
+use rates::Rates;
+pub use ties::{Exclusion, GroupKind, Relevance, Visibility};
+pub(crate) use ties::{Groups, Ties, Viewer};
+pub(crate) use views::{Head, Views};
+
+use crate::ids::{Address, ObjectId, WorldId};
+use crate::store::{Store, Touch};
+
+/// What the game has chosen for one object.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Settings {
+    pub world: WorldId,
+    /// The leading lane of the slot's last object, which the next one takes if it can.
+    last_lane: Address,
+    pub relevance: Relevance,
+    pub importance: i8,
+    /// The least level of its units.
+    pub level: u8,
+    pub is_asleep: bool,
+    /// Whether it has [`Ties`].
+    is_tied: bool,
+}
+
+/// All that the game writes and the parallel phases read.
+pub(crate) struct World {
+    pub store: Store,
+    pub blocks: Blocks,
+    pub grid: Grid,
+    pub groups: Groups,
+    pub paths: Paths,
+    /// By player slot.
+    pub viewers: Vec<Viewer>,
+    /// By slot.
+    settings: Vec<Settings>,
+    /// By slot, for the objects that have any.
+    ties: FxHashMap<u32, Ties>,
+    rates: Rates,
+    /// A block's position of a lane is within a square of this side of the true one, in metres.
+    precision: f64,
+    /// Objects that get their lanes, or new ones, when the tick is sealed.
+    unplaced: Vec<ObjectId>,
+    touches: Vec<Touch>,
+}
+
+impl World {
+    pub fn new(store: Store, grid: Grid) -> Self {
+        Self {
+            store,
+            blocks: Blocks::default(),
+            grid,
+            groups: Groups::default(),
+            paths: Paths::default(),
+            viewers: Vec::new(),
+            settings: Vec::new(),
+            ties: FxHashMap::default(),
+            rates: Rates::default(),
+            precision: f64::INFINITY,
+            unplaced: Vec::new(),
+            touches: Vec::new(),
+        }
+    }
+
+    #[inline]
+    pub fn settings(&self, slot: u32) -> &Settings {
+        &self.settings[slot as usize]
+    }
+
+    /// The object's position on the grid's plane, if its type has one.
+    #[inline]
+    pub fn position(&self, slot: u32) -> Option<[f64; 2]> {
+        let (entry, layout) = (self.store.slot(slot), self.store.layout());
+        let node = layout.at(layout.object_type(entry.type_index).locator?);
+        let values = self.store.row(node.table, entry.row).values();
+        Some(self.grid.plane.project(node.reals(node.position?, &values[node.words()])))
+    }
+}

@@ -1,0 +1,64 @@
+use crate::bits::BitWriter;
+
+/// The datagrams to send to one peer. Reusing it reuses its memory.
+#[derive(Clone, Debug, Default)]
+pub struct Datagrams {
+    pub(crate) out: BitWriter,
+    /// The byte at which each datagram ends.
+    ends: Vec<u32>,
+    /// The most bytes held since the last trim.
+    peak: usize,
+}
+
+impl Datagrams {
+    /// Each datagram, in the order in which to send them.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &[u8]> + Clone {
+        let start =
+            |index: usize| index.checked_sub(1).map_or(0, |before| self.ends[before] as usize);
+        (0..self.ends.len())
+            .map(move |index| &self.out.bytes()[start(index)..self.ends[index] as usize])
+    }
+
+    /// The count of datagrams.
+    pub fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    /// Whether there is nothing to send.
+    pub fn is_empty(&self) -> bool {
+        self.ends.is_empty()
+    }
+
+    /// The bytes of all datagrams together.
+    pub fn byte_len(&self) -> usize {
+        self.ends.last().map_or(0, |&end| end as usize)
+    }
+
+    pub(crate) fn clear(&mut self) {
+        self.peak = self.peak.max(self.byte_len());
+        self.ends.clear();
+        self.out.rewind(0);
+    }
+
+    /// Gives back what a burst left behind.
+    pub(crate) fn trim(&mut self) {
+        let peak = std::mem::take(&mut self.peak).max(1024);
+        if self.out.capacity() > 6 * peak {
+            self.out.shrink_to(2 * peak);
+        }
+    }
+
+    /// Ends the datagram that is being written, and returns its length.
+    pub(crate) fn finish(&mut self) -> usize {
+        self.out.align();
+        let start = self.byte_len();
+        self.ends.reserve(16usize.saturating_sub(self.ends.len()));
+        self.ends.push(self.out.byte_len() as u32);
+        self.byte_len() - start
+    }
+
+    /// Drops the datagram that is being written.
+    pub(crate) fn abandon(&mut self) {
+        self.out.rewind(self.byte_len() * 8);
+    }
+}

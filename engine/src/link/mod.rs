@@ -1,0 +1,204 @@
+//! One end of a session: sequence numbers, ACKs, loss detection, and the channels on top of them.
+
+mod channels;
+mod datagrams;
+mod delivery;
+mod fragment;
+mod incoming;
+mod received;
+mod round_trip;
+mod stream;
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+pub(crate) use channels::{Channels, Quota};
+pub use datagrams::Datagrams;
+pub use delivery::Delivery;
+pub(crate) use fragment::Channel;
+pub(crate) use incoming::Incoming;
+pub(crate) use received::Received;
+pub(crate) use round_trip::RoundTrip;
+pub(crate) use stream::{Parcel, Tag};
+
+use crate::ids::{LaneMask, Tick, Time};
+use crate::inbox::{AckWindow, Flight, Outcome, Sequence};
+
+/// Pages of ACK bits: 2,048 packets can be in flight.
+pub(crate) const ACK_PAGES: usize = 64;
+/// The longest that either end stays silent.
+pub(crate) const KEEP_ALIVE: Duration = Duration::from_millis(250);
+
+/// An end that closes a session repeats its reason for this long.
+pub(crate) const CLOSING_TIME: Duration = Duration::from_secs(1);
+
+/// One thing that a packet carried.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Item {
+    Lanes {
+        view: u32,
+        lanes: LaneMask,
+    },
+    Remove {
+        slot: u32,
+    },
+    /// `id` is the low half of a reliable message's.
+    Fragment {
+        channel: Channel,
+        id: u32,
+        offset: u32,
+        len: u16,
+    },
+}
+
+struct Packet {
+    tick: Tick,
+    bytes: u32,
+    item_count: u32,
+    /// Counted from the first item of the session.
+    first_item: u64,
+}
+
+/// Totals since the session began.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Totals {
+    pub packets_sent: u64,
+    pub packets_acknowledged: u64,
+    pub packets_lost: u64,
+    pub bytes_sent: u64,
+    pub bytes_acknowledged: u64,
+}
+
+pub(crate) struct Link {
+    flight: Flight<Packet>,
+    items: VecDeque<Item>,
+    items_gone: u64,
+    /// Items that belong to the packets before the one being built.
+    items_sent: u64,
+    /// The newest packet that the peer has acknowledged.
+    pub acknowledged: Option<(Sequence, Tick, Time)>,
+    pub last_sent: Option<Time>,
+    pub round_trip: RoundTrip,
+    pub totals: Totals,
+    pub received: Received,
+    pub channels: Channels,
+    pub incoming: Incoming,
+}
+
+impl Link {
+    /// `max_incoming` is the longest reliable message that the peer may send.
+    pub fn new(window: &AckWindow, queue_bytes: usize, max_incoming: usize) -> Self {
+        Self {
+            flight: Flight::new(window),
+            items: VecDeque::new(),
+            items_gone: 0,
+            items_sent: 0,
+            acknowledged: None,
+            last_sent: None,
+            round_trip: RoundTrip::default(),
+            totals: Totals::default(),
+            received: Received::default(),
+            channels: Channels::new(queue_bytes),
+            incoming: Incoming::new(max_incoming),
+        }
+    }
+
+    pub fn next_sequence(&self) -> Sequence {
+        self.flight.next()
+    }
+
+    pub fn has_room(&self, window: &AckWindow) -> bool {
+        self.flight.has_room(window)
+    }
+
+    pub fn oldest_unsettled(&self) -> Option<Time> {
+        self.flight.oldest().map(|packet| packet.at)
+    }
+
+    pub fn needs_keep_alive(&self, now: Time) -> bool {
+        self.last_sent.is_none_or(|sent| now >= sent + KEEP_ALIVE)
+    }
+
+    /// Notes something in the packet that is being built.
+    #[inline]
+    pub fn carry(&mut self, item: Item) {
+        self.items.push_back(item);
+    }
+
+    /// Writes the packet's section of fragments, up to bit `end` of `out`.
+    pub fn write_fragments(
+        &mut self,
+        out: &mut crate::bits::BitWriter,
+        end: usize,
+        quota: &mut Quota,
+    ) {
+        self.channels.write(out, end, quota, |item| self.items.push_back(item));
+    }
+
+    /// Ends the packet that is being built.
+    pub fn send(&mut self, window: &AckWindow, now: Time, tick: Tick, bytes: usize) {
+        let end = self.items_gone + self.items.len() as u64;
+        let first_item = std::mem::replace(&mut self.items_sent, end);
+        self.flight.send(
+            window,
+            now,
+            Packet { tick, bytes: bytes as u32, item_count: (end - first_item) as u32, first_item },
+        );
+        self.last_sent = Some(now);
+        self.totals.packets_sent += 1;
+        self.totals.bytes_sent += bytes as u64;
+    }
+
+    /// Reports each item whose packet is now acknowledged (true) or lost, with the packet's tick.
+    /// Returns a new sample of the round trip, if there is one.
+    #[inline]
+    pub fn settle(
+        &mut self,
+        window: &AckWindow,
+        now: Time,
+        mut report: impl FnMut(Item, Tick, bool),
+    ) -> Option<Duration> {
+        let Self { flight, items, items_gone, acknowledged, totals, channels, round_trip, .. } =
+            self;
+        let mut timed_out = None;
+        let feedback = flight.settle(window, now, round_trip.patience(), |packet, outcome| {
+            let Packet { tick, bytes, item_count, first_item } = packet.content;
+            let is_acknowledged = outcome == Outcome::Acknowledged;
+            if is_acknowledged {
+                *acknowledged = (*acknowledged).max(Some((packet.sequence, tick, packet.at)));
+                totals.packets_acknowledged += 1;
+                totals.bytes_acknowledged += u64::from(bytes);
+            } else {
+                totals.packets_lost += 1;
+                timed_out = timed_out.max((outcome == Outcome::TimedOut).then_some(packet.at));
+            }
+            let first = (first_item - *items_gone) as usize;
+            for &item in items.range(first..first + item_count as usize) {
+                match item {
+                    Item::Fragment { channel, id, offset, len } => {
+                        channels.stream_mut(channel).settle(
+                            id,
+                            offset,
+                            len.into(),
+                            is_acknowledged,
+                        );
+                    }
+                    _ => report(item, tick, is_acknowledged),
+                }
+            }
+        });
+        let kept_from = flight.oldest().map_or(self.items_sent, |packet| packet.content.first_item);
+        items.drain(..(kept_from - *items_gone) as usize);
+        *items_gone = kept_from;
+        round_trip.learn(now, feedback.round_trip, feedback.late_ack, timed_out);
+        feedback.round_trip
+    }
+
+    /// Gives back what a burst left behind.
+    pub fn trim(&mut self) {
+        if self.items.capacity() > 1024.max(8 * self.items.len()) {
+            self.items.shrink_to(512.max(4 * self.items.len()));
+            self.flight.shrink_to(64.max(4 * self.flight.len()));
+        }
+    }
+}

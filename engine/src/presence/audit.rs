@@ -1,0 +1,61 @@
+//! Checksum mode: has the player verify its units, a few in each tick.
+
+use super::Presence;
+use crate::encode;
+use crate::ids::{Address, LANES, LaneMask, Time};
+use crate::interest::World;
+use crate::link::{Channel, Channels, Parcel, Tag};
+use crate::wire::Note;
+
+/// The next lane of the player's views to verify.
+#[derive(Default)]
+pub(super) struct Audit(u32);
+
+impl Presence {
+    /// Sends the checksums of up to `count` units, as of their baselines.
+    pub fn audit(&mut self, world: &World, count: u32, channels: &mut Channels, now: Time) {
+        let end = (self.views.heads.len() * LANES) as u32;
+        let (mut left, mut views_left) = (count, self.views.heads.len());
+        while left > 0 && views_left > 0 {
+            let from = Address(self.audit.0 % end);
+            let Some(lane) = (self.views.heads[from.block() as usize].scope
+                & !LaneMask::below(from.lane()))
+            .first() else {
+                (self.audit.0, views_left) = (Address::new(from.block() + 1, 0).0, views_left - 1);
+                continue;
+            };
+            let at = Address::new(from.block(), lane);
+            (self.audit.0, left) = (at.0 + 1, left - 1);
+            self.checksum(world, at)
+                .into_iter()
+                .for_each(|parcel| _ = channels.send(Channel::Unreliable, now, parcel));
+        }
+    }
+
+    /// `None` if the server no longer knows the state that the player has acknowledged.
+    fn checksum(&self, world: &World, at: Address) -> Option<Parcel> {
+        let (store, masks) = (&world.store, &self.views.masks[at.block() as usize]);
+        let block = &world.blocks[self.views.heads[at.block() as usize].block];
+        let (object, occupant) = (store.id_at(block.slots[at.lane()]), block.occupants[at.lane()]);
+        let (unit, row) =
+            (store.layout().table(occupant.table), store.row(occupant.table, occupant.row));
+        let tick = self
+            .views
+            .baseline(at)
+            .filter(|_| self.has_lane(world, at) && !masks.blocked.has(at.lane()))?;
+        let old = match store.tick.since(tick) {
+            _ if row.last_change(store.tick) <= tick => row.values(),
+            age if age <= store.history_ticks().into() && !unit.is_large => {
+                row.values_before(store.tick, age as u32)
+            }
+            _ => return None,
+        };
+        let standing = masks.standing(at.lane());
+        let note = Note::Checksum { object, unit: unit.index, tick, standing };
+        Some(
+            Parcel::new(note.head())
+                .with_body(encode::checksums(unit, row, old, standing))
+                .tagged(Tag::Standing(object, standing)),
+        )
+    }
+}

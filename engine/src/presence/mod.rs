@@ -1,0 +1,366 @@
+//! What one player has, what it is owed, and what its ACKs prove.
+
+mod audit;
+mod paths;
+mod pulse;
+mod removes;
+mod scope;
+mod transfers;
+
+use rustc_hash::FxHashMap;
+
+use audit::Audit;
+use paths::PathsTold;
+pub(crate) use removes::Removes;
+use transfers::Transfers;
+
+use crate::ids::{Address, LaneMask, ObjectId, Tick, Time, WorldId};
+use crate::interest::{Eyes, Head, Offset, Viewer, Views, World};
+use crate::link::{Channels, Tag};
+use crate::wire::Readiness;
+
+/// Offsets are moved down by this much before they would overflow.
+const REBASE_STEP: Offset = 0x8000;
+const REBASE_AT: u64 = 0xC000;
+/// Spreads the players' rebases over this many ticks.
+const REBASE_SPREAD: u64 = 0x2000;
+
+/// By slot: how many of the player's called objects are, or are below, that object.
+pub(crate) type Holds = FxHashMap<u32, u32>;
+
+/// What an update of one player's scope reads.
+#[derive(Clone, Copy)]
+pub(crate) struct Sight<'a> {
+    pub world: &'a World,
+    pub viewer: &'a Viewer,
+    pub holds: &'a Holds,
+}
+
+/// Lanes of one view that were in scope until their occupants left them.
+struct Exits {
+    view: u32,
+    lanes: LaneMask,
+    near: LaneMask,
+    due: LaneMask,
+    initial: LaneMask,
+}
+
+#[derive(Default)]
+pub(crate) struct Presence {
+    pub views: Views,
+    pub removes: Removes,
+    /// In this tick an object has left the scope, or a standing has changed.
+    pub has_lost_access: bool,
+    pub resent_units: u64,
+    is_starting: bool,
+    eyes: Eyes,
+    /// The world that the views were opened for.
+    world: Option<WorldId>,
+    exits: Vec<Exits>,
+    /// Objects whose other units and sub-objects must follow them into or out of the scope.
+    families: Vec<u32>,
+    closing: Vec<u32>,
+    /// A blocked lane was reset or has left, so what waits for it is void.
+    has_unblocked: bool,
+    /// By slot, for objects in scope that need resources.
+    readiness: FxHashMap<u32, (ObjectId, Readiness)>,
+    paths: PathsTold,
+    transfers: Transfers,
+    audit: Audit,
+}
+
+impl Presence {
+    pub fn new(tick: Tick) -> Self {
+        Self { views: Views::new(tick), ..Self::default() }
+    }
+
+    /// Brings the scope, and what is due, up to date with the sealed tick.
+    #[inline]
+    pub fn update(&mut self, sight: Sight) {
+        self.has_lost_access = false;
+        self.views.hops.clear();
+        self.close_idle_views();
+        let spread =
+            sight.viewer.player.map_or(0, |player| u64::from(player.slot()) % REBASE_SPREAD);
+        if sight.world.store.tick.since(self.views.origin) >= REBASE_AT + spread {
+            self.rebase(sight.world);
+        }
+        self.absorb_pulses(sight.world);
+        self.look_around(sight);
+        sight.viewer.stale.iter().for_each(|&slot| self.apply_ties(sight, slot));
+        sight
+            .world
+            .groups
+            .for_each_stale(&sight.viewer.groups, |slot| self.apply_ties(sight, slot));
+        self.settle_scope(sight);
+        if std::mem::take(&mut self.is_starting) {
+            self.views
+                .masks
+                .iter_mut()
+                .zip(&self.views.heads)
+                .for_each(|(masks, head)| masks.initial = head.scope);
+        }
+        if std::mem::take(&mut self.has_unblocked) {
+            let is_blocked =
+                |at: Address| self.views.masks[at.block() as usize].blocked.has(at.lane());
+            self.paths.retain(is_blocked);
+            self.transfers.retain(is_blocked);
+        }
+    }
+
+    /// Takes the due lanes that cannot go in a packet out of the schedule's way.
+    #[inline]
+    pub fn divert(&mut self, world: &World, channels: &mut Channels, now: Time) {
+        self.paths.release(&mut self.views, channels);
+        self.paths.tell_destroyed(world, channels, now);
+        self.transfers.complete(&mut self.views, world, channels);
+        if !world.blocks.has_indirect_lanes {
+            return;
+        }
+        let mut cursor = 0;
+        while let Some(view) = self.views.awake.next(cursor) {
+            cursor = view + 1;
+            let Head { block, due, is_fussy: true, .. } = self.views.heads[view as usize] else {
+                continue;
+            };
+            if due.is_empty() {
+                continue;
+            }
+            let (block, bound) = (&world.blocks[block], self.views.baselines[view as usize].bound);
+            let masks = &mut self.views.masks[view as usize];
+            let free = due & !masks.blocked;
+            let unnamed = (free & !bound & block.named).filter(|lane| {
+                self.paths.introduce(
+                    world,
+                    block.slots[lane],
+                    Address::new(view, lane),
+                    channels,
+                    now,
+                )
+            });
+            let large = free & bound & block.large;
+            large.into_iter().for_each(|lane| self.transfers.enqueue(Address::new(view, lane)));
+            masks.blocked |= unnamed | large;
+            masks.urgent &= !masks.blocked;
+            self.views.heads[view as usize].due &= !masks.blocked;
+        }
+    }
+
+    /// A packet of `tick` that carried these lanes has been acknowledged, or is lost.
+    #[inline]
+    pub fn settle_lanes(
+        &mut self,
+        world: &World,
+        view: u32,
+        lanes: LaneMask,
+        tick: Tick,
+        is_acknowledged: bool,
+    ) {
+        let packet = self.views.offset(tick);
+        let (head, baselines) =
+            (self.views.heads[view as usize], &mut self.views.baselines[view as usize]);
+        let offsets = &mut self.views.offsets[view as usize];
+        let mut reached = baselines.reached_by(offsets, lanes & head.scope, packet.unwrap_or(0));
+        let large = if head.is_fussy && reached.any() {
+            world.blocks[head.block].large
+        } else {
+            LaneMask::NONE
+        };
+        // The baseline of a large lane that is bound follows its transfers, not its creates.
+        reached &= !(large & baselines.bound);
+        match packet.filter(|_| is_acknowledged) {
+            _ if reached.is_empty() => {}
+            Some(packet) => {
+                baselines.advance(offsets, reached, packet);
+                if (reached & large).any() {
+                    self.views.make_due(view, reached & large);
+                    self.views.awake.insert(view);
+                }
+            }
+            None => {
+                self.resent_units += u64::from(reached.count());
+                self.views.make_due(view, reached);
+            }
+        }
+    }
+
+    /// Has the lanes, which are in scope, created afresh.
+    #[inline]
+    fn reset(&mut self, view: u32, lanes: LaneMask, now: Tick) {
+        let since = self.views.offset(now).expect("the origin is in the past");
+        self.forget(view, lanes);
+        self.views.baselines[view as usize].set(
+            &mut self.views.offsets[view as usize],
+            lanes,
+            since,
+        );
+        self.views.heads[view as usize].due |= lanes;
+        self.views.awake.insert(view);
+    }
+
+    /// Forgets what the player has, and is owed, of these lanes.
+    #[inline]
+    fn forget(&mut self, view: u32, lanes: LaneMask) {
+        let masks = &mut self.views.masks[view as usize];
+        self.has_unblocked |= (masks.blocked & lanes).any();
+        for mask in [
+            &mut masks.blocked,
+            &mut masks.filled,
+            &mut masks.deferred,
+            &mut self.views.baselines[view as usize].bound,
+        ] {
+            *mask &= !lanes;
+        }
+    }
+
+    #[cold]
+    fn rebase(&mut self, world: &World) {
+        let (now, origin) = (world.store.tick, self.views.origin);
+        self.views.origin.0 += u64::from(REBASE_STEP);
+        let last_tick = self.views.offset(now.back(1)).expect("the origin is in the past");
+        for view in 0..self.views.heads.len() {
+            let (head, baselines, offsets) = (
+                self.views.heads[view],
+                &mut self.views.baselines[view],
+                &mut self.views.offsets[view],
+            );
+            baselines.set(offsets, baselines.cohort, baselines.cohort_at);
+            baselines.cohort_at = 0;
+            let unknown = head.scope.filter(|lane| {
+                let (before, occupant) = (offsets[lane], world.blocks[head.block].occupants[lane]);
+                let last_change = || world.store.row(occupant.table, occupant.row).last_change(now);
+                let is_settled =
+                    baselines.bound.has(lane) && !self.views.masks[view].blocked.has(lane);
+                offsets[lane] = match before.saturating_sub(REBASE_STEP) {
+                    0 if is_settled
+                        && before > 0
+                        && last_change().0 <= origin.0 + u64::from(before) =>
+                    {
+                        last_tick
+                    }
+                    offset => offset,
+                };
+                offsets[lane] == 0
+            });
+            self.views.make_due(view as u32, unknown);
+        }
+    }
+
+    /// The view and lane of the object's leading unit, if it was in scope at the last tick.
+    #[inline]
+    pub fn locate(&self, world: &World, object: ObjectId) -> Option<Address> {
+        world
+            .store
+            .find_kept(object)
+            .and_then(|_| self.views.in_scope(world.store.address(object.slot())))
+    }
+
+    /// Whether the player may still be sent a message with this tag.
+    pub fn may_get(&self, world: &World, viewer: &Viewer, tag: Tag) -> bool {
+        let (Tag::Object(object) | Tag::Owner(object) | Tag::Standing(object, _)) = tag;
+        self.locate(world, object).is_some()
+            && match tag {
+                Tag::Object(_) => true,
+                Tag::Owner(_) => world.rule(viewer, object.slot()).standing.is_owner(),
+                Tag::Standing(_, standing) => {
+                    world.rule(viewer, object.slot()).standing == standing
+                }
+            }
+    }
+
+    /// Whether the player has acknowledged the lane's create, and for a large unit its content.
+    fn has_lane(&self, world: &World, at: Address) -> bool {
+        let (view, lane) = (at.block() as usize, at.lane());
+        let is_large = world.blocks[self.views.heads[view].block].large.has(lane);
+        self.views.baselines[view].bound.has(lane)
+            && (!is_large || self.views.masks[view].filled.has(lane))
+    }
+
+    /// Whether the player has this unit's state as of `tick`, or a later one.
+    pub fn has_state(&self, world: &World, address: Address, tick: Tick) -> bool {
+        self.views
+            .in_scope(address)
+            .is_some_and(|at| self.has_lane(world, at) && self.views.baseline(at) >= Some(tick))
+    }
+
+    /// How far the player is with an object in scope, which its game gets together with its
+    /// relatives. `None` while some of their first state is not acknowledged.
+    pub fn readiness(&self, world: &World, slot: u32) -> Option<Readiness> {
+        let family = world.family(world.lineage(slot).last().unwrap_or(slot));
+        let mut worst = Readiness::Ready;
+        for member in family
+            .into_iter()
+            .filter(|&member| self.views.in_scope(world.store.address(member)).is_some())
+        {
+            let reported = self
+                .readiness
+                .get(&member)
+                .filter(|(object, _)| *object == world.store.id_at(member))
+                .map(|&(_, reported)| reported);
+            let needs_resources =
+                world.origin(member).is_some_and(|origin| origin.needs().next().is_some());
+            match reported.unwrap_or(if needs_resources {
+                Readiness::Waiting
+            } else {
+                Readiness::Ready
+            }) {
+                Readiness::Cancelled if world.lineage(slot).any(|above| above == member) => {
+                    return Some(Readiness::Cancelled);
+                }
+                Readiness::Cancelled | Readiness::Ready => {}
+                Readiness::Degraded if worst == Readiness::Waiting => {}
+                readiness => worst = readiness,
+            }
+            let has =
+                |address| self.views.in_scope(address).is_some_and(|at| self.has_lane(world, at));
+            if !world.store.addresses(member).all(has) {
+                return None;
+            }
+        }
+        Some(worst)
+    }
+
+    /// Takes a client's word on an object in its scope.
+    pub fn report(&mut self, world: &World, object: ObjectId, readiness: Readiness) {
+        if self.locate(world, object).is_some() {
+            self.readiness.insert(object.slot(), (object, readiness));
+        }
+    }
+
+    /// Has a unit in scope created afresh.
+    pub fn repair(&mut self, address: Address, now: Tick) {
+        self.views
+            .in_scope(address)
+            .into_iter()
+            .for_each(|at| self.reset(at.block(), at.mask(), now));
+    }
+
+    /// Whether the lane's create is due.
+    pub fn is_queued(&self, at: Address) -> bool {
+        (self.views.heads[at.block() as usize].due
+            & !self.views.baselines[at.block() as usize].bound)
+            .has(at.lane())
+    }
+
+    /// Makes all that is in scope after the next update the first sync.
+    pub fn begin_first_sync(&mut self) {
+        self.is_starting = true;
+    }
+
+    pub fn has_first_sync(&self, world: &World) -> bool {
+        self.views.masks.iter().zip(&self.views.heads).zip(&self.views.baselines).all(
+            |((masks, head), baselines)| {
+                let large = if head.is_fussy && masks.initial.any() {
+                    world.blocks[head.block].large
+                } else {
+                    LaneMask::NONE
+                };
+                (masks.initial & !(baselines.bound & (!large | masks.filled))).is_empty()
+            },
+        )
+    }
+
+    pub fn has_waiting_transfers(&self) -> bool {
+        self.transfers.has_waiting()
+    }
+}

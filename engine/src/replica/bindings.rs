@@ -1,0 +1,81 @@
+//! Which unit each lane of the server's views stands for.
+
+use std::collections::VecDeque;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::NONE;
+use crate::ids::{Address, LANES, Tick};
+
+#[derive(Clone, Copy)]
+pub(super) struct Binding {
+    /// Of the newest create for the lane. Zero if there has been none.
+    pub tick: Tick,
+    /// It may since have been freed, or given to another object.
+    pub unit: u32,
+    pub table: u16,
+}
+
+pub(super) type ViewBindings = [Binding; LANES];
+
+#[derive(Default)]
+pub(super) struct Bindings {
+    by_view: FxHashMap<u32, u32>,
+    pub views: Vec<ViewBindings>,
+    /// The tables that lanes had before, each with the tick at which it gave way. A late update has
+    /// no length of its own, so even skipping it takes its table.
+    earlier: FxHashMap<Address, SmallVec<[(Tick, u16); 1]>>,
+    earlier_order: VecDeque<(Tick, Address)>,
+}
+
+impl Bindings {
+    /// The view's place in `views`.
+    #[inline]
+    pub fn find(&self, view: u32) -> Option<usize> {
+        self.by_view.get(&view).map(|&index| index as usize)
+    }
+
+    pub fn find_or_add(&mut self, view: u32) -> usize {
+        *self.by_view.entry(view).or_insert_with(|| {
+            self.views.push([Binding { tick: Tick(0), unit: NONE, table: 0 }; LANES]);
+            self.views.len() as u32 - 1
+        }) as usize
+    }
+
+    /// Binds the lane, unless a newer create has.
+    #[inline]
+    pub fn bind(&mut self, index: usize, at: Address, binding: Binding) {
+        let before = &mut self.views[index][at.lane()];
+        if binding.tick <= before.tick {
+            return;
+        }
+        if before.table != binding.table && before.tick > Tick(0) {
+            self.earlier.entry(at).or_default().push((binding.tick, before.table));
+            self.earlier_order.push_back((binding.tick, at));
+        }
+        *before = binding;
+    }
+
+    /// The table of the lane at `tick`, which is older than `binding`.
+    pub fn table_at(&self, at: Address, binding: Binding, tick: Tick) -> u16 {
+        let earlier = self
+            .earlier
+            .get(&at)
+            .and_then(|tables| tables.iter().find(|&&(until, _)| until > tick));
+        earlier.map_or(binding.table, |&(_, table)| table)
+    }
+
+    /// No packet from before `horizon` is taken any more.
+    pub fn expire(&mut self, horizon: Tick) {
+        while let Some((_, at)) =
+            self.earlier_order.pop_front_if(|&mut (until, _)| until <= horizon)
+        {
+            let tables = self.earlier.entry(at).or_default();
+            tables.retain(|&mut (until, _)| until > horizon);
+            if tables.is_empty() {
+                self.earlier.remove(&at);
+            }
+        }
+    }
+}

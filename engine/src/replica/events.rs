@@ -1,0 +1,174 @@
+//! What a client's game is told.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use smallvec::SmallVec;
+
+use crate::error::DisconnectReason;
+use crate::ids::{NodeId, ObjectId, ObjectType, PlayerId, Tick};
+use crate::schema::Invocation;
+
+/// The words that a node or an element had.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Old {
+    /// In the server's schema.
+    pub type_index: u16,
+    pub words: SmallVec<[u32; 12]>,
+    pub long: Option<Box<Vec<u8>>>,
+}
+
+/// A data node has a new value. `Client::old_value` reads the one before.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Change {
+    /// Whose node it is.
+    pub object: ObjectId,
+    /// Compare it with `Node::id`.
+    pub node: NodeId,
+    /// The tick of the state that brought the change.
+    pub tick: Tick,
+    /// `None` if the player did not get the node before.
+    pub(crate) old: Option<Old>,
+}
+
+/// What happened to an element.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Edit {
+    /// It is new.
+    Added,
+    /// It has a new value.
+    Changed,
+    /// It is gone.
+    Removed,
+}
+
+/// An element of a list or map was added, changed or removed. `Client::old_element` reads what it was.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ElementChange {
+    /// Whose collection it is.
+    pub object: ObjectId,
+    /// Compare it with `Collection::id`.
+    pub node: NodeId,
+    /// The element's key.
+    pub key: u64,
+    /// What happened.
+    pub edit: Edit,
+    /// The tick of the state that brought the change.
+    pub tick: Tick,
+    pub(crate) old: Option<Old>,
+}
+
+/// What a client's game is told. For each object the order is: `Spawned`, then changes and calls,
+/// then `Despawned`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ClientEvent {
+    /// The handshake is done.
+    Connected {
+        /// The id under which the server knows this client.
+        player: PlayerId,
+    },
+    /// The session is over. The objects stay readable as they last were.
+    Disconnected {
+        /// Why.
+        reason: DisconnectReason,
+    },
+    /// Every object that was in scope at the start has arrived.
+    Synced,
+    /// An object is complete and can be read. Its sub-objects came just before it.
+    Spawned {
+        /// The object.
+        object: ObjectId,
+        /// Its type.
+        object_type: ObjectType,
+        /// The key given to `Client::place`, if this is the game's own copy and not a new object.
+        placed: Option<u64>,
+        /// How long it waited for resources.
+        waited: Duration,
+    },
+    /// A data node has a new value.
+    Changed(Change),
+    /// An element of a collection was added, changed or removed.
+    Element(ElementChange),
+    /// The server made a call.
+    Call(Invocation),
+    /// An object was despawned, or has left the scope. It could be read until this event was taken.
+    Despawned {
+        /// The object.
+        object: ObjectId,
+    },
+    /// This player has become, or is no longer, an object's owner.
+    OwnershipChanged {
+        /// The object.
+        object: ObjectId,
+        /// Whether it is now.
+        is_owner: bool,
+    },
+    /// The server sent a message.
+    Message {
+        /// Its content.
+        bytes: Vec<u8>,
+        /// Whether it was sent reliably.
+        reliable: bool,
+    },
+    /// An object needs a resource. Load it, and call `Client::resource_ready`.
+    ResourceNeeded {
+        /// The archetype's, level's or resource's path.
+        path: Arc<str>,
+    },
+    /// An object that was spawned without its resources now has them.
+    ResourcesReady {
+        /// The object.
+        object: ObjectId,
+    },
+    /// An object will not be spawned in this stay in the scope.
+    SpawnCancelled {
+        /// The object.
+        object: ObjectId,
+    },
+    /// An object that was placed in a level no longer exists. The game should drop its own copy.
+    Destroyed {
+        /// The level's path, a slash and the object's name.
+        path: Arc<str>,
+        /// The key given to `Client::place`, if any.
+        placed: Option<u64>,
+    },
+    /// The object that a reference names has been spawned.
+    ReferenceResolved {
+        /// The object with the reference.
+        holder: ObjectId,
+        /// The node that holds it.
+        node: NodeId,
+        /// The object that it names.
+        target: ObjectId,
+    },
+    /// The object that a reference names has been despawned.
+    ReferenceBroken {
+        /// The object with the reference.
+        holder: ObjectId,
+        /// The node that holds it.
+        node: NodeId,
+        /// The object that it names.
+        target: ObjectId,
+    },
+    /// This player now writes the object's client-writable units.
+    AuthorityGained {
+        /// The object.
+        object: ObjectId,
+    },
+    /// This player no longer writes the object. A despawn ends authority without this event.
+    AuthorityLost {
+        /// The object.
+        object: ObjectId,
+    },
+    /// The server overruled this player's writes. The object now reads as the server has it.
+    WriteOverruled {
+        /// The object.
+        object: ObjectId,
+        /// Whether the write was undone, and not corrected.
+        rejected: bool,
+    },
+}

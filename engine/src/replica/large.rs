@@ -1,0 +1,205 @@
+//! Applies transfers, and compares units with the server's checksums.
+
+use std::collections::BTreeMap;
+
+use super::events::{Change, ClientEvent, Edit, ElementChange, Old};
+use super::history::Stamp;
+use super::{Cell, Replica};
+use crate::bits::{BitReader, Malformed};
+use crate::ids::{NodeId, ObjectId, Tick};
+use crate::schema::{Modes, NodeLayout, Shape, Standing, UnitLayout};
+use crate::wire::{self, ElementEdits, LargeNode};
+
+fn empty_cell(node: &NodeLayout) -> Cell {
+    if node.shape == Shape::Data {
+        Cell::Bytes(Vec::new())
+    } else {
+        Cell::Elements(BTreeMap::new())
+    }
+}
+
+impl Replica {
+    /// The object and the unit that a note names, unless it is from before the unit's newest create.
+    fn addressed(&self, id: ObjectId, unit: u8, tick: Tick) -> Option<(u32, u32)> {
+        let object = self.find(id)?;
+        let index = *self.objects.items[object as usize].units.get(usize::from(unit))?;
+        self.units
+            .items
+            .get(index as usize)
+            .filter(|unit| unit.created <= tick)
+            .map(|_| (object, index))
+    }
+
+    pub fn apply_transfer(
+        &mut self,
+        (id, unit, tick): (ObjectId, u8, Tick),
+        standing: Standing,
+        is_whole: bool,
+        body: &[u8],
+    ) -> Result<(), Malformed> {
+        let Some((object, index)) = self.addressed(id, unit, tick) else { return Ok(()) };
+        let (schema, own) = (self.remote.clone(), &mut self.units.items[index as usize]);
+        let unit =
+            Some(schema.layout().table(own.table)).filter(|unit| unit.is_large).ok_or(Malformed)?;
+        let mut nodes = wire::take_large(&mut BitReader::new(body), unit, standing)?;
+        let (mut words, had) = match own.history.newest() {
+            Some(state) if state.tick() >= tick => return Ok(()),
+            Some(state) => (state.words().to_vec(), unit.created[usize::from(state.standing().0)]),
+            None if is_whole => {
+                own.cells =
+                    unit.nodes.iter().filter(|node| node.cell.is_some()).map(empty_cell).collect();
+                (unit.defaults.clone(), 0)
+            }
+            None => return Ok(()),
+        };
+        // A node that the player no longer gets goes back to its default.
+        let withdrawn = had & !unit.created[usize::from(standing.0)];
+        nodes.extend(unit.nodes_in(withdrawn).map(|node| match node.shape {
+            Shape::Data => {
+                (node, LargeNode::Data { words: node.set.defaults.clone(), long: Vec::new() })
+            }
+            _ => {
+                (node, LargeNode::Collection(ElementEdits { replaces: true, elements: Vec::new() }))
+            }
+        }));
+        for (node, content) in nodes {
+            match content {
+                LargeNode::Data { words: new, long } => {
+                    let is_new = had & node.mask() == 0;
+                    let is_forced = is_new || withdrawn & node.mask() != 0;
+                    self.replace_node(
+                        index,
+                        (unit, node),
+                        (&mut words[node.words()], &new, long),
+                        (tick, is_new, is_forced),
+                    );
+                }
+                LargeNode::Collection(edits) => {
+                    self.edit_elements(index, (unit, node), edits, tick)?
+                }
+            }
+        }
+        let history = &mut self.units.items[index as usize].history;
+        history.clear();
+        history.file(Stamp { tick, millis: 0, standing, age: 0 }, &words, Tick(0));
+        if self.stirs.is_wanted {
+            self.stirs.advanced.push(id);
+        }
+        self.try_show(object);
+        Ok(())
+    }
+
+    fn replace_node(
+        &mut self,
+        index: u32,
+        (unit, node): (&UnitLayout, &NodeLayout),
+        (words, new, mut long): (&mut [u32], &[u32], Vec<u8>),
+        (tick, is_new, is_forced): (Tick, bool, bool),
+    ) {
+        let own = &mut self.units.items[index as usize];
+        let differs = is_forced || words != new || own.long(node) != long;
+        if let Some(Cell::Bytes(bytes)) = node.cell.map(|cell| &mut own.cells[cell]) {
+            std::mem::swap(bytes, &mut long);
+        }
+        if differs && self.lens.knows[node.ordinal as usize] {
+            self.references.replace(own.object, node, Some(words), Some(new));
+            if own.is_announced {
+                let old = (!is_new).then(|| Old {
+                    type_index: unit.type_index,
+                    words: (*words).into(),
+                    long: Some(Box::new(long)),
+                });
+                self.events.push_back(ClientEvent::Changed(Change {
+                    object: own.object,
+                    node: node.id,
+                    tick,
+                    old,
+                }));
+            }
+        }
+        words.copy_from_slice(new);
+    }
+
+    fn edit_elements(
+        &mut self,
+        index: u32,
+        (unit, node): (&UnitLayout, &NodeLayout),
+        edits: ElementEdits,
+        tick: Tick,
+    ) -> Result<(), Malformed> {
+        let own = &mut self.units.items[index as usize];
+        let (Shape::List { max_len } | Shape::Map { max_len }) = node.shape else {
+            return Err(Malformed);
+        };
+        let Some(Cell::Elements(elements)) = node.cell.map(|cell| &mut own.cells[cell]) else {
+            return Err(Malformed);
+        };
+        let is_listed =
+            |key: &u64| edits.elements.binary_search_by_key(key, |element| element.0).is_ok();
+        let left_out: Vec<_> = elements
+            .keys()
+            .take_while(|_| edits.replaces)
+            .filter(|key| !is_listed(key))
+            .map(|&key| (key, None))
+            .collect();
+        let (removed, written): (Vec<_>, Vec<_>) =
+            edits.elements.into_iter().partition(|(_, words)| words.is_none());
+        for (key, after) in left_out.into_iter().chain(removed).chain(written) {
+            let before = match after {
+                Some(words) => elements.insert(key, words),
+                None => elements.remove(&key),
+            };
+            if elements.len() > max_len as usize {
+                return Err(Malformed);
+            }
+            let (before, after) = (before.as_deref(), elements.get(&key).map(|words| &**words));
+            if before == after || !self.lens.knows[node.ordinal as usize] {
+                continue;
+            }
+            self.references.replace(own.object, node, before, after);
+            if own.is_announced {
+                let edit =
+                    before.map_or(Edit::Added, |_| after.map_or(Edit::Removed, |_| Edit::Changed));
+                let old = before.map(|words| Old {
+                    type_index: unit.type_index,
+                    words: words.into(),
+                    long: None,
+                });
+                self.events.push_back(ClientEvent::Element(ElementChange {
+                    object: own.object,
+                    node: node.id,
+                    key,
+                    edit,
+                    tick,
+                    old,
+                }));
+            }
+        }
+        Ok(())
+    }
+
+    /// The first node whose checksum differs, if the replica still has the unit as of that tick.
+    pub fn verify(
+        &self,
+        (id, unit, tick): (ObjectId, u8, Tick),
+        standing: Standing,
+        checksums: &[u8],
+    ) -> Option<NodeId> {
+        let own = &self.units.items[self.addressed(id, unit, tick)?.1 as usize];
+        let unit = self.layout().table(own.table);
+        let state = own
+            .history
+            .as_of(tick)
+            .filter(|state| !unit.is_restricted || state.standing() == standing)?;
+        let nodes = unit
+            .nodes_in(unit.created[usize::from(standing.0)])
+            .filter(|node| node.modes.contains(Modes::CHECKSUM));
+        let differs = |&(node, &expected): &(&NodeLayout, &[u8; 4])| {
+            let elements =
+                own.elements(node).into_iter().flatten().map(|(&key, words)| (key, &**words));
+            wire::node_checksum(&state.words()[node.words()], own.long(node), elements)
+                != u32::from_le_bytes(expected)
+        };
+        nodes.zip(checksums.as_chunks().0).find(differs).map(|(node, _)| node.id)
+    }
+}

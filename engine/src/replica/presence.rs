@@ -1,0 +1,317 @@
+//! Applies a packet's removes, creates and updates, in whatever order packets arrive.
+
+use super::bindings::Binding;
+use super::events::{Change, ClientEvent, Old};
+use super::history::{History, Stamp};
+use super::{NONE, Object, Replica, Slot, Stage, Unit};
+use crate::bits::BitReader;
+use crate::error::ReceiveError;
+use crate::ids::{Address, ObjectId, Tick};
+use crate::schema::{Layout, NodeMask, Standing, UnitLayout};
+use crate::wire::{self, Basis, Codebook, Codes, CreateHead, GroupCoder, Scratch};
+
+/// The views that a server may use beyond one for every few objects.
+const SPARE_VIEWS: usize = 1 << 16;
+
+/// What a packet's header says about its records.
+#[derive(Clone, Copy)]
+pub(crate) struct Packet<'a> {
+    pub tick: Tick,
+    pub millis: u64,
+    pub codebook: Option<&'a Codebook>,
+}
+
+impl Packet<'_> {
+    fn stamp(self, standing: Standing, age: u8) -> Stamp {
+        Stamp { tick: self.tick, millis: self.millis, standing, age }
+    }
+}
+
+impl Replica {
+    /// Applies the rest of a packet. If that fails it must not be acknowledged; what it has applied
+    /// by then are whole states, which do no harm.
+    pub fn apply(&mut self, input: &mut BitReader, packet: Packet) -> Result<(), ReceiveError> {
+        let schema = self.remote.clone();
+        let (layout, scratch): (_, &mut Scratch) = (schema.layout(), &mut [0; _]);
+        while input.take_bit() {
+            let slot = input.take_as()?;
+            input.check()?;
+            self.remove(slot, packet.tick)?;
+        }
+        input.check()?;
+        let mut coder = GroupCoder::new(0);
+        while let Some((view, basis)) = coder.take(input)? {
+            let lanes = wire::take_lanes(input)?.into_iter().map(|lane| Address::new(view, lane));
+            let codes = match basis {
+                Basis::Create => {
+                    if self.bindings.find(view).is_none()
+                        && self.bindings.views.len() >= SPARE_VIEWS + self.max_objects / 16
+                    {
+                        return Err(ReceiveError::Full);
+                    }
+                    let index = self.bindings.find_or_add(view);
+                    for at in lanes {
+                        self.take_create(input, layout, (index, at), packet, scratch)?;
+                    }
+                    continue;
+                }
+                Basis::Absolute => None,
+                Basis::Delta { age } => Some((
+                    age,
+                    packet
+                        .codebook
+                        .ok_or(ReceiveError::Malformed)?
+                        .codes(age.into(), packet.millis),
+                )),
+            };
+            let index = self.bindings.find(view).ok_or(ReceiveError::Malformed)?;
+            for at in lanes {
+                let binding = self.bindings.views[index][at.lane()];
+                self.take_update(input, layout, (binding, at), (packet, codes.as_ref()), scratch)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn slot_mut(&mut self, slot: u32) -> Result<&mut Slot, ReceiveError> {
+        if self.slots.len() / 2 >= self.max_objects && !self.slots.contains_key(&slot) {
+            return Err(ReceiveError::Full);
+        }
+        Ok(self.slots.entry(slot).or_insert(Slot {
+            newest: Tick(0),
+            removed: Tick(0),
+            object: NONE,
+        }))
+    }
+
+    /// The lane's binding stays: it fends off older creates, and lets late updates be skipped.
+    fn remove(&mut self, number: u32, tick: Tick) -> Result<(), ReceiveError> {
+        let slot = self.slot_mut(number)?;
+        if tick > slot.newest {
+            let object =
+                std::mem::replace(slot, Slot { newest: tick, removed: tick, object: NONE }).object;
+            self.tombstones.push_back((tick, number));
+            self.discard(object, tick);
+        }
+        Ok(())
+    }
+
+    fn take_create(
+        &mut self,
+        input: &mut BitReader,
+        layout: &Layout,
+        (view, at): (usize, Address),
+        packet: Packet,
+        scratch: &mut Scratch,
+    ) -> Result<(), ReceiveError> {
+        let head = CreateHead::read(input, layout)?;
+        let unit = layout.table(head.table);
+        let words = &mut scratch[..if unit.is_large { 0 } else { unit.specs.len() }];
+        let template = head
+            .origin
+            .as_ref()
+            .map(|origin| self.paths.template(origin, unit))
+            .transpose()?
+            .flatten();
+        if !unit.is_large {
+            wire::take_created(input, unit, head.standing, template, words)?;
+        }
+        input.check()?;
+        let object = self.claim_slot(head.object, unit.type_index, packet.tick)?;
+        let index = object.map_or(NONE, |object| self.unit_of(object, head.table, unit));
+        self.bindings.bind(view, at, Binding { tick: packet.tick, unit: index, table: head.table });
+        let Some(object) = object else { return Ok(()) };
+
+        let own = &mut self.units.items[index as usize];
+        let is_newest = packet.tick > own.created;
+        if is_newest {
+            (own.created, own.address) = (packet.tick, at);
+        }
+        if is_newest && unit.index == 0 {
+            self.set_origin(
+                object,
+                head.origin.map(|origin| Box::new(origin.into_owned())),
+                head.standing.is_owner(),
+            );
+        }
+        if !unit.is_large {
+            let standing = if unit.is_restricted { head.standing } else { Standing::default() };
+            self.file(index, unit, packet.stamp(standing, 0), (words, NodeMask::MAX));
+        }
+        self.try_show(object);
+        Ok(())
+    }
+
+    /// The object that a create is for, or `None` if the create is out of date.
+    fn claim_slot(
+        &mut self,
+        id: ObjectId,
+        type_index: u16,
+        tick: Tick,
+    ) -> Result<Option<u32>, ReceiveError> {
+        let slot = self.slots.get(&id.slot()).copied().unwrap_or(Slot {
+            newest: Tick(0),
+            removed: Tick(0),
+            object: NONE,
+        });
+        let object = match self.objects.items.get(slot.object as usize) {
+            _ if tick <= slot.removed => return Ok(None),
+            Some(object) if object.id == id && object.type_index == type_index => slot.object,
+            Some(object) if object.id == id => return Err(ReceiveError::Malformed),
+            _ if tick <= slot.newest => return Ok(None),
+            None if self.objects.len() >= self.max_objects => return Err(ReceiveError::Full),
+            _ => {
+                self.slot_mut(id.slot())?;
+                self.discard(slot.object, Tick(u64::MAX));
+                let units =
+                    smallvec::smallvec![NONE; self.layout().object_type(type_index).tables.len()];
+                let (stage, origin) = (Stage::Hidden, None);
+                self.objects.insert(Object {
+                    id,
+                    type_index,
+                    stage,
+                    is_owned: false,
+                    units,
+                    origin,
+                    despawns: 0,
+                    waiting_since: None,
+                })
+            }
+        };
+        self.slots.insert(id.slot(), Slot { newest: slot.newest.max(tick), object, ..slot });
+        Ok(Some(object))
+    }
+
+    fn unit_of(&mut self, object: u32, table: u16, unit: &UnitLayout) -> u32 {
+        let object = &mut self.objects.items[object as usize];
+        let index = &mut object.units[usize::from(unit.index)];
+        if *index == NONE {
+            *index = self.units.insert(Unit {
+                history: History::new(unit.specs.len()),
+                object: object.id,
+                created: Tick(0),
+                address: Address::NOWHERE,
+                table,
+                is_announced: false,
+                is_muted: false,
+                cells: Box::default(),
+            });
+        }
+        *index
+    }
+
+    #[inline(always)]
+    fn take_update(
+        &mut self,
+        input: &mut BitReader,
+        layout: &Layout,
+        (binding, at): (Binding, Address),
+        (packet, codes): (Packet, Option<&(u8, Codes)>),
+        scratch: &mut Scratch,
+    ) -> Result<(), ReceiveError> {
+        let is_meant = |own: &&Unit| {
+            own.address == at
+                && own.created < packet.tick
+                && own.table == binding.table
+                && binding.tick < packet.tick
+        };
+        let Some(own) = self.units.items.get(binding.unit as usize).filter(is_meant) else {
+            return self.skip_update(input, layout, (binding, at), (packet, codes), scratch);
+        };
+        let (unit, age) = (layout.table(own.table), codes.map_or(0, |&(age, _)| age));
+        let base = own.history.as_of(packet.tick.back(age.into())).ok_or(ReceiveError::Late)?;
+        let words = scratch
+            .get_mut(..unit.specs.len())
+            .filter(|_| !unit.is_large)
+            .ok_or(ReceiveError::Malformed)?;
+        words.copy_from_slice(base.words());
+        let (standing, nodes) = match codes {
+            Some((_, codes)) => wire::take_delta(input, unit, codes, words)?,
+            None => wire::take_absolute(input, unit, words)?,
+        };
+        self.file(binding.unit, unit, packet.stamp(standing, age), (words, nodes));
+        Ok(())
+    }
+
+    /// Reads past an update whose object is gone, or has been created again since.
+    #[cold]
+    fn skip_update(
+        &self,
+        input: &mut BitReader,
+        layout: &Layout,
+        (binding, at): (Binding, Address),
+        (packet, codes): (Packet, Option<&(u8, Codes)>),
+        scratch: &mut Scratch,
+    ) -> Result<(), ReceiveError> {
+        let unit = layout.tables.get(usize::from(self.bindings.table_at(at, binding, packet.tick)));
+        let unit = unit
+            .filter(|unit| binding.tick > Tick(0) && !unit.is_large)
+            .ok_or(ReceiveError::Malformed)?;
+        let words = &mut scratch[..unit.specs.len()];
+        match codes {
+            // Which words such a delta has depends on its base.
+            Some(_) if unit.nodes.iter().any(|node| node.is_gated) => {
+                return Err(ReceiveError::Late);
+            }
+            Some((_, codes)) => _ = wire::take_delta(input, unit, codes, words),
+            None => _ = wire::take_absolute(input, unit, words)?,
+        }
+        Ok(input.check()?)
+    }
+
+    /// Files a state, and if it is the newest tells the game which of `nodes` it changes.
+    #[inline(always)]
+    fn file(
+        &mut self,
+        index: u32,
+        unit: &UnitLayout,
+        stamp: Stamp,
+        (words, nodes): (&[u32], NodeMask),
+    ) {
+        let horizon = self.history_horizon();
+        let own = &mut self.units.items[index as usize];
+        if let Some(old) = own.history.newest().filter(|old| old.tick() < stamp.tick) {
+            let (had, has) = (
+                unit.created[usize::from(old.standing().0)],
+                unit.created[usize::from(stamp.standing.0)],
+            );
+            for node in unit
+                .nodes_in((nodes & has) | (had ^ has))
+                .filter(|node| self.lens.knows[node.ordinal as usize])
+            {
+                let (before, after) = (&old.words()[node.words()], &words[node.words()]);
+                // The clock and the cut come last, and are no change of value.
+                let compared = node.smoothing.map_or(node.len, |smoothing| smoothing.clock);
+                if before[..compared] == after[..compared] && (had ^ has) & node.mask() == 0 {
+                    continue;
+                }
+                if !node.set.references.is_empty() {
+                    self.references.replace(own.object, node, Some(before), Some(after));
+                }
+                if own.is_announced {
+                    let old = (had & node.mask() != 0).then(|| Old {
+                        type_index: unit.type_index,
+                        words: smallvec::SmallVec::from_slice(before),
+                        long: None,
+                    });
+                    self.events.push_back(ClientEvent::Changed(Change {
+                        object: own.object,
+                        node: node.id,
+                        tick: stamp.tick,
+                        old,
+                    }));
+                }
+            }
+            if self.stirs.is_wanted {
+                self.stirs.advanced.push(own.object);
+            }
+        }
+        // The server's baseline never goes back, so states well before this base are of no more use.
+        let behind_base = if stamp.age > 0 {
+            stamp.tick.back(u64::from(stamp.age) + self.kept_ticks)
+        } else {
+            Tick(0)
+        };
+        own.history.file(stamp, words, horizon.max(behind_base));
+    }
+}

@@ -1,0 +1,331 @@
+//! Gives an object to the game once it is complete, and takes it away again.
+
+use std::time::Duration;
+
+use super::events::ClientEvent;
+use super::history::History;
+use super::{NONE, Object, Replica, Stage};
+use crate::ids::{Address, ObjectId, Origin, Tick, Time};
+use crate::limits::MAX_SUB_OBJECT_DEPTH;
+use crate::schema::ResourcePolicy;
+use crate::wire::Readiness;
+
+impl Replica {
+    fn object(&self, index: u32) -> &Object {
+        &self.objects.items[index as usize]
+    }
+
+    fn object_mut(&mut self, index: u32) -> &mut Object {
+        &mut self.objects.items[index as usize]
+    }
+
+    /// `None` for a type that this client does not know, and never shows.
+    fn policy(&self, object: &Object) -> Option<ResourcePolicy> {
+        let local = self.lens.types[usize::from(object.type_index)].as_ref()?.local;
+        Some(self.local.layout().object_type(local).resources)
+    }
+
+    fn has_resources(&self, object: &Object) -> bool {
+        object
+            .origin
+            .as_ref()
+            .is_none_or(|origin| origin.needs().all(|path| self.paths.is_ready(path)))
+    }
+
+    pub fn readiness(&self, id: ObjectId) -> Option<Readiness> {
+        self.present(id).map(|object| match object.stage {
+            _ if self.policy(object).is_none() => Readiness::Cancelled,
+            Stage::Hidden | Stage::Gone => Readiness::Waiting,
+            Stage::Shown => Readiness::Ready,
+            Stage::Degraded => Readiness::Degraded,
+            Stage::Cancelled => Readiness::Cancelled,
+        })
+    }
+
+    /// Has the server told of the object's readiness, if it cannot work that out from its ACKs.
+    fn report(&mut self, index: u32) {
+        let object = self.object(index);
+        let needs_resources =
+            object.origin.as_ref().is_some_and(|origin| origin.needs().next().is_some());
+        if needs_resources || object.stage == Stage::Cancelled || self.policy(object).is_none() {
+            self.stirs.unreported.insert(object.id);
+        }
+    }
+
+    /// Takes what the newest create of an object's leading unit says about it.
+    #[inline]
+    pub(super) fn set_origin(&mut self, index: u32, origin: Option<Box<Origin>>, is_owned: bool) {
+        let object = self.object_mut(index);
+        let id = object.id;
+        if std::mem::replace(&mut object.is_owned, is_owned) != is_owned && object.is_shown() {
+            self.events.push_back(ClientEvent::OwnershipChanged { object: id, is_owner: is_owned });
+        }
+        match (&mut self.objects.items[index as usize].origin, origin) {
+            // Of an origin, only the list of sub-objects ever changes.
+            (Some(known), origin) => {
+                known.children = origin.map(|origin| origin.children).unwrap_or_default()
+            }
+            (None, None) => {}
+            (known @ None, Some(origin)) => {
+                let origin = known.insert(origin);
+                origin
+                    .parent
+                    .into_iter()
+                    .for_each(|parent| _ = self.children.entry(parent).or_default().insert(id));
+                if self.lens.types[usize::from(self.objects.items[index as usize].type_index)]
+                    .is_some()
+                {
+                    let origin = self.objects.items[index as usize].origin.as_deref();
+                    origin
+                        .into_iter()
+                        .for_each(|origin| self.paths.enter(id, origin, &mut self.events));
+                    self.judge_resources(index);
+                }
+            }
+        }
+        self.report(index);
+    }
+
+    /// Applies the object's policy after one of its resources has come or gone.
+    fn judge_resources(&mut self, index: u32) {
+        let (object, now) = (self.object(index), self.now);
+        let id = object.id;
+        match (self.has_resources(object), self.policy(object), object.stage) {
+            (_, None, _) | (_, _, Stage::Cancelled | Stage::Gone) | (true, _, Stage::Shown) => {
+                return;
+            }
+            (true, _, Stage::Hidden) => self.try_show(index),
+            (true, _, Stage::Degraded) => {
+                self.object_mut(index).stage = Stage::Shown;
+                self.events.push_back(ClientEvent::ResourcesReady { object: id });
+            }
+            (false, Some(ResourcePolicy::Degrade), Stage::Shown) => {
+                self.object_mut(index).stage = Stage::Degraded
+            }
+            (false, Some(ResourcePolicy::Degrade), _) => return,
+            (false, Some(ResourcePolicy::Cancel), _) => self.cancel(id),
+            (false, Some(ResourcePolicy::Wait), _) => {
+                self.hide(index, 0);
+                self.object_mut(index).waiting_since.get_or_insert(now);
+            }
+        }
+        self.report(index);
+    }
+
+    /// The game has loaded or unloaded a resource.
+    pub fn set_resource(&mut self, path: &str, is_ready: bool, now: Time) {
+        self.now = self.now.max(now);
+        for id in self.paths.set_ready(path, is_ready, &mut self.events) {
+            self.find(id).into_iter().for_each(|index| self.judge_resources(index));
+        }
+    }
+
+    /// Gives up on an object for this stay in the scope.
+    pub fn cancel(&mut self, id: ObjectId) {
+        let Some(index) =
+            self.find(id).filter(|&index| self.object(index).stage != Stage::Cancelled)
+        else {
+            return;
+        };
+        self.hide(index, 0);
+        self.object_mut(index).stage = Stage::Cancelled;
+        self.events.push_back(ClientEvent::SpawnCancelled { object: id });
+        self.stirs.lost.push((id, Some(Tick(u64::MAX))));
+        self.report(index);
+        // Its parent need wait no longer.
+        self.try_show(index);
+    }
+
+    /// Whether the object could be shown, as far as it and its sub-objects are concerned.
+    fn is_ready(&self, index: u32, depth: usize) -> bool {
+        let object = self.object(index);
+        let is_complete = || {
+            object.units.iter().all(|&unit| {
+                self.units.items.get(unit as usize).is_some_and(|unit| !unit.history.is_empty())
+            })
+        };
+        let Some(policy) =
+            self.policy(object).filter(|_| object.stage == Stage::Hidden && is_complete())
+        else {
+            return false;
+        };
+        let Some(origin) = &object.origin else { return true };
+        let is_in_place = |&child: &ObjectId| {
+            self.find(child).is_some_and(|index| {
+                let child = self.object(index);
+                let is_own =
+                    child.origin.as_ref().is_some_and(|origin| origin.parent == Some(object.id));
+                is_own
+                    && (child.stage != Stage::Hidden
+                        || self.policy(child).is_none()
+                        || self.is_ready(index, depth + 1))
+            })
+        };
+        depth <= MAX_SUB_OBJECT_DEPTH
+            && (policy == ResourcePolicy::Degrade || self.has_resources(object))
+            && origin.children.iter().all(is_in_place)
+    }
+
+    /// Shows the object, with its relatives, if this was the last thing that they waited for.
+    #[inline]
+    pub(super) fn try_show(&mut self, mut index: u32) {
+        for _ in 0..=MAX_SUB_OBJECT_DEPTH {
+            let Some(parent) = self.object(index).origin.as_ref().and_then(|origin| origin.parent)
+            else {
+                break;
+            };
+            match self.find(parent) {
+                Some(parent) if self.object(parent).is_shown() => break,
+                Some(parent) => index = parent,
+                None => return,
+            }
+        }
+        let depth = std::iter::successors(Some(index), |&index| {
+            self.find(self.object(index).origin.as_ref()?.parent?)
+        });
+        let depth = depth.take(MAX_SUB_OBJECT_DEPTH + 2).count() - 1;
+        if self.is_ready(index, depth) {
+            self.show(index, depth);
+        }
+    }
+
+    fn arrived_children(&self, id: ObjectId) -> Vec<u32> {
+        self.children.get(&id).into_iter().flatten().filter_map(|&child| self.find(child)).collect()
+    }
+
+    fn show(&mut self, index: u32, depth: usize) {
+        let id = self.object(index).id;
+        for child in self.arrived_children(id) {
+            if self.is_ready(child, depth + 1) {
+                self.show(child, depth + 1);
+            }
+        }
+        let (has_resources, now) = (self.has_resources(self.object(index)), self.now);
+        let object = &mut self.objects.items[index as usize];
+        object.stage = if has_resources { Stage::Shown } else { Stage::Degraded };
+        object.units.iter().for_each(|&unit| self.units.items[unit as usize].is_announced = true);
+        self.events.push_back(ClientEvent::Spawned {
+            object: id,
+            object_type: self.remote.layout().object_type(object.type_index).id,
+            placed: object.origin.as_ref().and_then(|origin| self.paths.placed_key(origin.placed?)),
+            waited: object.waiting_since.take().map_or(Duration::ZERO, |since| now.since(since)),
+        });
+        self.report(index);
+        self.link_references(index, true);
+        if self.stirs.is_wanted {
+            self.stirs.advanced.push(id);
+        }
+    }
+
+    fn hide(&mut self, index: u32, depth: usize) {
+        let id = self.object(index).id;
+        if !self.object(index).is_shown() || depth > 2 * MAX_SUB_OBJECT_DEPTH {
+            return;
+        }
+        for child in self.arrived_children(id) {
+            self.hide(child, depth + 1);
+            self.report(child);
+        }
+        let object = &mut self.objects.items[index as usize];
+        if !object.is_shown() {
+            return;
+        }
+        (object.stage, object.despawns) = (Stage::Hidden, object.despawns + 1);
+        for &unit in &object.units {
+            let unit = &mut self.units.items[unit as usize];
+            (unit.is_announced, unit.is_muted) = (false, false);
+        }
+        self.link_references(index, false);
+        self.departing.push_back(index);
+        self.events.push_back(ClientEvent::Despawned { object: id });
+        self.stirs.lost.push((id, None));
+    }
+
+    /// Lets go of an object whose slot is empty, or has another object, as of `tick`.
+    pub(super) fn discard(&mut self, index: u32, tick: Tick) {
+        if index == NONE {
+            return;
+        }
+        self.hide(index, 0);
+        let object = &mut self.objects.items[index as usize];
+        let id = object.id;
+        object.stage = Stage::Gone;
+        for &unit in &object.units {
+            self.units
+                .items
+                .get_mut(unit as usize)
+                .into_iter()
+                .for_each(|unit| unit.address = Address::NOWHERE);
+        }
+        if let Some(origin) = &object.origin {
+            self.paths.leave(id, origin, &mut self.events);
+            if let Some(parent) = origin.parent
+                && self
+                    .children
+                    .get_mut(&parent)
+                    .is_some_and(|siblings| siblings.remove(&id) && siblings.is_empty())
+            {
+                self.children.remove(&parent);
+            }
+        }
+        self.stirs.unreported.remove(&id);
+        self.stirs.lost.push((id, Some(tick)));
+        if object.despawns > 0 { _ = self.ghosts.insert(id, index) } else { self.free(index) }
+    }
+
+    fn free(&mut self, index: u32) {
+        let object = &mut self.objects.items[index as usize];
+        object.origin = None;
+        for unit in object.units.drain(..).filter(|&unit| unit != NONE) {
+            let own = &mut self.units.items[unit as usize];
+            (own.history, own.cells) = (History::default(), Box::default());
+            self.units.free.push(unit);
+        }
+        self.objects.free.push(index);
+    }
+
+    #[inline]
+    pub fn poll_event(&mut self) -> Option<ClientEvent> {
+        let event = self.events.pop_front()?;
+        if let ClientEvent::Despawned { object: id } = event
+            && let Some(index) = self.departing.pop_front()
+        {
+            let object = self.object_mut(index);
+            object.despawns -= 1;
+            if object.despawns == 0 && object.stage == Stage::Gone {
+                if self.ghosts.get(&id) == Some(&index) {
+                    self.ghosts.remove(&id);
+                }
+                self.free(index);
+            }
+        }
+        if self.events.is_empty() && self.events.capacity() > 1 << 14 {
+            self.events.shrink_to(1 << 13);
+        }
+        Some(event)
+    }
+}
+
+impl Replica {
+    /// Whether the object, or a relative that it comes with, lacks a resource.
+    pub fn is_waiting_for_resources(&self, id: ObjectId) -> bool {
+        let parent = |&index: &u32| self.find(self.object(index).origin.as_ref()?.parent?);
+        let mut relatives: Vec<u32> = std::iter::successors(self.find(id), parent)
+            .take(MAX_SUB_OBJECT_DEPTH + 1)
+            .last()
+            .into_iter()
+            .collect();
+        for _ in 0..=MAX_SUB_OBJECT_DEPTH {
+            if relatives.iter().any(|&index| {
+                !self.object(index).is_shown() && !self.has_resources(self.object(index))
+            }) {
+                return true;
+            }
+            relatives = relatives
+                .into_iter()
+                .flat_map(|index| self.arrived_children(self.object(index).id))
+                .collect();
+        }
+        false
+    }
+}

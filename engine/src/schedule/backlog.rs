@@ -1,0 +1,312 @@
+//! The order in which due lanes go out when they do not all fit.
+//!
+//! Each tier is a queue of views, in the order in which they got due lanes of that tier or a better
+//! one. The last tier has every lane, so its front is the oldest due work.
+
+use std::collections::VecDeque;
+
+use super::Turn;
+use super::picker::Picker;
+use crate::encode::Pick;
+use crate::ids::{Address, LaneMask, Tick, Time};
+use crate::interest::{Eyes, Head, Home, Views};
+
+const BANDS: usize = 4;
+const URGENT: usize = 0;
+const EVERYTHING: usize = BANDS + 1;
+const TIERS: usize = BANDS + 2;
+/// A lane's wait counts eight times more in each better tier.
+const WEIGHT_SHIFT: usize = 3;
+/// The band of a lane whose distance is not known.
+const UNPLACED_BAND: usize = 2;
+/// Distances are measured again after this many ticks.
+const BAND_LIFE: u64 = 16;
+
+#[derive(Clone, Copy)]
+struct Entry {
+    since: Time,
+    /// Shrinks as the entry is served, so that lanes that keep changing cannot hold it at the front.
+    owed: LaneMask,
+    view: u32,
+    /// It keeps the place of one lane that came from another view.
+    is_carried: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Place {
+    /// The lanes within each band or a nearer one.
+    bands: [LaneMask; BANDS],
+    /// The scope that they were sorted for.
+    sorted: LaneMask,
+    /// A bit for each tier in which the view has an entry, and that entry's `since`.
+    queued: u8,
+    since: [Time; TIERS],
+    carried: LaneMask,
+}
+
+#[derive(Default)]
+pub(super) struct Backlog {
+    queues: [VecDeque<Entry>; TIERS],
+    /// By view.
+    places: Vec<Place>,
+    /// How many entries of each queue this tick has looked at.
+    visited: [usize; TIERS],
+    /// The bits that the oldest work is owed.
+    credit: f64,
+    /// When the queues were last in use.
+    admitted: Tick,
+    newcomers: Vec<(u32, u32)>,
+}
+
+impl Backlog {
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.queues[EVERYTHING].is_empty()
+    }
+
+    pub fn oldest(&self) -> Option<Time> {
+        self.queues[EVERYTHING].front().map(|entry| entry.since)
+    }
+
+    #[inline]
+    fn tier_lanes(&self, views: &Views, view: u32, tier: usize) -> LaneMask {
+        match tier {
+            URGENT if views.has_urgent => views.masks[view as usize].urgent,
+            URGENT => LaneMask::NONE,
+            EVERYTHING => LaneMask::ALL,
+            _ => self.places[view as usize].bands[tier - 1],
+        }
+    }
+
+    #[inline]
+    fn is_current(&self, entry: &Entry, tier: usize) -> bool {
+        let place = &self.places[entry.view as usize];
+        entry.is_carried || place.queued & 1 << tier != 0 && place.since[tier] == entry.since
+    }
+
+    /// Queues the views in which lanes have become due.
+    pub fn admit(&mut self, views: &mut Views, turn: Turn) {
+        let tick = turn.world.store.tick;
+        self.places.resize(views.heads.len(), Place::default());
+        // The views whose turn to be measured has come since the last call.
+        for missed in 0..tick.since(std::mem::replace(&mut self.admitted, tick)).min(BAND_LIFE) {
+            for view in (tick.back(missed).0 % BAND_LIFE..views.heads.len() as u64)
+                .step_by(BAND_LIFE as usize)
+            {
+                self.places[view as usize].sorted = LaneMask::NONE;
+                views.awake.insert(view as u32);
+            }
+        }
+        let mut cursor = 0;
+        while let Some(view) = views.awake.pop(&mut cursor) {
+            let head = views.heads[view as usize];
+            if head.due.is_empty() {
+                continue;
+            }
+            if (head.due & !self.places[view as usize].sorted).any() {
+                self.sort_lanes(views, turn, view);
+            }
+            let mut better = LaneMask::NONE;
+            for tier in URGENT..EVERYTHING {
+                let lanes = self.tier_lanes(views, view, tier);
+                if (head.due & lanes & !better).any() {
+                    self.enqueue(view, tier, turn.now);
+                }
+                better |= lanes;
+            }
+            if self.places[view as usize].queued & 1 << EVERYTHING == 0 {
+                self.newcomers.push((distance_rank(turn, head), view));
+            }
+        }
+        // Among work that is equally old, as in a join, the nearest goes first.
+        let mut newcomers = std::mem::take(&mut self.newcomers);
+        newcomers.sort_unstable();
+        newcomers.drain(..).for_each(|(_, view)| self.enqueue(view, EVERYTHING, turn.now));
+        self.newcomers = newcomers;
+    }
+
+    #[inline]
+    fn enqueue(&mut self, view: u32, tier: usize, since: Time) {
+        let place = &mut self.places[view as usize];
+        if place.queued & 1 << tier == 0 {
+            place.queued |= 1 << tier;
+            place.since[tier] = since;
+            self.queues[tier].push_back(Entry {
+                since,
+                owed: LaneMask::ALL,
+                view,
+                is_carried: false,
+            });
+        }
+    }
+
+    fn sort_lanes(&mut self, views: &Views, Turn { world, viewer, .. }: Turn, view: u32) {
+        let head = views.heads[view as usize];
+        let (block, near) = (&world.blocks[head.block], world.grid.near_distance);
+        let [mut bands @ .., placed] = Eyes::bands(
+            &viewer.viewpoints,
+            &world.grid,
+            block,
+            [near, 2.0 * near, 4.0 * near, 8.0 * near, f64::INFINITY],
+        );
+        bands[UNPLACED_BAND..].iter_mut().for_each(|band| *band |= !placed);
+        let own = if viewer.marks.is_empty() {
+            LaneMask::NONE
+        } else {
+            views.masks[view as usize].weighted
+        };
+        for lane in (block.weighted | own) & head.scope {
+            let mark = own.has(lane).then(|| viewer.marks.get(&block.slots[lane])).flatten();
+            let steps = block.occupants[lane].importance + mark.map_or(0, |mark| mark.importance);
+            let band = bands.iter().take_while(|band| !band.has(lane)).count() as i8 - steps;
+            (0..).zip(&mut bands).for_each(|(index, lanes)| lanes.set(lane, index >= band));
+        }
+        (self.places[view as usize].bands, self.places[view as usize].sorted) = (bands, head.scope);
+    }
+
+    /// Gives `to` the place in line that `from` had.
+    pub fn carry(&mut self, from: Address, to: Address) {
+        let Some(place) = self.places.get_mut(from.block() as usize) else { return };
+        let queue = &mut self.queues[EVERYTHING];
+        let mut since = (place.queued & 1 << EVERYTHING != 0).then_some(place.since[EVERYTHING]);
+        if place.carried.has(from.lane()) {
+            place.carried &= !from.mask();
+            let index = queue.iter().position(|entry| {
+                entry.is_carried && entry.view == from.block() && entry.owed == from.mask()
+            });
+            since = index.and_then(|index| queue.remove(index)).map(|entry| entry.since).or(since);
+        }
+        let Some(since) = since.filter(|_| to != Address::NOWHERE) else { return };
+        self.places.resize(self.places.len().max(to.block() as usize + 1), Place::default());
+        let carried = &mut self.places[to.block() as usize].carried;
+        if !carried.has(to.lane()) {
+            *carried |= to.mask();
+            queue.insert(
+                queue.partition_point(|entry| entry.since <= since),
+                Entry { since, owed: to.mask(), view: to.block(), is_carried: true },
+            );
+        }
+    }
+
+    /// The first entry of the tier with lanes left to pick, and those lanes.
+    #[inline]
+    fn front(&mut self, views: &Views, tier: usize) -> Option<(Entry, LaneMask)> {
+        loop {
+            let entry = *self.queues[tier].get(self.visited[tier])?;
+            let lanes = entry.owed
+                & views.heads[entry.view as usize].due
+                & self.tier_lanes(views, entry.view, tier);
+            if lanes.any() && self.is_current(&entry, tier) {
+                return Some((entry, lanes));
+            }
+            self.visited[tier] += 1;
+        }
+    }
+
+    /// Picks until `bits` are used.
+    pub fn serve(&mut self, views: &mut Views, turn: Turn, picker: &mut Picker, bits: usize) {
+        let mut fronts: [_; TIERS] = std::array::from_fn(|tier| self.front(views, tier));
+        while picker.bits < bits
+            && let Some((oldest, _)) =
+                fronts[EVERYTHING].or(fronts.iter().flatten().next().copied())
+        {
+            let wait =
+                |entry: &Entry| turn.now.as_micros().saturating_sub(entry.since.as_micros()) + 1000;
+            let score = |tier: usize| {
+                fronts[tier].map(|(entry, _)| {
+                    if tier == URGENT {
+                        u64::MAX
+                    } else {
+                        wait(&entry) << (WEIGHT_SHIFT * (EVERYTHING - tier))
+                    }
+                })
+            };
+            let best = (0..TIERS).rev().max_by_key(|&tier| score(tier)).unwrap_or(EVERYTHING);
+            let is_older = fronts[best].is_some_and(|(entry, _)| oldest.since < entry.since)
+                && fronts[EVERYTHING].is_some();
+            let is_owed = is_older && self.credit > 0.0;
+            let is_overdue = is_older
+                && best != URGENT
+                && turn.policy.max_state_age.is_some_and(|age| turn.now >= oldest.since + age);
+            let tier = if is_owed || is_overdue { EVERYTHING } else { best };
+            let Some((entry, lanes)) = fronts[tier] else { break };
+
+            let (before, left) = (picker.bits, bits - picker.bits);
+            let room = if is_owed && !is_overdue { left.min(self.credit as usize) } else { left };
+            picker.take(views, turn, entry.view, lanes.lowest(picker.lanes_for(room)));
+            if tier == EVERYTHING {
+                self.credit = (self.credit - (picker.bits - before) as f64).max(-(bits as f64));
+            }
+            for (tier, front) in fronts
+                .iter_mut()
+                .enumerate()
+                .filter(|(_, front)| front.is_some_and(|(other, _)| other.view == entry.view))
+            {
+                *front = self.front(views, tier);
+            }
+        }
+        self.credit = self.credit.min(bits.max(1) as f64);
+    }
+
+    /// Drops the entries that have been served, and gives the oldest work its share of what was sent.
+    pub fn conclude(&mut self, views: &mut Views, picks: &[Pick], credit: f64) {
+        self.credit += credit;
+        for tier in 0..TIERS {
+            for index in
+                0..(std::mem::take(&mut self.visited[tier]) + 1).min(self.queues[tier].len())
+            {
+                let entry = self.queues[tier][index];
+                let due =
+                    views.heads[entry.view as usize].due & self.tier_lanes(views, entry.view, tier);
+                let owed =
+                    if self.is_current(&entry, tier) { entry.owed & due } else { LaneMask::NONE };
+                if owed.is_empty() && entry.owed.any() && self.is_current(&entry, tier) {
+                    let place = &mut self.places[entry.view as usize];
+                    if entry.is_carried {
+                        place.carried &= !entry.owed
+                    } else {
+                        place.queued &= !(1 << tier)
+                    }
+                    if due.any() {
+                        views.awake.insert(entry.view);
+                    }
+                }
+                self.queues[tier][index].owed = owed;
+            }
+        }
+        for &Pick { view, .. } in picks {
+            let due = views.heads[view as usize].due;
+            let served =
+                (0..TIERS).filter(|&tier| (due & self.tier_lanes(views, view, tier)).is_empty());
+            let served = served.fold(0, |tiers, tier| tiers | 1 << tier);
+            self.places[view as usize].queued &= !served;
+        }
+        for tier in 0..TIERS {
+            while self.queues[tier]
+                .front()
+                .is_some_and(|entry| entry.owed.is_empty() || !self.is_current(entry, tier))
+            {
+                self.queues[tier].pop_front();
+            }
+        }
+        if self.is_empty() {
+            for tier in 0..EVERYTHING {
+                self.queues[tier]
+                    .drain(..)
+                    .for_each(|entry| self.places[entry.view as usize].queued = 0);
+            }
+        }
+    }
+}
+
+/// Orders views by the distance of their cell.
+fn distance_rank(Turn { world, viewer, .. }: Turn, head: Head) -> u32 {
+    let (Home::Cell(_, cell) | Home::Following(cell)) = world.blocks[head.block].home else {
+        return 0;
+    };
+    let gaps = viewer.viewpoints.iter().map(|viewpoint| {
+        world.grid.gap_squared(cell, world.grid.plane.project(viewpoint.position))
+    });
+    // The bits of a float that is not negative sort as it does.
+    gaps.map(|gap| (gap as f32).to_bits()).min().unwrap_or(0)
+}

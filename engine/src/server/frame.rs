@@ -1,0 +1,200 @@
+//! The frame: ingest, then select, encode and pack.
+
+use std::time::Duration;
+
+use super::session::{Frame, Phase, Session};
+use super::stats::{Laps, TickStats};
+use super::{Outbox, Server, ServerEvent};
+use crate::authority::{Seats, Transition};
+use crate::batch::Cost;
+use crate::encode::Source;
+use crate::ids::{ObjectId, PlayerId, Time};
+use crate::interest::World;
+use crate::link::{Channel, Parcel};
+use crate::schedule::share_uplink;
+use crate::wire::Readiness;
+
+/// Memory that a burst left behind is given back once in this many ticks.
+const TRIM_PERIOD: u64 = 8;
+
+impl Server {
+    /// Takes what the inboxes hold: ACKs settle packets, and messages, calls and players' writes
+    /// become events. Call it before each tick, or more often.
+    pub fn ingest(&mut self, now: Time) {
+        let mut laps = Laps::start(self.config.stopwatch);
+        self.now = self.now.max(now);
+        let Self { world, config, tuner, sessions, batches, .. } = self;
+        let frame = Frame { world, config, tuner, now: self.now, trims: false };
+        let event_room =
+            config.max_events.saturating_sub(self.events.len()).div_ceil(sessions.len().max(1));
+        laps.time("ingest", || {
+            self.workers.enter(
+                Cost(sessions.iter().map(Session::cost).sum::<Cost>().0 / 3),
+                |batch_count| {
+                    batches.plan(batch_count, sessions.iter().map(Session::cost));
+                    batches.for_each(sessions, |session| session.ingest(frame, event_room));
+                },
+            );
+        });
+        self.act_on_findings();
+        self.ingest_time += laps.total();
+    }
+
+    /// Sends everything written since the last tick: fills `outbox` with each player's datagrams.
+    pub fn tick(&mut self, now: Time, outbox: &mut Outbox) {
+        let (mut laps, mut stats) = (Laps::start(self.config.stopwatch), TickStats::default());
+        (stats.tick, stats.ingest) = (self.world.store.tick, std::mem::take(&mut self.ingest_time));
+        stats.seal = laps.time("seal", || self.seal(now));
+
+        let cost = self.tick_cost();
+        let Self { world, config, tuner, sessions, batches, runs, encoder, large, .. } = self;
+        let trims = world.store.tick.0.is_multiple_of(TRIM_PERIOD);
+        let frame = Frame { world, config, tuner, now: self.now, trims };
+        self.workers.enter(cost, |batch_count| {
+            stats.select = laps.time("select", || {
+                batches.plan(batch_count, sessions.iter().map(Session::cost));
+                batches.for_each(sessions, |session| session.select(frame));
+            });
+            let mut encoded = &[][..];
+            stats.encode = laps.time("encode", || {
+                runs.begin(world, trims);
+                outbox.slots.resize_with(sessions.len(), Default::default);
+                for (session, slot) in sessions.iter_mut().zip(&mut outbox.slots) {
+                    session.schedule.picker.picks.iter_mut().for_each(|pick| runs.add(pick, world));
+                    if session.presence.has_waiting_transfers() {
+                        session.presence.start_transfers(
+                            world,
+                            large,
+                            &mut session.link.channels,
+                            frame.now,
+                        );
+                    }
+                    std::mem::swap(&mut session.out, &mut slot.1);
+                }
+                let source = Source {
+                    world,
+                    codebook: &tuner.current.codebook,
+                    millis: frame.now.as_millis(),
+                };
+                encoded = encoder.encode(source, runs, batch_count, trims);
+            });
+            stats.pack = laps.time("pack", || {
+                batches.for_each(sessions, |session| session.pack(frame, encoded))
+            });
+        });
+
+        let finish = laps.time("finish", || self.finish(outbox, &mut stats));
+        self.stats = TickStats { seal: stats.seal + finish, ..stats };
+        self.stats.publish();
+    }
+
+    /// Ends the game's writing of this tick.
+    fn seal(&mut self, now: Time) {
+        self.now = self.now.max(now);
+        let elapsed =
+            self.last_tick.replace(self.now).map_or(Duration::ZERO, |last| self.now.since(last));
+        let Self { world, sessions, holders, events, .. } = self;
+        self.lingering.retain(|&object| {
+            let is_kept = world.store.find_kept(object).is_some();
+            if is_kept && !holders.has(object.slot()) {
+                world.free(object.slot());
+            }
+            world.store.find_kept(object).is_some()
+        });
+        self.grants.advance(
+            world,
+            &mut SeatsOf(sessions, self.now),
+            (self.config.authority, self.now),
+            |transition| {
+                let Transition { object, from, to, cause, took } = transition;
+                events.push_back(ServerEvent::AuthorityChanged { object, from, to, cause, took });
+            },
+        );
+        world.seal(self.now.as_millis());
+        self.tuner.promote(world.store.tick, |number| {
+            sessions.iter().all(|session| !session.is_open() || session.has_codebook(number))
+        });
+        if let Some(cap) = self.config.uplink_bytes_per_second {
+            self.deal_uplink(cap as f64 * elapsed.as_secs_f64().min(1.0));
+        }
+    }
+
+    fn deal_uplink(&mut self, bytes: f64) {
+        let overhead = self.config.datagram_overhead;
+        self.rooms.clear();
+        self.rooms.extend(
+            self.sessions
+                .iter()
+                .filter(|session| session.is_live())
+                .map(|session| session.pace.uplink_room(overhead)),
+        );
+        let share = share_uplink(bytes, &mut self.rooms);
+        for Session { pace, .. } in self.sessions.iter_mut().filter(|session| session.is_live()) {
+            pace.uplink_credit =
+                Some(pace.uplink_credit.unwrap_or(0.0) + pace.uplink_room(overhead).min(share));
+        }
+    }
+
+    /// About what select, encode and pack will take together.
+    fn tick_cost(&self) -> Cost {
+        let joins = Cost(4000) * self.world.blocks.founded.len();
+        self.sessions.iter().map(Session::cost).sum::<Cost>()
+            + Cost(45) * self.runs.records as usize
+            + joins
+    }
+
+    fn finish(&mut self, outbox: &mut Outbox, stats: &mut TickStats) {
+        let mut has_findings = false;
+        for (session, slot) in self.sessions.iter_mut().zip(&mut outbox.slots) {
+            slot.0 = Some(session.player);
+            std::mem::swap(&mut session.out, &mut slot.1);
+            stats.add(&session.packed, &slot.1);
+            session.calls.released.drain(..).for_each(|slot| self.holders.release(slot));
+            has_findings |= !session.findings.is_empty();
+            if matches!(session.phase, Phase::Closing { until, .. } if self.now >= until) {
+                session.phase = Phase::Vacant;
+                session.mailbox.close();
+                self.vacant
+                    .extend((session.player.generation() < u32::MAX).then_some(session.player));
+            }
+        }
+        stats.records_encoded = self.runs.records;
+        self.tuner.observe(&self.world, self.runs.all(), self.runs.records, self.now.as_millis());
+        self.large.sweep();
+        self.world.end_tick();
+        if has_findings {
+            self.act_on_findings();
+        }
+    }
+}
+
+struct SeatsOf<'a>(&'a mut [Session], Time);
+
+impl SeatsOf<'_> {
+    fn get(&self, player: PlayerId) -> Option<&Session> {
+        self.0
+            .get(player.slot() as usize)
+            .filter(|session| session.player == player && session.is_live())
+    }
+}
+
+impl Seats for SeatsOf<'_> {
+    fn heard(&self, player: PlayerId) -> Option<Time> {
+        self.get(player).map(|session| session.heard)
+    }
+
+    fn has_in_scope(&self, world: &World, player: PlayerId, object: ObjectId) -> bool {
+        self.get(player).is_some_and(|session| session.presence.locate(world, object).is_some())
+    }
+
+    fn has_ready(&self, world: &World, player: PlayerId, object: ObjectId) -> bool {
+        self.has_in_scope(world, player, object)
+            && self.get(player).is_some_and(|session| {
+                session.presence.readiness(world, object.slot()) == Some(Readiness::Ready)
+            })
+    }
+
+    fn send(&mut self, player: PlayerId, parcel: Parcel) {
+        self.0[player.slot() as usize].link.channels.force(Channel::Calls, self.1, parcel);
+    }
+}

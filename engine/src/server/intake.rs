@@ -1,0 +1,119 @@
+//! Acts on what the sessions found: turns players' notes into events and writes.
+
+use super::session::Finding;
+use super::{Server, ServerEvent};
+use crate::authority::{Intake, Write};
+use crate::bits::Malformed;
+use crate::calls;
+use crate::ids::{ObjectId, PlayerId};
+use crate::schema::Caller;
+use crate::wire::Note;
+
+impl Server {
+    pub(super) fn act_on_findings(&mut self) {
+        for slot in 0..self.sessions.len() {
+            if self.sessions[slot].findings.is_empty() {
+                continue;
+            }
+            let (player, mut findings) =
+                (self.sessions[slot].player, std::mem::take(&mut self.sessions[slot].findings));
+            let mut ending = None;
+            for finding in findings.drain(..) {
+                match finding {
+                    Finding::Connected => self.events.push_back(ServerEvent::Connected { player }),
+                    Finding::Synced => self.events.push_back(ServerEvent::Synced { player }),
+                    // What came with a goodbye is taken first.
+                    Finding::Ended(reason) => ending = ending.or(Some(reason)),
+                    Finding::Note { bytes, is_reliable } => {
+                        let is_refused = self.take_note(player, &bytes, is_reliable).is_err();
+                        self.sessions[slot].refused += u64::from(is_refused);
+                    }
+                }
+            }
+            self.sessions[slot].findings = findings;
+            ending.into_iter().for_each(|reason| self.end_session(player, reason));
+        }
+    }
+
+    /// The type of an object that exists and that the player has.
+    fn held_type(&self, player: PlayerId, object: ObjectId) -> Result<u16, Malformed> {
+        self.sessions[player.slot() as usize]
+            .presence
+            .locate(&self.world, object)
+            .ok_or(Malformed)?;
+        self.world.store.find(object).map(|slot| slot.type_index).map_err(|_| Malformed)
+    }
+
+    /// Fails if the note makes no sense, or the player has no right to it.
+    fn take_note(
+        &mut self,
+        player: PlayerId,
+        bytes: &[u8],
+        reliable: bool,
+    ) -> Result<(), Malformed> {
+        let (note, body) = Note::read(bytes)?;
+        let event = match note {
+            Note::Message {} => ServerEvent::Message { player, bytes: body.to_vec(), reliable },
+            Note::Call { object, call, tick, .. } => {
+                let type_index = self.held_type(player, object)?;
+                let (layout, call) = calls::decode(
+                    self.world.store.layout(),
+                    (object, tick.min(self.current_tick())),
+                    (type_index, call),
+                    body,
+                )?;
+                match layout.caller {
+                    Caller::AnyPlayer => {}
+                    Caller::Owner if self.world.owner(object.slot()) == Some(player) => {}
+                    Caller::Owner | Caller::Server => return Err(Malformed),
+                }
+                ServerEvent::Call { player, call }
+            }
+            Note::Write { object, epoch, serial, is_last } => {
+                match self.grants.take_write(
+                    &mut self.world,
+                    Write { player, object, epoch, serial, is_last, body },
+                    self.now,
+                )? {
+                    Intake::First => ServerEvent::Written { player, object },
+                    Intake::Taken => return Ok(()),
+                    // A copy that the network delayed is no fault of the writer.
+                    Intake::Stale if self.grants.holder(object) == Some(player) => return Ok(()),
+                    Intake::Stale => return Err(Malformed),
+                }
+            }
+            Note::Request { object }
+                if self
+                    .world
+                    .store
+                    .layout()
+                    .object_type(self.held_type(player, object)?)
+                    .is_writable =>
+            {
+                ServerEvent::AuthorityRequested { player, object }
+            }
+            Note::Status { object, readiness } => {
+                self.sessions[player.slot() as usize].presence.report(
+                    &self.world,
+                    object,
+                    readiness,
+                );
+                return Ok(());
+            }
+            Note::Mismatch { object, node, tick } if self.config.checksums_per_tick > 0 => {
+                let store = &self.world.store;
+                let table = store
+                    .layout()
+                    .node_by_id(self.held_type(player, object)?, node)
+                    .ok_or(Malformed)?
+                    .table;
+                let address = store.row(table, store.slot(object.slot()).row).address();
+                self.sessions[player.slot() as usize].presence.repair(address, store.tick);
+                ServerEvent::Mismatch { player, object, node, tick }
+            }
+            _ => return Err(Malformed),
+        };
+        self.events.push_back(event);
+        Ok(())
+    }
+}

@@ -1,0 +1,250 @@
+//! Who gets which objects, and how soon.
+
+use super::Server;
+use crate::error::Error;
+use crate::ids::{GroupId, ObjectId, PlayerId, WorldId};
+use crate::interest::{Exclusion, GroupKind, Relevance, Settings, Viewpoint, Visibility};
+use crate::limits::{MAX_LEVEL, MAX_VIEWPOINTS};
+use crate::schema::Importance;
+use crate::wire::Readiness;
+
+/// Whether a player has an object, and if not, why.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Explanation {
+    /// The player's game has it, with its resources.
+    Ready,
+    /// The player's game has it, but not all its resources.
+    Degraded,
+    /// It is not in the player's scope.
+    Excluded(Exclusion),
+    /// It enters the scope at the next tick.
+    Entering,
+    /// It is in scope, but the player's handshake is not done.
+    Handshaking,
+    /// It waits for room in the player's budget.
+    Queued,
+    /// Its state, its paths, or those of a relative are sent and not acknowledged.
+    InFlight,
+    /// The client has it, and waits for the resources of it or a relative.
+    WaitingForResources,
+    /// The client has cancelled its spawn, or does not know its type.
+    Cancelled,
+}
+
+impl Server {
+    /// Sets the places from which the player sees. With none, it has no object for being near.
+    #[inline]
+    pub fn set_viewpoints(
+        &mut self,
+        player: PlayerId,
+        viewpoints: &[Viewpoint],
+    ) -> Result<(), Error> {
+        self.session(player)?;
+        Error::check_limit("viewpoints of one player", viewpoints.len(), MAX_VIEWPOINTS)?;
+        if !viewpoints.iter().all(|viewpoint| {
+            viewpoint.position.iter().all(|value| value.is_finite())
+                && (0.0..1e18).contains(&viewpoint.radius)
+        }) {
+            return Err(Error::invalid(
+                "a viewpoint needs a finite position, and a radius from zero to 1e18",
+            ));
+        }
+        viewpoints.iter().for_each(|viewpoint| self.world.admit(viewpoint));
+        let own = &mut self.world.viewers[player.slot() as usize].viewpoints;
+        own.clear();
+        own.extend_from_slice(viewpoints);
+        Ok(())
+    }
+
+    /// Moves the player to another world.
+    pub fn set_player_world(&mut self, player: PlayerId, world: WorldId) -> Result<(), Error> {
+        self.session(player)?;
+        self.world.viewers[player.slot() as usize].world = world;
+        Ok(())
+    }
+
+    /// The slot of an object that has a scope of its own.
+    fn top_level(&self, object: ObjectId) -> Result<u32, Error> {
+        self.world.store.find(object)?;
+        match self.world.parent(object.slot()) {
+            Some(parent) => Err(Error::invalid(format!(
+                "{object} is a sub-object, and has the scope of {parent}"
+            ))),
+            None => Ok(object.slot()),
+        }
+    }
+
+    fn edit_settings(
+        &mut self,
+        object: ObjectId,
+        edit: impl FnOnce(&mut Settings),
+    ) -> Result<(), Error> {
+        self.world.store.find(object)?;
+        self.world.edit_settings(object.slot(), edit);
+        Ok(())
+    }
+
+    /// Moves the object to another world.
+    pub fn set_world(&mut self, object: ObjectId, world: WorldId) -> Result<(), Error> {
+        self.top_level(object)
+            .and_then(|_| self.edit_settings(object, |settings| settings.world = world))
+    }
+
+    /// Changes who has the object. Players who have it both before and after notice nothing.
+    pub fn set_relevance(&mut self, object: ObjectId, relevance: Relevance) -> Result<(), Error> {
+        self.top_level(object)
+            .and_then(|_| self.edit_settings(object, |settings| settings.relevance = relevance))
+    }
+
+    /// Overrides the rules for one player and one object.
+    pub fn set_visibility(
+        &mut self,
+        player: PlayerId,
+        object: ObjectId,
+        visibility: Visibility,
+    ) -> Result<(), Error> {
+        let slot = self.session(player).and_then(|_| self.top_level(object))?;
+        self.world.edit_mark(player, slot, |mark| mark.visibility = visibility);
+        Ok(())
+    }
+
+    /// Gives the object and its sub-objects an owner, who always has them in scope, gets their
+    /// owner-only nodes and may make their calls.
+    pub fn set_owner(&mut self, object: ObjectId, owner: Option<PlayerId>) -> Result<(), Error> {
+        self.world.store.find(object)?;
+        owner.map(|owner| self.session(owner)).transpose()?;
+        self.world.set_owner(object.slot(), owner);
+        Ok(())
+    }
+
+    /// The object's owner.
+    pub fn owner(&self, object: ObjectId) -> Option<PlayerId> {
+        self.contains(object).then(|| self.world.owner(object.slot())).flatten()
+    }
+
+    /// Makes a group. Its members have its objects in scope, where `kind` says.
+    pub fn create_group(&mut self, kind: GroupKind) -> Result<GroupId, Error> {
+        self.world.groups.create(kind)
+    }
+
+    /// Dissolves a group.
+    pub fn remove_group(&mut self, group: GroupId) -> Result<(), Error> {
+        self.world.remove_group(group)
+    }
+
+    /// Makes the player a member of the group.
+    pub fn join_group(&mut self, group: GroupId, player: PlayerId) -> Result<(), Error> {
+        self.session(player)?;
+        self.world.set_member(group, player.slot(), true)
+    }
+
+    /// Ends the player's membership, if it has one.
+    pub fn leave_group(&mut self, group: GroupId, player: PlayerId) -> Result<(), Error> {
+        self.session(player)?;
+        self.world.set_member(group, player.slot(), false)
+    }
+
+    /// Reveals the object to the group's members.
+    pub fn add_to_group(&mut self, group: GroupId, object: ObjectId) -> Result<(), Error> {
+        self.top_level(object).and_then(|slot| self.world.set_in_group(group, slot, true))
+    }
+
+    /// Takes the object out of the group, if it is in it.
+    pub fn remove_from_group(&mut self, group: GroupId, object: ObjectId) -> Result<(), Error> {
+        self.top_level(object).and_then(|slot| self.world.set_in_group(group, slot, false))
+    }
+
+    /// Names the group whose members get the object's group-only nodes. It does not change scope.
+    pub fn set_audience(&mut self, object: ObjectId, group: Option<GroupId>) -> Result<(), Error> {
+        self.world.store.find(object).and_then(|_| self.world.set_audience(object.slot(), group))
+    }
+
+    /// Raises or lowers the object's priority for every player.
+    pub fn set_importance(
+        &mut self,
+        object: ObjectId,
+        importance: Importance,
+    ) -> Result<(), Error> {
+        self.edit_settings(object, |settings| settings.importance = importance as i8)
+    }
+
+    /// Raises or lowers the object's priority for one player.
+    pub fn set_importance_for(
+        &mut self,
+        player: PlayerId,
+        object: ObjectId,
+        importance: Importance,
+    ) -> Result<(), Error> {
+        self.session(player).and_then(|_| self.world.store.find(object))?;
+        self.world.edit_mark(player, object.slot(), |mark| mark.importance = importance as i8);
+        Ok(())
+    }
+
+    /// Sends the object's changes at most on every 2^`level`-th tick. Its units' own levels hold too.
+    pub fn set_level(&mut self, object: ObjectId, level: u8) -> Result<(), Error> {
+        Error::check_limit("the update level", level.into(), MAX_LEVEL.into())?;
+        self.edit_settings(object, |settings| settings.level = level)
+    }
+
+    /// Holds back the object's changes, for up to 256 ticks. Critical changes and calls still go at
+    /// once. An object that is not written costs nothing whether or not it sleeps.
+    pub fn sleep(&mut self, object: ObjectId) -> Result<(), Error> {
+        self.edit_settings(object, |settings| settings.is_asleep = true)
+    }
+
+    /// Sends what was held back, and goes on at the object's own level.
+    pub fn wake(&mut self, object: ObjectId) -> Result<(), Error> {
+        self.edit_settings(object, |settings| settings.is_asleep = false)
+    }
+
+    /// Whether the object is in the player's scope, counting the changes since the last tick.
+    pub fn is_in_scope(&self, player: PlayerId, object: ObjectId) -> bool {
+        let Ok(session) =
+            self.session(player).and_then(|session| self.world.store.find(object).map(|_| session))
+        else {
+            return false;
+        };
+        let viewer = &self.world.viewers[player.slot() as usize];
+        match self.world.exclusion(viewer, object.slot()) {
+            None => true,
+            // Within the hysteresis, what it was is what it is.
+            Some(Exclusion::OutOfRange { distance }) => {
+                let top = self.world.lineage(object.slot()).last().unwrap_or(object.slot());
+                viewer.viewpoints.iter().any(|viewpoint| {
+                    distance <= viewpoint.radius * (1.0 + self.config.grid.hysteresis)
+                }) && session.presence.locate(&self.world, self.world.store.id_at(top)).is_some()
+            }
+            Some(_) => false,
+        }
+    }
+
+    /// Whether the player's game has the object, with its resources.
+    pub fn is_ready(&self, player: PlayerId, object: ObjectId) -> bool {
+        self.explain(player, object) == Ok(Explanation::Ready)
+    }
+
+    /// Says whether the player has the object, and if not, why.
+    pub fn explain(&self, player: PlayerId, object: ObjectId) -> Result<Explanation, Error> {
+        let session = self.session(player)?;
+        self.world.store.find(object)?;
+        if !self.is_in_scope(player, object)
+            && let Some(exclusion) =
+                self.world.exclusion(&self.world.viewers[player.slot() as usize], object.slot())
+        {
+            return Ok(Explanation::Excluded(exclusion));
+        }
+        let Some(at) = session.presence.locate(&self.world, object) else {
+            return Ok(Explanation::Entering);
+        };
+        Ok(match session.presence.readiness(&self.world, object.slot()) {
+            _ if !session.is_open() => Explanation::Handshaking,
+            None if session.presence.is_queued(at) => Explanation::Queued,
+            None => Explanation::InFlight,
+            Some(Readiness::Waiting) => Explanation::WaitingForResources,
+            Some(Readiness::Cancelled) => Explanation::Cancelled,
+            Some(Readiness::Degraded) => Explanation::Degraded,
+            Some(Readiness::Ready) => Explanation::Ready,
+        })
+    }
+}

@@ -1,0 +1,256 @@
+//! The server: it owns the world, and sequences the phases of a frame.
+
+mod authority;
+mod config;
+mod events;
+mod frame;
+mod intake;
+mod interest;
+mod io;
+mod messages;
+mod objects;
+mod pack;
+mod session;
+mod stats;
+mod writes;
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::time::Duration;
+
+pub use config::{Config, PlayerOptions, SpawnOptions};
+pub use events::ServerEvent;
+pub use interest::Explanation;
+pub use io::{Inbox, Outbox};
+pub use messages::Recipients;
+use session::{Phase, Session};
+pub use stats::{NodeStats, PlayerStats, TickStats};
+
+use crate::authority::Grants;
+use crate::batch::{Batches, Workers};
+use crate::calls::Holders;
+use crate::encode::{Encoder, LargeCache, Runs, Tuner};
+use crate::error::{DisconnectReason, Error};
+use crate::ids::{ObjectId, PlayerId, Tick, Time, fingerprint};
+use crate::interest::World;
+use crate::link::CLOSING_TIME;
+use crate::schedule::Bandwidth;
+use crate::schema::Schema;
+use crate::store::{Staging, Store};
+use crate::wire::{Close, min_datagram_bytes};
+
+/// Holds the world, and keeps each player's copy of it fresh.
+///
+/// A frame is [`ingest`](Self::ingest), the game's own reading and writing, and [`tick`](Self::tick).
+pub struct Server {
+    config: Config,
+    world: World,
+    /// By player slot.
+    sessions: Vec<Session>,
+    /// The last player of each vacant slot.
+    vacant: Vec<PlayerId>,
+    player_count: usize,
+    events: VecDeque<ServerEvent>,
+    grants: Grants,
+    holders: Holders,
+    lingering: Vec<ObjectId>,
+    /// The latest time that the host has given, and that of the last tick.
+    now: Time,
+    last_tick: Option<Time>,
+    workers: Workers,
+    batches: Batches,
+    runs: Runs,
+    encoder: Encoder,
+    tuner: Tuner,
+    large: LargeCache,
+    stagings: Vec<Staging>,
+    /// Scratch space.
+    words: Vec<u32>,
+    rooms: Vec<f64>,
+    min_datagram_bytes: usize,
+    ingest_time: Duration,
+    stats: TickStats,
+}
+
+impl Server {
+    /// Fails if a setting is out of its range.
+    pub fn new(schema: Schema, config: Config) -> Result<Self, Error> {
+        config.validate()?;
+        Ok(Self {
+            tuner: Tuner::new(schema.layout(), config.tick_rate, config.first_tick),
+            min_datagram_bytes: min_datagram_bytes(schema.layout()),
+            world: World::new(
+                Store::new(schema, config.first_tick, config.history_ticks, config.max_objects),
+                config.grid,
+            ),
+            sessions: Vec::new(),
+            vacant: Vec::new(),
+            player_count: 0,
+            events: VecDeque::new(),
+            grants: Grants::default(),
+            holders: Holders::default(),
+            lingering: Vec::new(),
+            now: Time::ZERO,
+            last_tick: None,
+            workers: Workers::new(config.threads)?,
+            batches: Batches::default(),
+            runs: Runs::default(),
+            encoder: Encoder::new(config.batches_by_count),
+            large: LargeCache::default(),
+            stagings: Vec::new(),
+            words: Vec::new(),
+            rooms: Vec::new(),
+            ingest_time: Duration::ZERO,
+            stats: TickStats::default(),
+            config,
+        })
+    }
+
+    /// The schema that it was made with.
+    pub fn schema(&self) -> &Schema {
+        self.world.store.schema()
+    }
+
+    /// The settings that it was made with.
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
+    /// The tick that is being written, which the next call of [`Self::tick`] sends.
+    pub fn current_tick(&self) -> Tick {
+        self.world.store.tick
+    }
+
+    /// The shortest datagram that holds any record of this schema.
+    pub fn min_datagram_bytes(&self) -> usize {
+        self.min_datagram_bytes
+    }
+
+    /// The next event. Poll until there is none after each ingest and each tick.
+    pub fn poll_event(&mut self) -> Option<ServerEvent> {
+        self.events.pop_front()
+    }
+
+    /// Starts a session. Give the inbox the datagrams of one new `Client`.
+    ///
+    /// The player can be given objects, viewpoints and messages at once; they flow when the
+    /// handshake is done.
+    pub fn connect(&mut self, options: PlayerOptions) -> Result<(PlayerId, Inbox), Error> {
+        config::check_datagram(options.bandwidth.datagram_bytes, self.min_datagram_bytes)?;
+        Error::check_limit("players", self.player_count + 1, self.config.max_players)?;
+        let player = match self.vacant.pop() {
+            Some(last) => PlayerId::new(last.slot(), last.generation() + 1),
+            None => {
+                Error::check_limit(
+                    "sessions, with those that are closing",
+                    self.sessions.len() + 1,
+                    2 * self.config.max_players + 64,
+                )?;
+                PlayerId::new(self.sessions.len() as u32, 1)
+            }
+        };
+        let id = fingerprint([self.config.seed, player.to_bits().get()]);
+        let session = Session::new(player, id, options.bandwidth, &self.world, &self.config);
+        let inbox = Inbox(session.mailbox.clone());
+        match self.sessions.get_mut(player.slot() as usize) {
+            Some(slot) => *slot = session,
+            None => self.sessions.push(session),
+        }
+        self.world.add_viewer(player, options.world);
+        self.player_count += 1;
+        Ok((player, inbox))
+    }
+
+    /// Ends a session. The client is told `reason`, if the outbox is sent for a little longer.
+    pub fn disconnect(&mut self, player: PlayerId, reason: &str) -> Result<(), Error> {
+        self.disconnect_with(
+            player,
+            DisconnectReason::ClosedByServer(Close::shorten(reason).into()),
+        )
+    }
+
+    /// Ends a session for a reason that a transport has found.
+    pub fn disconnect_with(
+        &mut self,
+        player: PlayerId,
+        reason: DisconnectReason,
+    ) -> Result<(), Error> {
+        self.session(player)?;
+        self.end_session(player, reason);
+        Ok(())
+    }
+
+    fn end_session(&mut self, player: PlayerId, reason: DisconnectReason) {
+        let session = &mut self.sessions[player.slot() as usize];
+        if !session.is_live() {
+            return;
+        }
+        session
+            .calls
+            .holds
+            .keys()
+            .chain(&session.calls.released)
+            .for_each(|&slot| self.holders.release(slot));
+        session.close(Phase::Closing { reason: reason.clone(), until: self.now + CLOSING_TIME });
+        self.world.remove_viewer(player);
+        self.player_count -= 1;
+        self.events.push_back(ServerEvent::Disconnected { player, reason });
+    }
+
+    /// The players who are connected, or still in their handshake.
+    pub fn players(&self) -> impl Iterator<Item = PlayerId> {
+        self.sessions.iter().filter(|session| session.is_live()).map(|session| session.player)
+    }
+
+    /// What the player may be sent.
+    pub fn bandwidth(&self, player: PlayerId) -> Option<Bandwidth> {
+        self.session(player).ok().map(|session| session.pace.bandwidth)
+    }
+
+    /// Changes what the player may be sent, from the next tick on.
+    pub fn set_bandwidth(&mut self, player: PlayerId, bandwidth: Bandwidth) -> Result<(), Error> {
+        config::check_datagram(bandwidth.datagram_bytes, self.min_datagram_bytes)?;
+        self.session_mut(player)?.pace.bandwidth = bandwidth;
+        Ok(())
+    }
+
+    /// For a transport: the longest datagram that the player's path carries, and the bytes that it
+    /// can take in each tick from now on. The player's own [`Bandwidth`] holds as well.
+    pub fn set_path(
+        &mut self,
+        player: PlayerId,
+        datagram_bytes: usize,
+        bytes_per_tick: usize,
+    ) -> Result<(), Error> {
+        config::check_datagram(
+            datagram_bytes.min(crate::limits::MAX_DATAGRAM_BYTES),
+            self.min_datagram_bytes,
+        )?;
+        self.session_mut(player)?.pace.path = Some((datagram_bytes, bytes_per_tick));
+        Ok(())
+    }
+
+    #[inline]
+    fn session(&self, player: PlayerId) -> Result<&Session, Error> {
+        match self.sessions.get(player.slot() as usize) {
+            Some(session) if session.player == player && session.is_live() => Ok(session),
+            _ => Err(Error::NoSuchPlayer(player)),
+        }
+    }
+
+    fn session_mut(&mut self, player: PlayerId) -> Result<&mut Session, Error> {
+        self.session(player)?;
+        Ok(&mut self.sessions[player.slot() as usize])
+    }
+}
+
+impl fmt::Debug for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("Server");
+        fields
+            .field("tick", &self.current_tick())
+            .field("objects", &self.object_count())
+            .field("players", &self.player_count)
+            .finish_non_exhaustive()
+    }
+}

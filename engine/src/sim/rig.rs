@@ -1,0 +1,171 @@
+//! A real server and real clients, joined by simulated links on a simulated clock.
+
+use std::time::Duration;
+
+use super::{Link, LinkConfig, Rng};
+use crate::{
+    Client, ClientConfig, ClientEvent, Config, Datagrams, Error, Inbox, NodeId, ObjectId, Outbox,
+    PlayerId, PlayerOptions, Schema, Server, ServerEvent, Time,
+};
+
+/// One player of a [`Rig`].
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Seat {
+    /// Its id on the server.
+    pub player: PlayerId,
+    /// Its end.
+    pub client: Client,
+    /// Its inbox on the server.
+    pub inbox: Inbox,
+    /// From the server.
+    pub down: Link,
+    /// To the server.
+    pub up: Link,
+    /// What [`Rig::step`] has polled from the client. Clear it as you like.
+    pub events: Vec<ClientEvent>,
+}
+
+impl Seat {
+    /// Changes both directions of its link.
+    pub fn set_link(&mut self, config: LinkConfig) -> Result<(), Error> {
+        self.down.set_config(config.clone()).and_then(|()| self.up.set_config(config))
+    }
+
+    /// Damages the client's copy of a data node, to test checksums. False if it has no such node.
+    pub fn corrupt(&mut self, object: ObjectId, node: NodeId) -> bool {
+        self.client.corrupt(object, node)
+    }
+}
+
+/// A real server and real clients, joined by simulated links on a simulated clock.
+///
+/// [`Self::step`] runs a whole frame. Its parts are public for a test that acts in between.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Rig {
+    /// The server.
+    pub server: Server,
+    /// The players, in the order in which they joined.
+    pub seats: Vec<Seat>,
+    /// What [`Self::step`] has polled from the server. Clear it as you like.
+    pub events: Vec<ServerEvent>,
+    /// What the last tick sent.
+    pub outbox: Outbox,
+    /// The simulated time.
+    pub now: Time,
+    rng: Rng,
+    upstream: Datagrams,
+}
+
+impl Rig {
+    /// A server with no players yet. The seed decides all that the links do.
+    pub fn new(schema: Schema, config: Config, seed: u64) -> Result<Self, Error> {
+        let (server, outbox, upstream) =
+            (Server::new(schema, config)?, Outbox::default(), Datagrams::default());
+        Ok(Self {
+            server,
+            seats: Vec::new(),
+            events: Vec::new(),
+            outbox,
+            now: Time::ZERO,
+            rng: Rng::new(seed),
+            upstream,
+        })
+    }
+
+    /// Adds a player with the server's schema and default settings, and returns its place in `seats`.
+    pub fn join(&mut self, link: LinkConfig) -> Result<usize, Error> {
+        self.join_with(
+            self.server.schema().clone(),
+            PlayerOptions::default(),
+            ClientConfig::default(),
+            link,
+        )
+    }
+
+    /// Adds a player, and returns its place in `seats`. The client's nonce comes from the seed.
+    pub fn join_with(
+        &mut self,
+        schema: Schema,
+        options: PlayerOptions,
+        config: ClientConfig,
+        link: LinkConfig,
+    ) -> Result<usize, Error> {
+        let client = Client::new(schema, ClientConfig { nonce: self.rng.next_u64(), ..config })?;
+        let (down, up) =
+            (Link::new(link.clone(), self.rng.next_u64())?, Link::new(link, self.rng.next_u64())?);
+        let (player, inbox) = self.server.connect(options)?;
+        self.seats.push(Seat { player, client, inbox, down, up, events: Vec::new() });
+        Ok(self.seats.len() - 1)
+    }
+
+    /// Sends what was written, lets the clients answer, and ingests one tick's time later. Every
+    /// event ends up in `events`, the rig's or a seat's.
+    pub fn step(&mut self) {
+        self.tick();
+        self.deliver();
+        for seat in &mut self.seats {
+            seat.events.extend(std::iter::from_fn(|| seat.client.poll_event()));
+        }
+        self.transmit();
+        self.ingest();
+        self.events.extend(std::iter::from_fn(|| self.server.poll_event()));
+    }
+
+    /// Takes this many steps.
+    pub fn run(&mut self, steps: usize) {
+        (0..steps).for_each(|_| self.step());
+    }
+
+    /// Steps until `is_done` holds, and says whether it did within `most` steps.
+    #[must_use]
+    pub fn run_until(&mut self, most: usize, mut is_done: impl FnMut(&mut Self) -> bool) -> bool {
+        for _ in 0..most {
+            if is_done(self) {
+                return true;
+            }
+            self.step();
+        }
+        is_done(self)
+    }
+
+    /// The server ticks, and its datagrams enter the links.
+    pub fn tick(&mut self) {
+        self.server.tick(self.now, &mut self.outbox);
+        for seat in &mut self.seats {
+            self.outbox
+                .datagrams(seat.player)
+                .for_each(|datagram| seat.down.send(self.now, datagram));
+        }
+    }
+
+    /// The clients receive what has arrived.
+    pub fn deliver(&mut self) {
+        for seat in &mut self.seats {
+            while let Some((arrived, datagram)) = seat.down.receive(self.now) {
+                // A refusal is the protocol at work, and the client counts it.
+                let _ = seat.client.receive(arrived, datagram);
+            }
+        }
+    }
+
+    /// The clients' datagrams enter the links.
+    pub fn transmit(&mut self) {
+        for seat in &mut self.seats {
+            seat.client.transmit(self.now, &mut self.upstream);
+            self.upstream.iter().for_each(|datagram| seat.up.send(self.now, datagram));
+        }
+    }
+
+    /// One tick's time passes, and the server ingests what has arrived.
+    pub fn ingest(&mut self) {
+        self.now += Duration::from_secs_f64(f64::from(self.server.config().tick_rate).recip());
+        for seat in &mut self.seats {
+            while let Some((arrived, datagram)) = seat.up.receive(self.now) {
+                let _ = seat.inbox.receive(arrived, datagram);
+            }
+        }
+        self.server.ingest(self.now);
+    }
+}

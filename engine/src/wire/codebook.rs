@@ -1,0 +1,89 @@
+//! The parameters of delta coding, which the server fits to the game's data.
+
+use crate::bits::{BitReader, BitWriter, Malformed, bits_for, unzigzag, zigzag};
+use crate::schema::Layout;
+
+/// Deltas over 1, 2, 3 to 4, 5 to 8 and more ticks each have their own parameters.
+pub(crate) const AGE_CLASSES: usize = 5;
+/// Codebooks that a packet can tell apart.
+pub(crate) const VERSIONS: u8 = 8;
+const GAIN_FRACTION_BITS: u32 = 24;
+
+#[inline]
+pub(crate) fn age_class(age: u32) -> usize {
+    (bits_for(u64::from(age) - 1) as usize).min(AGE_CLASSES - 1)
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Codebook {
+    /// The Golomb shift of every word of the schema, for one age class after the other.
+    pub shifts: Vec<u8>,
+    /// By node ordinal: the position steps that one velocity step adds in half a tick, in fixed point.
+    gains: Vec<[i64; 4]>,
+}
+
+/// All that is needed to code deltas over one age.
+#[derive(Clone, Copy)]
+pub(crate) struct Codes<'a> {
+    pub shifts: &'a [u8],
+    gains: &'a [[i64; 4]],
+    age: u32,
+    /// The low half of the packet's time.
+    pub millis: u32,
+}
+
+impl Codebook {
+    /// The codebook with which both ends start.
+    pub fn new(layout: &Layout, tick_rate: f32) -> Self {
+        let specs = || layout.tables.iter().flat_map(|unit| &unit.specs);
+        let shifts = (0..AGE_CLASSES as u8)
+            .flat_map(|class| specs().map(move |spec| (spec.bits / 5).min(1 + class)));
+        let scale = f64::from(1u32 << GAIN_FRACTION_BITS) / (2.0 * f64::from(tick_rate));
+        let gains = layout.tables.iter().flat_map(|unit| &unit.nodes).map(|node| {
+            node.kinematics.as_ref().map_or([0; 4], |kinematics| {
+                kinematics.steps_ratio.map(|ratio| (ratio * scale) as i64)
+            })
+        });
+        Self { shifts: shifts.collect(), gains: gains.collect() }
+    }
+
+    /// `age` is at least 1.
+    #[inline]
+    pub fn codes(&self, age: u32, millis: u64) -> Codes<'_> {
+        let words = self.shifts.len() / AGE_CLASSES;
+        Codes {
+            shifts: &self.shifts[age_class(age) * words..][..words],
+            gains: &self.gains,
+            age,
+            millis: millis as u32,
+        }
+    }
+
+    /// Writes how this codebook differs from the initial one.
+    pub fn write(&self, out: &mut BitWriter, initial: &Self) {
+        for (&shift, &before) in self.shifts.iter().zip(&initial.shifts) {
+            out.put_golomb(zigzag(u32::from(shift).wrapping_sub(before.into())), 0);
+        }
+    }
+
+    pub fn read(input: &mut BitReader, initial: &Self) -> Result<Self, Malformed> {
+        let mut codebook = initial.clone();
+        for shift in &mut codebook.shifts {
+            let value = u32::from(*shift).wrapping_add(unzigzag(input.take_golomb(0)));
+            *shift = if value < u32::BITS { value as u8 } else { return Err(Malformed) };
+        }
+        input.check().map(|()| codebook)
+    }
+}
+
+impl Codes<'_> {
+    /// The position steps covered while the velocity went evenly from `old` to `new` steps, by a
+    /// simulation that moves each tick with that tick's new velocity.
+    #[inline(always)]
+    pub fn drift(&self, node_ordinal: u32, axis: usize, old: i64, new: i64) -> u32 {
+        let age = i64::from(self.age);
+        let half_ticks = old.wrapping_mul(age - 1).wrapping_add(new.wrapping_mul(age + 1));
+        let scaled = half_ticks.wrapping_mul(self.gains[node_ordinal as usize][axis]);
+        (scaled.wrapping_add(1 << (GAIN_FRACTION_BITS - 1)) >> GAIN_FRACTION_BITS) as u32
+    }
+}

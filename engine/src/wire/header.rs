@@ -1,0 +1,103 @@
+//! The start of each of the server's data packets.
+
+use crate::bits::{BitReader, BitWriter, low_bits};
+use crate::error::ReceiveError;
+use crate::ids::{Tick, fingerprint};
+use crate::inbox::{DatagramKind, Sequence};
+
+/// The widths of sequence, tick and milliseconds in a short header.
+const SHORT_BITS: [u32; 3] = [11, 9, 14];
+const CHECK_BITS: u32 = 32;
+const CODEBOOK_BITS: u32 = super::VERSIONS.ilog2();
+
+/// Ties the server's packets to one client of one session.
+pub(crate) fn session_key(nonce: u64, session: u64) -> u64 {
+    fingerprint([nonce, session])
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Counters {
+    pub sequence: Sequence,
+    pub tick: Tick,
+    /// The server's clock.
+    pub millis: u64,
+}
+
+impl Counters {
+    fn values(self) -> [u64; 3] {
+        [self.sequence.0, self.tick.0, self.millis]
+    }
+
+    /// Covers the counters in full, so a packet so old that its short ones alias fails it too.
+    fn check(self, key: u64) -> u64 {
+        low_bits(fingerprint([key].into_iter().chain(self.values())), CHECK_BITS)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Header {
+    pub counters: Counters,
+    pub codebook: u8,
+    /// The session id, until the client has echoed it.
+    pub opening: Option<u64>,
+}
+
+impl Header {
+    /// `acknowledged` are the counters of the newest packet that the client is known to have.
+    #[inline]
+    pub fn write(&self, out: &mut BitWriter, key: u64, acknowledged: Option<Counters>) {
+        let values = self.counters.values();
+        let is_near = |known: Counters| {
+            (0..3).all(|at| values[at].wrapping_sub(known.values()[at]) < 1 << (SHORT_BITS[at] - 1))
+        };
+        if self.opening.is_none() && acknowledged.is_some_and(is_near) {
+            DatagramKind::Data.write(out);
+            values
+                .into_iter()
+                .zip(SHORT_BITS)
+                .for_each(|(value, bits)| out.put(low_bits(value, bits), bits));
+        } else {
+            DatagramKind::LongData.write(out);
+            out.put_bit(self.opening.is_some());
+            self.opening.into_iter().for_each(|session| out.put_u64(session));
+            values.into_iter().for_each(|value| out.put_var(value));
+        }
+        out.put(self.counters.check(key), CHECK_BITS);
+        out.put(self.codebook.into(), CODEBOOK_BITS);
+    }
+
+    /// Reads what follows the kind. `known` is the session, with the newest counters seen in it.
+    pub fn read(
+        input: &mut BitReader,
+        kind: DatagramKind,
+        nonce: u64,
+        known: Option<(u64, Counters)>,
+    ) -> Result<Self, ReceiveError> {
+        let mut opening = None;
+        let [sequence, tick, millis] = if kind == DatagramKind::LongData {
+            opening = input.take_bit().then(|| input.take_u64());
+            [(); 3].map(|()| input.take_var())
+        } else {
+            let newest = known.ok_or(ReceiveError::WrongSession)?.1.values();
+            [0, 1, 2].map(|at| {
+                let unused = u64::BITS - SHORT_BITS[at];
+                let ahead = (input.take(SHORT_BITS[at]).wrapping_sub(newest[at]) << unused) as i64
+                    >> unused;
+                newest[at].wrapping_add_signed(ahead)
+            })
+        };
+        let counters = Counters { sequence: Sequence(sequence), tick: Tick(tick), millis };
+        let (check, codebook) = (input.take(CHECK_BITS), input.take(CODEBOOK_BITS) as u8);
+        input.check()?;
+        let session =
+            known.map(|(session, _)| session).or(opening).ok_or(ReceiveError::WrongSession)?;
+        if check != counters.check(session_key(nonce, session)) {
+            return Err(ReceiveError::WrongSession);
+        }
+        // No real counter gets this far, and all later arithmetic relies on it.
+        if (sequence | tick | millis) >> 62 != 0 {
+            return Err(ReceiveError::Malformed);
+        }
+        Ok(Self { counters, codebook, opening })
+    }
+}

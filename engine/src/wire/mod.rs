@@ -1,0 +1,44 @@
+//! The records of the wire. Each has its writer and its reader in one file.
+
+mod codebook;
+mod create;
+mod groups;
+mod handshake;
+mod header;
+mod large;
+mod note;
+mod record;
+
+pub(crate) use codebook::{AGE_CLASSES, Codebook, Codes, VERSIONS, age_class};
+pub(crate) use create::{CreateHead, put_created, take_created};
+pub(crate) use groups::{Basis, GroupCoder, MAX_GROUP_HEAD_BITS, put_lanes, take_lanes};
+pub(crate) use handshake::{Close, Hello};
+pub(crate) use header::{Counters, Header, session_key};
+pub(crate) use large::{
+    ElementEdits, LargeNode, put_args, put_elements, put_large_node, put_nodes, take_args,
+    take_large, take_nodes,
+};
+pub(crate) use note::{Note, Readiness, Verdict};
+pub(crate) use record::{
+    Scratch, node_checksum, put_absolute, put_delta, residuals, take_absolute, take_delta,
+};
+
+use crate::bits::MAX_GOLOMB_BITS;
+use crate::limits::{MAX_RESOURCES, MAX_SUB_OBJECTS};
+use crate::schema::Layout;
+
+/// The longest packet header, with the markers of empty sections and the head of one group.
+const MAX_FRAMING_BYTES: usize = 64;
+const MAX_ID_BYTES: usize = 10;
+const MAX_PATH_ID_BYTES: usize = 4;
+
+/// The smallest datagram that holds any one record of this schema.
+pub(crate) fn min_datagram_bytes(layout: &Layout) -> usize {
+    let origin = (MAX_SUB_OBJECTS + 3) * MAX_ID_BYTES + (MAX_RESOURCES + 3) * MAX_PATH_ID_BYTES;
+    let records = layout.tables.iter().filter(|unit| !unit.is_large).map(|unit| {
+        let created =
+            unit.specs.iter().map(|spec| usize::from(spec.bits)).sum::<usize>() + origin * 8;
+        (created.max(unit.updated_words * MAX_GOLOMB_BITS as usize) + unit.steps.len()).div_ceil(8)
+    });
+    MAX_FRAMING_BYTES + records.max().unwrap_or(origin)
+}
