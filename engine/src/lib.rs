@@ -17,6 +17,8 @@ mod inbox;
 mod interest;
 pub mod limits;
 mod link;
+#[cfg(doctest)]
+mod manual;
 mod presence;
 mod replica;
 mod schedule;

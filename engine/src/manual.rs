@@ -1,0 +1,5 @@
+//! Runs the code in the manual as doctests.
+
+#[cfg(feature = "schema-file")]
+#[doc = include_str!("../../docs/schemas.md")]
+struct Schemas;
