@@ -251,7 +251,7 @@ impl Client {
         let old = old.filter(|_| id.0 == key.id)?;
         let (remote, fields) =
             self.joined.as_ref()?.find_node(old.type_index, key, is_collection)?.remote?;
-        let long = old.long.as_ref().map_or(&[][..], |long| &long[..]);
+        let long = &old.long;
         (old.words.len() == remote.set.specs.len())
             .then(|| T::read(&mut FieldReader::new(fields, &old.words, long)))
             .flatten()

@@ -55,7 +55,7 @@ impl Form {
     pub fn basis(self) -> Basis {
         match self.index() as u8 {
             0 => Basis::Create,
-            ..FIRST_DELTA => Basis::Absolute,
+            1..FIRST_DELTA => Basis::Absolute,
             index => Basis::Delta { age: index + 1 - FIRST_DELTA },
         }
     }

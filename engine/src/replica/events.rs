@@ -15,7 +15,7 @@ pub(crate) struct Old {
     /// In the server's schema.
     pub type_index: u16,
     pub words: SmallVec<[u32; 12]>,
-    pub long: Option<Box<Vec<u8>>>,
+    pub long: Box<[u8]>,
 }
 
 /// A data node has a new value. `Client::old_value` reads the one before.

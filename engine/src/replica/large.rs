@@ -107,7 +107,7 @@ impl Replica {
                 let old = (!is_new).then(|| Old {
                     type_index: unit.type_index,
                     words: (*words).into(),
-                    long: Some(Box::new(long)),
+                    long: long.into(),
                 });
                 self.events.push_back(ClientEvent::Changed(Change {
                     object: own.object,
@@ -163,7 +163,7 @@ impl Replica {
                 let old = before.map(|words| Old {
                     type_index: unit.type_index,
                     words: words.into(),
-                    long: None,
+                    long: Box::default(),
                 });
                 self.events.push_back(ClientEvent::Element(ElementChange {
                     object: own.object,

@@ -292,7 +292,7 @@ impl Replica {
                     let old = (had & node.mask() != 0).then(|| Old {
                         type_index: unit.type_index,
                         words: smallvec::SmallVec::from_slice(before),
-                        long: None,
+                        long: Box::default(),
                     });
                     self.events.push_back(ClientEvent::Changed(Change {
                         object: own.object,
