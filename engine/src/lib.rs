@@ -8,6 +8,7 @@ extern crate self as syncgrove;
 mod authority;
 mod batch;
 mod bits;
+mod blend;
 mod calls;
 mod client;
 mod encode;
@@ -31,6 +32,7 @@ mod wire;
 
 pub use authority::{AuthorityConfig, HandOverCause, Succession};
 pub use batch::Threads;
+pub use blend::{BlendConfig, BlendMode, ErrorSmoothing, Pose};
 pub use client::{Client, ClientConfig, ClientStats};
 pub use error::{DisconnectReason, Error, ReceiveError};
 pub use ids::{GroupId, NodeId, ObjectId, ObjectType, PlayerId, Tick, Time, WorldId};

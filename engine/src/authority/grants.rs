@@ -4,13 +4,12 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::succession::{Loads, Succession};
-use super::{AuthorityConfig, HandOverCause, writable_units};
+use super::{AuthorityConfig, HandOverCause, VERBATIM, writable_units};
 use crate::bits::BitWriter;
 use crate::ids::{ObjectId, PlayerId, Time};
 use crate::interest::World;
 use crate::link::{Parcel, Tag};
-use crate::schema::{Modes, NodeMask, Standing, UnitLayout};
-use crate::store::Change;
+use crate::schema::{Modes, NodeMask, Smoothing, Standing, UnitLayout};
 use crate::wire::{self, Note, Verdict};
 
 /// What hand-overs need to know of the players, and the way to reach them.
@@ -268,16 +267,13 @@ impl<S: Seats> Step<'_, S> {
         let (schema, slot) =
             (self.world.store.schema().clone(), self.world.store.slot(object.slot()));
         for (table, unit) in writable_units(schema.layout(), slot.type_index) {
-            for node in unit.nodes.iter().filter(|node| node.smoothing.is_some()) {
-                let fields = self.world.store.row(table, slot.row).values()[node.start..]
-                    [..node.field_words()]
-                    .to_vec();
-                self.world.store.write(
-                    slot.row,
-                    node,
-                    (&fields, &mut Vec::new()),
-                    Change { is_cut: true, ..Change::default() },
-                );
+            for node in &unit.nodes {
+                let Some(Smoothing { clock, cut }) = node.smoothing else { continue };
+                let mut words =
+                    self.world.store.row(table, slot.row).values()[node.words()].to_vec();
+                words[clock] = self.now.as_millis() as u32;
+                words[cut] = (words[cut] + Smoothing::HAND_OVER) & Smoothing::MAX_CUT;
+                self.world.store.write(slot.row, node, (&words, &mut Vec::new()), VERBATIM);
             }
         }
     }

@@ -13,6 +13,10 @@ pub use succession::Succession;
 pub(crate) use writes::{Intake, Write};
 
 use crate::schema::{Layout, UnitLayout};
+use crate::store::Change;
+
+/// Stores a node with its hidden words as they are given.
+const VERBATIM: Change = Change { is_forced: false, is_cut: false, is_verbatim: true };
 
 /// The settings of hand-overs.
 #[derive(Clone, Copy, Debug, PartialEq)]

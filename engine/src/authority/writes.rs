@@ -1,19 +1,17 @@
 //! Takes players' writes into the store, where the game can still overrule them before the tick.
 
 use super::grants::{Grants, Tenure, held_nodes};
-use super::writable_units;
+use super::{VERBATIM, writable_units};
 use crate::bits::{BitReader, Malformed};
 use crate::error::Error;
 use crate::ids::{ObjectId, PlayerId, Time};
 use crate::interest::World;
 use crate::schema::{Modes, NodeLayout};
-use crate::store::{Change, Store};
+use crate::store::Store;
 use crate::wire::{self, Verdict};
 
 /// A sample is taken to be at most this old, in milliseconds.
 const MAX_SAMPLE_AGE: i32 = 2000;
-
-const VERBATIM: Change = Change { is_forced: false, is_cut: false, is_verbatim: true };
 
 /// What became of a player's write.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -144,7 +144,7 @@ impl Client {
         value: T,
         is_cut: bool,
     ) -> Result<(), Error> {
-        let millis = self.server_millis();
+        let millis = self.server_time(self.now).unwrap_or_default().as_millis() as u32;
         let (joined, _, type_index) = self.acting_on(object)?;
         let mut authored = std::mem::take(&mut joined.authored);
         let written = joined

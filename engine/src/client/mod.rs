@@ -1,6 +1,7 @@
 //! The client: it receives, keeps the replica, and answers.
 
 mod actions;
+mod poses;
 mod reads;
 mod receive;
 mod transmit;
@@ -13,6 +14,7 @@ use std::time::Duration;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::authority::Authored;
+use crate::blend::{BlendConfig, Blender, Clock};
 use crate::calls::HeldCalls;
 use crate::error::{DisconnectReason, Error};
 use crate::ids::{PlayerId, Tick, Time};
@@ -47,6 +49,8 @@ pub struct ClientConfig {
     pub max_events: usize,
     /// With more than this in calls that wait for their state, the client disconnects.
     pub held_call_bytes: usize,
+    /// How poses are blended. `Client::set_blend_config` changes it later.
+    pub blend: BlendConfig,
 }
 
 impl Default for ClientConfig {
@@ -60,6 +64,7 @@ impl Default for ClientConfig {
             max_objects: 1 << 22,
             max_events: 1 << 20,
             held_call_bytes: 32 << 20,
+            blend: BlendConfig::default(),
         }
     }
 }
@@ -78,6 +83,8 @@ pub struct ClientStats {
     pub refused: u64,
     /// Of messages and calls, as counted against `ClientConfig::queue_bytes`.
     pub queue_bytes: usize,
+    /// The objects that the blender keeps state for.
+    pub blended_objects: usize,
 }
 
 /// What the client knows once the server's schema has arrived.
@@ -98,7 +105,6 @@ struct Joined {
 struct Contact {
     session: u64,
     counters: Counters,
-    arrived: Time,
     /// The server has heard the session echoed.
     is_confirmed: bool,
 }
@@ -118,6 +124,8 @@ pub struct Client {
     window: AckWindow,
     link: Link,
     budget: Bucket,
+    clock: Clock,
+    blender: Blender,
     /// The latest time that the host has given.
     now: Time,
     /// The first transmit, or the newest datagram of the session.
@@ -131,6 +139,7 @@ impl Client {
     /// Fails if a setting is out of its range. The handshake starts with the first [`Self::transmit`].
     pub fn new(schema: Schema, config: ClientConfig) -> Result<Self, Error> {
         check_datagram(config.datagram_bytes)?;
+        config.blend.validate()?;
         if config.bytes_per_second == 0 || config.max_events == 0 || config.queue_bytes < 4 << 10 {
             return Err(Error::invalid(
                 "bytes_per_second and max_events must be above zero, and queue_bytes at least 4 KiB",
@@ -149,6 +158,8 @@ impl Client {
             early_resources: FxHashSet::default(),
             early_placed: FxHashMap::default(),
             budget: Bucket::default(),
+            clock: Clock::default(),
+            blender: Blender::default(),
             now: Time::ZERO,
             heard: None,
             last_transmit: None,
@@ -165,10 +176,12 @@ impl Client {
     /// The next event. Poll until there is none after receiving.
     #[inline]
     pub fn poll_event(&mut self) -> Option<ClientEvent> {
-        match &mut self.joined {
-            Some(joined) => joined.replica.poll_event(),
-            None => self.early_events.pop_front(),
+        let Some(joined) = &mut self.joined else { return self.early_events.pop_front() };
+        let event = joined.replica.poll_event();
+        if let Some(ClientEvent::Despawned { object }) = event {
+            self.blender.forget(object);
         }
+        event
     }
 
     /// Whether the handshake is done and the session has not ended.
@@ -201,6 +214,7 @@ impl Client {
         ClientStats {
             round_trip: self.link.round_trip.measured(),
             queue_bytes: self.link.channels.queued_bytes(),
+            blended_objects: self.blender.len(),
             ..self.stats
         }
     }
@@ -229,15 +243,6 @@ impl Client {
             events.push_back(ClientEvent::Disconnected { reason: reason.clone() });
             self.ended = Some((reason, tell_until));
         }
-    }
-
-    /// The low half of the server's millisecond at the latest time that the host has given.
-    fn server_millis(&self) -> u32 {
-        self.contact.map_or(0, |contact| {
-            let since = self.now.since(contact.arrived)
-                + self.link.round_trip.measured().unwrap_or_default() / 2;
-            (contact.counters.millis as u32).wrapping_add(since.as_millis() as u32)
-        })
     }
 }
 

@@ -47,15 +47,12 @@ impl Client {
             self.contact.map(|contact| (contact.session, contact.counters)),
         )?;
         let (counters, session) = (header.counters, header.opening.unwrap_or(0));
-        let contact = self.contact.get_or_insert(Contact {
-            session,
-            counters,
-            arrived: now,
-            is_confirmed: false,
-        });
+        let contact =
+            self.contact.get_or_insert(Contact { session, counters, is_confirmed: false });
         if counters.sequence > contact.counters.sequence {
-            (contact.counters, contact.arrived) = (counters, now);
+            contact.counters = counters;
         }
+        self.clock.hear(counters.millis, now);
         contact.is_confirmed |= header.opening.is_none();
         self.heard = self.heard.max(Some(now));
         let newest = self
