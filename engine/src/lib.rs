@@ -9,6 +9,7 @@ mod authority;
 mod batch;
 mod bits;
 mod blend;
+mod cache;
 mod calls;
 mod client;
 mod encode;

@@ -3,7 +3,7 @@
 //! The prefix is unary at first, which suits a well-chosen shift, and then grows exponentially,
 //! which forgives a badly chosen one.
 
-use super::{BitReader, BitWriter, bits_for, low_bits};
+use super::{BitReader, BitWriter, MAX_STEP_BITS, bits_for, low_bits};
 
 /// For each count of leading zeros: the first quotient that it covers, and the bits that follow.
 const STEPS: [(u32, u32); 8] = [(0, 0), (1, 0), (2, 0), (3, 0), (4, 1), (6, 2), (10, 3), (18, 4)];
@@ -33,24 +33,50 @@ static PREFIXES: [(u16, u16); QUOTIENTS] = {
 
 /// The code of `value` and its length in bits. `shift` is below 32.
 #[inline(always)]
-pub(crate) fn golomb_code(value: u32, shift: u32) -> (u64, u32) {
+pub(crate) const fn golomb_code(value: u32, shift: u32) -> (u64, u32) {
     let quotient = value >> shift;
-    match PREFIXES.get(quotient as usize) {
-        Some(&(prefix, length)) => {
-            let low = u64::from(value ^ (quotient << shift));
-            (u64::from(prefix) | low << length, u32::from(length) + shift)
-        }
+    if (quotient as usize) < QUOTIENTS {
+        let (prefix, length) = PREFIXES[quotient as usize];
+        let low = (value ^ (quotient << shift)) as u64;
+        return (prefix as u64 | low << length, length as u32 + shift);
+    }
+    let length = bits_for(value as u64);
+    let code = (length - 1) as u64 | (value as u64) << LENGTH_BITS;
+    (code << ESCAPE_ZEROS, ESCAPE_ZEROS + LENGTH_BITS + length)
+}
+
+const TABLED_SHIFTS: usize = 8;
+const TABLED_REACH: u32 = 256;
+
+/// For small shifts and differences: the code above its length, which takes the low byte.
+static DIFFERENCES: [[u32; 2 * TABLED_REACH as usize]; TABLED_SHIFTS] = {
+    let mut table = [[0; _]; _];
+    let mut at = 0;
+    while at < TABLED_SHIFTS as u32 * 2 * TABLED_REACH {
+        let (shift, index) = (at / (2 * TABLED_REACH), at % (2 * TABLED_REACH));
+        let (code, length) = golomb_code(zigzag(index.wrapping_sub(TABLED_REACH)), shift);
+        table[shift as usize][index as usize] = (code as u32) << 8 | length;
+        at += 1;
+    }
+    table
+};
+
+/// The code of a wrapping difference and its length in bits.
+#[inline(always)]
+pub(crate) fn difference_code(difference: u32, shift: u8) -> (u64, u32) {
+    let tabled = DIFFERENCES.get(usize::from(shift));
+    match tabled.and_then(|codes| codes.get(difference.wrapping_add(TABLED_REACH) as usize)) {
+        Some(&entry) => ((entry >> 8).into(), entry & 0xFF),
         None => {
-            let length = bits_for(value.into());
-            let code = u64::from(length - 1) | u64::from(value) << LENGTH_BITS;
-            (code << ESCAPE_ZEROS, ESCAPE_ZEROS + LENGTH_BITS + length)
+            std::hint::cold_path();
+            golomb_code(zigzag(difference), shift.into())
         }
     }
 }
 
 /// Maps a wrapping difference to a small number: 0, -1, 1, -2, ...
 #[inline(always)]
-pub(crate) fn zigzag(difference: u32) -> u32 {
+pub(crate) const fn zigzag(difference: u32) -> u32 {
     difference << 1 ^ (difference as i32 >> 31) as u32
 }
 
@@ -79,19 +105,48 @@ impl BitWriter {
     }
 }
 
+/// The value whose code starts `window`, and the code's length.
+#[inline(always)]
+fn decode(window: u64, shift: u32) -> (u32, u32) {
+    let zeros = (window | 1 << ESCAPE_ZEROS).trailing_zeros();
+    let Some(&(first, extra)) = STEPS.get(zeros as usize) else {
+        std::hint::cold_path();
+        let length = low_bits(window >> ESCAPE_ZEROS, LENGTH_BITS) as u32 + 1;
+        return (
+            low_bits(window >> (ESCAPE_ZEROS + LENGTH_BITS), length) as u32,
+            ESCAPE_ZEROS + LENGTH_BITS + length,
+        );
+    };
+    let rest = window >> (zeros + 1);
+    let value =
+        (first + low_bits(rest, extra) as u32) << shift | low_bits(rest >> extra, shift) as u32;
+    (value, zeros + 1 + extra + shift)
+}
+
 impl BitReader<'_> {
     #[inline(always)]
     pub fn take_golomb(&mut self, shift: u32) -> u32 {
-        let window = self.peek();
-        let zeros = (window | 1 << ESCAPE_ZEROS).trailing_zeros();
-        let Some(&(first, extra)) = STEPS.get(zeros as usize) else {
-            let length = low_bits(window >> ESCAPE_ZEROS, LENGTH_BITS) as u32 + 1;
-            self.skip(ESCAPE_ZEROS + LENGTH_BITS + length);
-            return low_bits(window >> (ESCAPE_ZEROS + LENGTH_BITS), length) as u32;
-        };
-        let rest = window >> (zeros + 1);
-        self.skip(zeros + 1 + extra + shift);
-        (first + low_bits(rest, extra) as u32) << shift | low_bits(rest >> extra, shift) as u32
+        let (value, length) = decode(self.peek(), shift);
+        self.skip(length);
+        value
+    }
+
+    /// Adds to each word the next difference, which is coded with that word's shift.
+    #[inline(always)]
+    pub fn add_differences(&mut self, words: &mut [u32], shifts: &[u8]) {
+        // One look at the bytes serves several short codes.
+        let (mut window, mut used) = (self.peek(), 0);
+        for (word, &shift) in words.iter_mut().zip(shifts) {
+            let (mut value, mut length) = decode(window, shift.into());
+            if used + length > MAX_STEP_BITS {
+                self.skip(std::mem::take(&mut used));
+                window = self.peek();
+                (value, length) = decode(window, shift.into());
+            }
+            (window, used) = (window >> length, used + length);
+            *word = word.wrapping_add(unzigzag(value));
+        }
+        self.skip(used);
     }
 
     #[inline]

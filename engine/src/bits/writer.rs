@@ -161,3 +161,34 @@ impl BitWriter {
         *last = self.pending as u8;
     }
 }
+
+/// Gathers short codes in a register, so that the writer's memory is touched once for several.
+pub(crate) struct Gather<'a> {
+    out: &'a mut BitWriter,
+    bits: u64,
+    count: u32,
+}
+
+impl<'a> Gather<'a> {
+    #[inline(always)]
+    pub fn run(out: &'a mut BitWriter, write: impl FnOnce(&mut Self)) {
+        let mut gather = Self { out, bits: 0, count: 0 };
+        write(&mut gather);
+        gather.out.put(gather.bits, gather.count);
+    }
+
+    #[inline(always)]
+    pub fn bit_len(&self) -> usize {
+        self.out.bit_len() + self.count as usize
+    }
+
+    #[inline(always)]
+    pub fn put(&mut self, (code, length): (u64, u32)) {
+        if self.count + length > MAX_STEP_BITS {
+            self.out.put(self.bits, self.count);
+            (self.bits, self.count) = (0, 0);
+        }
+        self.bits |= code << self.count;
+        self.count += length;
+    }
+}

@@ -1,11 +1,11 @@
 //! Encodes what the players want, each (unit, baseline, audience) once.
 
+mod feed;
 mod large;
 mod runs;
 mod tuner;
 
 use std::borrow::Cow;
-use std::hint::black_box;
 
 use bumpalo::Bump;
 use crossbeam::utils::CachePadded;
@@ -15,6 +15,7 @@ pub(crate) use large::{LargeCache, checksums};
 pub(crate) use runs::{Form, Pick, Run, Runs};
 pub(crate) use tuner::Tuner;
 
+use self::feed::{Feed, Fetched};
 use crate::batch::Batches;
 use crate::bits::BitWriter;
 use crate::ids::{LANES, LaneMask, Origin};
@@ -22,9 +23,6 @@ use crate::interest::{Block, World};
 use crate::schema::{NodeLayout, Standing};
 use crate::store::Life;
 use crate::wire::{self, Basis, Codebook, CreateHead, Scratch};
-
-/// Runs whose rows are fetched together before any of them is encoded.
-const WARM_RUNS: usize = 16;
 
 /// The bits of a run: its set of lanes, then a record for each.
 #[derive(Clone, Copy, Default)]
@@ -119,92 +117,53 @@ impl Encoder {
 impl WriteContext {
     fn encode<'a>(&'a mut self, source: Source, runs: &[Run], encoded: &mut [Encoded<'a>]) {
         let Self { arena, out, scratch, node_bits } = self;
-        let mut bounds = [0; LANES + 1];
-        for (runs, encoded) in runs.chunks(WARM_RUNS).zip(encoded.chunks_mut(WARM_RUNS)) {
-            warm(source.world, runs);
-            for (run, encoded) in runs.iter().zip(encoded) {
-                out.rewind(0);
-                wire::put_lanes(out, run.lanes);
-                let records = put_records(source, run, (out, scratch), &mut bounds, node_bits);
-                let bounds = arena.alloc_slice_copy(&bounds[..=records]);
-                *encoded = Encoded {
-                    bytes: arena.alloc_slice_copy(out.padded()),
-                    bounds,
-                    lanes: run.lanes,
-                };
-            }
+        let (mut bounds, mut feed) = ([0; LANES + 1], Feed::new(source.world, runs));
+        for (run, encoded) in runs.iter().zip(encoded) {
+            out.rewind(0);
+            wire::put_lanes(out, run.lanes);
+            let records =
+                put_records(source, (run, &mut feed), (out, scratch), &mut bounds, node_bits);
+            let bounds = arena.alloc_slice_copy(&bounds[..=records]);
+            *encoded =
+                Encoded { bytes: arena.alloc_slice_copy(out.padded()), bounds, lanes: run.lanes };
         }
     }
-}
-
-/// Touches the lanes, then the rows, then the history of sparse runs. Within each pass the cache
-/// misses overlap, where encoding would take them one after the other.
-#[inline]
-fn warm(world: &World, runs: &[Run]) {
-    const SPARSE: usize = 4;
-    let (mut units, mut count) = ([(0, 0, 0); WARM_RUNS * SPARSE], 0);
-    for run in runs {
-        let age = if let Basis::Delta { age } = run.form.basis() { age } else { 0 };
-        for lane in run.lanes.into_iter().take(SPARSE) {
-            let occupant = world.blocks[run.block].occupants[lane];
-            units[count] = (occupant.table, occupant.row, age);
-            count += 1;
-        }
-    }
-    let rows =
-        || units[..count].iter().map(|&(table, row, age)| (world.store.row(table, row), age));
-    black_box(rows().fold(0, |sum, (row, _)| sum ^ row.warm()));
-    black_box(rows().fold(0, |sum, (row, age)| {
-        let old = row.values_before(world.store.tick, age.into());
-        sum ^ old.first().unwrap_or(&0) ^ old.last().unwrap_or(&0)
-    }));
 }
 
 /// Returns the count of records.
 #[inline]
 fn put_records(
     source: Source,
-    run: &Run,
+    (run, feed): (&Run, &mut Feed),
     (out, scratch): (&mut BitWriter, &mut Scratch),
     bounds: &mut [u32; LANES + 1],
     node_bits: &mut [u64],
 ) -> usize {
-    let (store, block) = (&source.world.store, &source.world.blocks[run.block]);
-    let (now, standing, copies) = (store.tick, run.form.standing(), run.copies());
+    let (now, standing, basis) = (source.world.store.tick, run.form.standing(), run.form.basis());
+    let (records, copies) = (run.lanes.count() as usize, run.copies());
     let mut count =
         |node: &NodeLayout, bits: usize| node_bits[node.ordinal as usize] += bits as u64 * copies;
-    let mut records = 0;
     bounds[0] = out.bit_len() as u32;
-    let mut each = |put: &mut dyn FnMut(&mut BitWriter, usize)| {
-        for lane in run.lanes {
-            put(out, lane);
-            records += 1;
-            bounds[records] = out.bit_len() as u32;
+    if let Basis::Delta { age } = basis {
+        let codes = source.codebook.codes(age.into(), source.millis);
+        for bound in &mut bounds[1..=records] {
+            let Fetched { unit, row, old } = feed.next();
+            let changed = row.changed_within(now, age.into());
+            wire::put_delta(
+                out,
+                unit,
+                (standing, changed),
+                (old, row.padded_values()),
+                (&codes, scratch),
+                &mut count,
+            );
+            *bound = out.bit_len() as u32;
         }
-    };
-    let unit_at = |lane: usize| {
-        let occupant = block.occupants[lane];
-        (store.layout().table(occupant.table), store.row(occupant.table, occupant.row))
-    };
-    match run.form.basis() {
-        Basis::Delta { age } => {
-            let codes = source.codebook.codes(age.into(), source.millis);
-            each(&mut |out, lane| {
-                let (unit, row) = unit_at(lane);
-                let (changed, old) =
-                    (row.changed_within(now, age.into()), row.values_before(now, age.into()));
-                wire::put_delta(
-                    out,
-                    unit,
-                    (standing, changed),
-                    (old, row.values()),
-                    (&codes, scratch),
-                    &mut count,
-                );
-            });
-        }
-        Basis::Absolute => each(&mut |out, lane| {
-            let (unit, row) = unit_at(lane);
+        return records;
+    }
+    for (bound, lane) in bounds[1..].iter_mut().zip(run.lanes) {
+        let Fetched { unit, row, .. } = feed.next();
+        if basis == Basis::Absolute {
             wire::put_absolute(
                 out,
                 unit,
@@ -212,10 +171,17 @@ fn put_records(
                 row.values(),
                 &mut count,
             );
-        }),
-        Basis::Create => {
-            each(&mut |out, lane| put_create(source.world, block, lane, standing, out, &mut count))
+        } else {
+            put_create(
+                source.world,
+                &source.world.blocks[run.block],
+                lane,
+                standing,
+                out,
+                &mut count,
+            );
         }
+        *bound = out.bit_len() as u32;
     }
     records
 }

@@ -143,7 +143,8 @@ impl Tuner {
             for node in unit.nodes_in(
                 row.changed_within(store.tick, age.into()) & unit.updated[0] & unit.updated[1],
             ) {
-                let residuals = wire::residuals(node, &codes, old, row.values(), &mut scratch);
+                let residuals =
+                    wire::residuals(node, &codes, old, row.padded_values(), &mut scratch);
                 histograms[node.words()]
                     .iter_mut()
                     .zip(residuals)

@@ -54,7 +54,7 @@ impl Presence {
         let note = Note::Checksum { object, unit: unit.index, tick, standing };
         Some(
             Parcel::new(note.head())
-                .with_body(encode::checksums(unit, row, old, standing))
+                .with_body(encode::checksums(unit, row, &old[..unit.updated_words], standing))
                 .tagged(Tag::Standing(object, standing)),
         )
     }

@@ -1,5 +1,6 @@
 //! The recent states of one unit.
 
+use crate::cache::prefetch_all;
 use crate::ids::Tick;
 use crate::schema::Standing;
 
@@ -80,6 +81,15 @@ impl History {
             .get(self.words.len().checked_sub(self.stride)?..)
             .filter(|words| !words.is_empty())
             .map(State)
+    }
+
+    /// Asks for the states that a delta over `age` ticks will look at.
+    #[inline]
+    pub fn prefetch(&self, age: u8) {
+        prefetch_all(
+            &self.words[self.words.len().saturating_sub(self.stride * usize::from(age.max(1)))..],
+        );
+        prefetch_index::prefetch_index(&self.words, self.words.len() + self.stride - 1);
     }
 
     /// Where the newest state up to `tick` ends.

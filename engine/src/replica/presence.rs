@@ -5,8 +5,9 @@ use super::events::{Change, ClientEvent, Old};
 use super::history::{History, Stamp};
 use super::{NONE, Object, Replica, Slot, Stage, Unit};
 use crate::bits::BitReader;
+use crate::cache::{copy_words, prefetch};
 use crate::error::ReceiveError;
-use crate::ids::{Address, ObjectId, Tick};
+use crate::ids::{Address, LaneMask, ObjectId, Tick};
 use crate::schema::{Layout, NodeMask, Standing, UnitLayout};
 use crate::wire::{self, Basis, Codebook, Codes, CreateHead, GroupCoder, Scratch};
 
@@ -41,7 +42,8 @@ impl Replica {
         input.check()?;
         let mut coder = GroupCoder::new(0);
         while let Some((view, basis)) = coder.take(input)? {
-            let lanes = wire::take_lanes(input)?.into_iter().map(|lane| Address::new(view, lane));
+            let mask = wire::take_lanes(input)?;
+            let lanes = mask.into_iter().map(|lane| Address::new(view, lane));
             let codes = match basis {
                 Basis::Create => {
                     if self.bindings.find(view).is_none()
@@ -65,12 +67,24 @@ impl Replica {
                 )),
             };
             let index = self.bindings.find(view).ok_or(ReceiveError::Malformed)?;
+            self.prefetch(index, mask, codes.map_or(0, |(age, _)| age));
             for at in lanes {
                 let binding = self.bindings.views[index][at.lane()];
                 self.take_update(input, layout, (binding, at), (packet, codes.as_ref()), scratch)?;
             }
         }
         Ok(())
+    }
+
+    /// Asks for the memory of a group's units, so that their cache misses overlap.
+    #[inline]
+    fn prefetch(&self, view: usize, lanes: LaneMask, age: u8) {
+        let bindings = &self.bindings.views[view];
+        let units = || {
+            lanes.into_iter().filter_map(|lane| self.units.items.get(bindings[lane].unit as usize))
+        };
+        units().for_each(prefetch);
+        units().for_each(|unit| unit.history.prefetch(age));
     }
 
     fn slot_mut(&mut self, slot: u32) -> Result<&mut Slot, ReceiveError> {
@@ -220,16 +234,20 @@ impl Replica {
         };
         let (unit, age) = (layout.table(own.table), codes.map_or(0, |&(age, _)| age));
         let base = own.history.as_of(packet.tick.back(age.into())).ok_or(ReceiveError::Late)?;
-        let words = scratch
-            .get_mut(..unit.specs.len())
-            .filter(|_| !unit.is_large)
-            .ok_or(ReceiveError::Malformed)?;
-        words.copy_from_slice(base.words());
+        if unit.is_large {
+            return Err(ReceiveError::Malformed);
+        }
+        copy_words(&mut scratch[..unit.specs.len()], base.words());
         let (standing, nodes) = match codes {
-            Some((_, codes)) => wire::take_delta(input, unit, codes, words)?,
-            None => wire::take_absolute(input, unit, words)?,
+            Some((_, codes)) => wire::take_delta(input, unit, codes, scratch)?,
+            None => wire::take_absolute(input, unit, scratch)?,
         };
-        self.file(binding.unit, unit, packet.stamp(standing, age), (words, nodes));
+        self.file(
+            binding.unit,
+            unit,
+            packet.stamp(standing, age),
+            (&scratch[..unit.specs.len()], nodes),
+        );
         Ok(())
     }
 
@@ -247,14 +265,13 @@ impl Replica {
         let unit = unit
             .filter(|unit| binding.tick > Tick(0) && !unit.is_large)
             .ok_or(ReceiveError::Malformed)?;
-        let words = &mut scratch[..unit.specs.len()];
         match codes {
             // Which words such a delta has depends on its base.
             Some(_) if unit.nodes.iter().any(|node| node.is_gated) => {
                 return Err(ReceiveError::Late);
             }
-            Some((_, codes)) => _ = wire::take_delta(input, unit, codes, words),
-            None => _ = wire::take_absolute(input, unit, words)?,
+            Some((_, codes)) => _ = wire::take_delta(input, unit, codes, scratch),
+            None => _ = wire::take_absolute(input, unit, scratch)?,
         }
         Ok(input.check()?)
     }
@@ -282,7 +299,9 @@ impl Replica {
                 let (before, after) = (&old.words()[node.words()], &words[node.words()]);
                 // The clock and the cut come last, and are no change of value.
                 let compared = node.smoothing.map_or(node.len, |smoothing| smoothing.clock);
-                if before[..compared] == after[..compared] && (had ^ has) & node.mask() == 0 {
+                let differing =
+                    before.iter().zip(after).take(compared).fold(0, |bits, (a, b)| bits | (a ^ b));
+                if differing == 0 && (had ^ has) & node.mask() == 0 {
                     continue;
                 }
                 if !node.set.references.is_empty() {

@@ -364,7 +364,7 @@ fn kinematics(set: &FieldSet, position: usize, velocity: usize) -> Option<Kinema
     let mut kinematics = Kinematics {
         position: position.start as usize,
         velocity: velocity.start as usize,
-        axes: places.len().min(speeds.len()),
+
         velocity_low: [0; 4],
         steps_ratio: [0.0; 4],
     };
@@ -373,7 +373,8 @@ fn kinematics(set: &FieldSet, position: usize, velocity: usize) -> Option<Kinema
         else {
             return None;
         };
-        (kinematics.velocity_low[axis], kinematics.steps_ratio[axis]) = (low, speed / metres);
+        (kinematics.velocity_low[axis], kinematics.steps_ratio[axis]) =
+            (low as i32, speed / metres);
     }
     places.iter().chain(speeds).all(|axis| axis.span() <= u32::MAX.into()).then_some(kinematics)
 }

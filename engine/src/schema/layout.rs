@@ -12,6 +12,9 @@ use super::tree::Key;
 use crate::error::Error;
 use crate::ids::{NodeId, ObjectType};
 
+/// Words are read four at a time, so a unit's are followed by this many more that can be read.
+pub(crate) const OVERREAD_WORDS: usize = 3;
+
 /// A set of the data nodes of one unit.
 pub(crate) type NodeMask = u64;
 
@@ -54,10 +57,10 @@ pub(crate) struct Kinematics {
     /// First words, within the node.
     pub position: usize,
     pub velocity: usize,
-    pub axes: usize,
+
     /// The steps that a velocity word of zero stands for.
-    pub velocity_low: [i64; 4],
-    /// Position steps in one velocity step held for a second.
+    pub velocity_low: [i32; 4],
+    /// Position steps in one velocity step held for a second. Zero past the last axis.
     pub steps_ratio: [f64; 4],
 }
 

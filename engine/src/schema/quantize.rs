@@ -16,7 +16,7 @@ const ROUNDER_REACH: i64 = 1 << 22;
 const MAX_STEPS: f64 = (1u64 << 53) as f64;
 
 #[inline(always)]
-fn round(values: f32x4) -> i32x4 {
+pub(crate) fn round(values: f32x4) -> i32x4 {
     cast::<_, i32x4>(values + f32x4::splat(ROUNDER)) - i32x4::splat(ROUNDER.to_bits() as i32)
 }
 

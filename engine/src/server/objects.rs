@@ -160,7 +160,10 @@ impl Server {
         let id = self.world.paths.intern(path)?;
         match &mut self.world.paths.get_mut(id).template {
             Some(_) => Err(Error::invalid(format!("the archetype `{path}` is already defined"))),
-            vacant => Ok(*vacant = Some(Arc::new(template))),
+            vacant => {
+                *vacant = Some(Arc::new(template));
+                Ok(())
+            }
         }
     }
 

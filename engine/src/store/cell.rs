@@ -32,12 +32,14 @@ impl Cell {
     }
 }
 
+/// An element and its last change. One without words is a tombstone.
+type Entry = (Tick, Option<Box<[u32]>>);
+
 /// A list or a map, with the tick of each element's last change.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Elements {
     max_len: usize,
-    /// An entry without words is a tombstone.
-    entries: BTreeMap<u64, (Tick, Option<Box<[u32]>>)>,
+    entries: BTreeMap<u64, Entry>,
     by_tick: BTreeSet<(Tick, u64)>,
     tombstones: BTreeSet<(Tick, u64)>,
     /// The newest removal whose tombstone had to go.

@@ -1,8 +1,9 @@
 //! A run of rows of one table, with the history of those that changed recently.
 
 use super::cell::Cell;
+use crate::cache::{copy_words, prefetch_ends};
 use crate::ids::{Address, Tick};
-use crate::schema::{Audience, Modes, NodeLayout, NodeMask, Smoothing, UnitLayout};
+use crate::schema::{Audience, Modes, NodeLayout, NodeMask, OVERREAD_WORDS, Smoothing, UnitLayout};
 
 pub(super) const PAGE_ROWS: usize = 4096;
 
@@ -65,8 +66,9 @@ pub(super) struct Page {
     cells_per_row: usize,
     words: Vec<u32>,
     cells: Vec<Cell>,
-    /// For each record and tick modulo the history's length: the values before that tick's change.
-    history: Vec<u32>,
+    /// For each tick modulo the history's length, and each record: the values before that tick's
+    /// change. What one tick writes, or one baseline reads, lies together.
+    history: Vec<Vec<u32>>,
     /// The row of each record.
     record_rows: Vec<u32>,
     free_records: Vec<u32>,
@@ -84,7 +86,7 @@ impl Page {
             updated_words: unit.updated_words,
             history_ticks: if unit.is_large { 0 } else { history_ticks as usize },
             cells_per_row: unit.cells,
-            words: Vec::new(),
+            words: vec![0; OVERREAD_WORDS],
             cells: Vec::new(),
             history: Vec::new(),
             record_rows: Vec::new(),
@@ -101,7 +103,11 @@ impl Page {
 
     #[inline(always)]
     pub fn row(&self, row: u32) -> Row<'_> {
-        Row { page: self, words: &self.words[self.start(row)..][..self.stride], row }
+        Row {
+            page: self,
+            words: &self.words[self.start(row)..][..self.stride + OVERREAD_WORDS],
+            row,
+        }
     }
 
     fn cells_mut(&mut self, row: u32) -> &mut [Cell] {
@@ -115,14 +121,19 @@ impl Page {
     /// Gives a vacant row, or the first one past the end, its defaults.
     pub fn reset(&mut self, row: u32, unit: &UnitLayout, tick: Tick) {
         let start = self.start(row);
-        if start == self.words.len() {
-            self.words.resize(start + self.stride, 0);
+        if start + OVERREAD_WORDS == self.words.len() {
+            self.words.reserve_exact(if self.words.len() + self.stride > self.words.capacity() {
+                start.max(self.stride)
+            } else {
+                0
+            });
+            self.words.resize(start + self.stride + OVERREAD_WORDS, 0);
             self.cells.resize(self.cells.len() + self.cells_per_row, Cell::default());
         }
         let words = &mut self.words[start..][..self.stride];
         words[LAST_CHANGE..self.values_at].fill(tick.stamp());
         (words[ADDRESS], words[RECORD]) = (Address::NOWHERE.0, NO_RECORD);
-        words[self.values_at..].copy_from_slice(&unit.defaults);
+        copy_words(&mut words[self.values_at..], &unit.defaults);
         if self.cells_per_row > 0 {
             let nodes = unit.nodes.iter().filter(|node| node.cell.is_some());
             self.cells_mut(row)
@@ -221,7 +232,7 @@ impl Page {
             });
         }
         let words = &mut self.words[node_at..][..node.len];
-        words[..fields.len()].copy_from_slice(fields);
+        copy_words(&mut words[..fields.len()], fields);
         if let Some(counter) = node.counter.filter(|_| !change.is_verbatim) {
             words[counter] = (words[counter] as u16).wrapping_add(1).into();
         }
@@ -246,18 +257,19 @@ impl Page {
         } else if rest == 0 {
             return None;
         }
-        let saved = self.history_at(self.words[start + RECORD], tick.stamp());
+        let (plane, saved) = self.history_at(self.words[start + RECORD], tick.stamp());
         let words = &mut self.words[start..][..self.stride];
         words[CHANGES] = words[CHANGES].unbounded_shl(rest) | 1;
-        self.history[saved..][..self.updated_words]
-            .copy_from_slice(&words[self.values_at..][..self.updated_words]);
+        copy_words(
+            &mut self.history[plane][saved..][..self.updated_words],
+            &words[self.values_at..][..self.updated_words],
+        );
         (rest > 1).then_some(last)
     }
 
     #[inline(always)]
-    fn history_at(&self, record: u32, stamp: u32) -> usize {
-        (record as usize * self.history_ticks + (stamp as usize & (self.history_ticks - 1)))
-            * self.updated_words
+    fn history_at(&self, record: u32, stamp: u32) -> (usize, usize) {
+        (stamp as usize & self.history_ticks.wrapping_sub(1), record as usize * self.updated_words)
     }
 
     #[cold]
@@ -267,11 +279,14 @@ impl Page {
         }
         if self.free_records.is_empty() {
             // Room to spare, so that the ups and downs of a steady world allocate nothing.
-            let (before, record_words) =
-                (self.record_rows.len(), self.history_ticks * self.updated_words);
+            let before = self.record_rows.len();
             let records = (before + before / 2 + 32).min(PAGE_ROWS);
-            self.history.reserve_exact(records * record_words - self.history.len());
-            self.history.resize(records * record_words, 0);
+            self.history.resize(self.history_ticks, Vec::new());
+            for plane in &mut self.history {
+                let words = records * self.updated_words + OVERREAD_WORDS;
+                plane.reserve_exact(words - plane.len());
+                plane.resize(words, 0);
+            }
             self.record_rows.resize(records, NO_RECORD);
             self.free_records.reserve_exact(records);
             self.free_records.extend((before as u32..records as u32).rev());
@@ -331,6 +346,12 @@ impl<'a> Row<'a> {
 
     #[inline(always)]
     pub fn values(self) -> &'a [u32] {
+        &self.words[self.page.values_at..self.page.stride]
+    }
+
+    /// The values, and [`OVERREAD_WORDS`] more of no meaning.
+    #[inline(always)]
+    pub fn padded_values(self) -> &'a [u32] {
         &self.words[self.page.values_at..]
     }
 
@@ -362,22 +383,38 @@ impl<'a> Row<'a> {
         })
     }
 
-    /// The updated words as they were `age` ticks before `now`, which is within the history.
+    /// The updated words as they were `age` ticks before `now`, which is within the history, and
+    /// [`OVERREAD_WORDS`] more of no meaning.
     #[inline(always)]
     pub fn values_before(self, now: Tick, age: u32) -> &'a [u32] {
         let (record, last) = (self.words[RECORD], self.words[LAST_CHANGE]);
-        let rest = now.stamp().wrapping_sub(last);
+        let (rest, length) =
+            (now.stamp().wrapping_sub(last), self.page.updated_words + OVERREAD_WORDS);
         if record == NO_RECORD || rest >= age {
-            return &self.values()[..self.page.updated_words];
+            return &self.padded_values()[..length];
         }
-        let since_base = self.words[CHANGES] & (u32::MAX >> (u32::BITS - (age - rest)));
-        let first_change = last.wrapping_sub((since_base | 1).ilog2());
-        &self.page.history[self.page.history_at(record, first_change)..][..self.page.updated_words]
+        let span = age - rest;
+        let since_base = self.words[CHANGES] & (u32::MAX >> (u32::BITS - span));
+        // Most units that change do so in every tick.
+        let back = if since_base >> (span - 1) == 1 { span - 1 } else { (since_base | 1).ilog2() };
+        let (plane, at) = self.page.history_at(record, last.wrapping_sub(back));
+        &self.page.history[plane][at..][..length]
     }
 
-    /// Reads both ends of the row, so that its cache misses overlap with those of other rows.
     #[inline(always)]
-    pub fn warm(self) -> u32 {
-        self.words[0] ^ self.words[self.words.len() - 1]
+    pub fn prefetch(self) {
+        prefetch_ends(&self.words[..self.page.stride]);
+    }
+
+    /// Asks for where a change in this tick will save the values. It reads the row.
+    #[inline(always)]
+    pub fn prefetch_history(self, now: Tick) {
+        let (plane, at) = self.page.history_at(self.words[RECORD], now.stamp());
+        let saved = self
+            .page
+            .history
+            .get(plane)
+            .and_then(|plane| plane.get(at..at + self.page.updated_words));
+        saved.into_iter().for_each(prefetch_ends);
     }
 }

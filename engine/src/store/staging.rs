@@ -1,8 +1,6 @@
 //! Writes from many threads: each quantizes into buffers of its own, and then each shard of the
 //! store takes its part of all of them.
 
-use std::hint::black_box;
-
 use bytemuck::{Pod, Zeroable, cast, cast_slice};
 use crossbeam::utils::CachePadded;
 
@@ -13,9 +11,11 @@ use crate::error::Error;
 use crate::ids::{ObjectId, Tick};
 use crate::schema::{FieldWriter, Layout, Node, NodePlace, SyncData};
 
-/// Rows that are fetched together before any of them is written.
-const WARM_ROWS: usize = 16;
+/// How many writes ahead a row is asked for. Its history is asked for half as far ahead.
+const LOOKAHEAD: usize = 12;
 const FIRST_BUFFER_WORDS: usize = 1024;
+/// Room for a write of up to this size is made without a call.
+const USUAL_WORDS: usize = 16;
 
 /// Stands before the words of each staged write.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -98,6 +98,9 @@ impl<'a> Writer<'a> {
         if buffer.capacity() == 0 {
             buffer.reserve(FIRST_BUFFER_WORDS);
         }
+        if words <= USUAL_WORDS - HEAD_WORDS {
+            buffer.extend_from_slice(&[0; USUAL_WORDS]);
+        }
         buffer.resize(start + HEAD_WORDS + words, 0);
         let (head, fields) = buffer[start..].split_at_mut(HEAD_WORDS);
         head.copy_from_slice(cast_slice(&[Head {
@@ -130,13 +133,18 @@ fn apply_to_shard(
     tick: Tick,
     tracking: &[Tracking],
 ) {
-    while !buffer.is_empty() {
-        let mut ahead = buffer;
-        let heads = std::iter::from_fn(|| take_write(&mut ahead)).take(WARM_ROWS);
-        black_box(
-            heads.fold(0, |sum, (head, _)| sum ^ pages[head.page as usize].row(head.row).warm()),
-        );
-        for (head, fields) in std::iter::from_fn(|| take_write(&mut buffer)).take(WARM_ROWS) {
+    let (mut rows_ahead, mut history_ahead) = (buffer, buffer);
+    for step in 0..if buffer.is_empty() { 0 } else { usize::MAX } {
+        if let Some((head, _)) = take_write(&mut rows_ahead) {
+            pages[head.page as usize].row(head.row).prefetch();
+        }
+        if step >= LOOKAHEAD / 2
+            && let Some((head, _)) = take_write(&mut history_ahead)
+        {
+            pages[head.page as usize].row(head.row).prefetch_history(tick);
+        }
+        if step >= LOOKAHEAD {
+            let Some((head, fields)) = take_write(&mut buffer) else { return };
             let page = &mut pages[head.page as usize];
             let node = &layout.table(page.table).nodes[usize::from(head.bit)];
             page.write(

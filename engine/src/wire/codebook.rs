@@ -1,33 +1,38 @@
 //! The parameters of delta coding, which the server fits to the game's data.
 
+use bytemuck::cast;
+use wide::{f32x4, i32x4};
+
 use crate::bits::{BitReader, BitWriter, Malformed, bits_for, unzigzag, zigzag};
-use crate::schema::Layout;
+use crate::schema::{Kinematics, Layout, round};
 
 /// Deltas over 1, 2, 3 to 4, 5 to 8 and more ticks each have their own parameters.
 pub(crate) const AGE_CLASSES: usize = 5;
 /// Codebooks that a packet can tell apart.
 pub(crate) const VERSIONS: u8 = 8;
-const GAIN_FRACTION_BITS: u32 = 24;
+/// Keeps every product finite.
+const MAX_GAIN: f64 = 1e9;
 
 #[inline]
 pub(crate) fn age_class(age: u32) -> usize {
     (bits_for(u64::from(age) - 1) as usize).min(AGE_CLASSES - 1)
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub(crate) struct Codebook {
     /// The Golomb shift of every word of the schema, for one age class after the other.
     pub shifts: Vec<u8>,
-    /// By node ordinal: the position steps that one velocity step adds in half a tick, in fixed point.
-    gains: Vec<[i64; 4]>,
+    /// By node ordinal: the position steps that one velocity step adds in half a tick.
+    gains: Vec<f32x4>,
 }
 
 /// All that is needed to code deltas over one age.
 #[derive(Clone, Copy)]
 pub(crate) struct Codes<'a> {
     pub shifts: &'a [u8],
-    gains: &'a [[i64; 4]],
-    age: u32,
+    gains: &'a [f32x4],
+    /// The half ticks that the old velocity counts for, and the new one.
+    weights: [f32x4; 2],
     /// The low half of the packet's time.
     pub millis: u32,
 }
@@ -38,11 +43,13 @@ impl Codebook {
         let specs = || layout.tables.iter().flat_map(|unit| &unit.specs);
         let shifts = (0..AGE_CLASSES as u8)
             .flat_map(|class| specs().map(move |spec| (spec.bits / 5).min(1 + class)));
-        let scale = f64::from(1u32 << GAIN_FRACTION_BITS) / (2.0 * f64::from(tick_rate));
+        let gain = |ratio: f64| (ratio / (2.0 * f64::from(tick_rate))).min(MAX_GAIN) as f32;
         let gains = layout.tables.iter().flat_map(|unit| &unit.nodes).map(|node| {
-            node.kinematics.as_ref().map_or([0; 4], |kinematics| {
-                kinematics.steps_ratio.map(|ratio| (ratio * scale) as i64)
-            })
+            f32x4::from(
+                node.kinematics
+                    .as_ref()
+                    .map_or([0.0; 4], |kinematics| kinematics.steps_ratio.map(gain)),
+            )
         });
         Self { shifts: shifts.collect(), gains: gains.collect() }
     }
@@ -54,7 +61,7 @@ impl Codebook {
         Codes {
             shifts: &self.shifts[age_class(age) * words..][..words],
             gains: &self.gains,
-            age,
+            weights: [age - 1, age + 1].map(|half_ticks| f32x4::splat(half_ticks as f32)),
             millis: millis as u32,
         }
     }
@@ -80,10 +87,12 @@ impl Codes<'_> {
     /// The position steps covered while the velocity went evenly from `old` to `new` steps, by a
     /// simulation that moves each tick with that tick's new velocity.
     #[inline(always)]
-    pub fn drift(&self, node_ordinal: u32, axis: usize, old: i64, new: i64) -> u32 {
-        let age = i64::from(self.age);
-        let half_ticks = old.wrapping_mul(age - 1).wrapping_add(new.wrapping_mul(age + 1));
-        let scaled = half_ticks.wrapping_mul(self.gains[node_ordinal as usize][axis]);
-        (scaled.wrapping_add(1 << (GAIN_FRACTION_BITS - 1)) >> GAIN_FRACTION_BITS) as u32
+    pub fn drift(&self, node_ordinal: u32, motion: &Kinematics, old: i32x4, new: i32x4) -> i32x4 {
+        // Both ends must get the same integers, so there is no fused multiply-add here.
+        let speed = |words: i32x4| (words + cast::<_, i32x4>(motion.velocity_low)).round_float();
+        round(
+            (speed(old) * self.weights[0] + speed(new) * self.weights[1])
+                * self.gains[node_ordinal as usize],
+        )
     }
 }

@@ -1,13 +1,26 @@
 //! The state of one unit: guard bits down its tree, then the words of each node that changed.
 
+use bytemuck::cast;
+use wide::i32x4;
+
 use super::codebook::Codes;
-use crate::bits::{BitReader, BitWriter, MAX_STEP_BITS, Malformed, golomb_code, unzigzag, zigzag};
+use crate::bits::{BitReader, BitWriter, Gather, Malformed, difference_code, unzigzag};
 use crate::ids::fingerprint;
 use crate::limits::MAX_SMALL_UNIT_BYTES;
-use crate::schema::{NodeLayout, NodeMask, Standing, UnitLayout, WordSpec};
+use crate::schema::{NodeLayout, NodeMask, OVERREAD_WORDS, Standing, UnitLayout, WordSpec};
 
-/// Room for the words of any small unit.
-pub(crate) type Scratch = [u32; MAX_SMALL_UNIT_BYTES / 4];
+/// Room for the words of any small unit, and those that are read past them.
+pub(crate) type Scratch = [u32; MAX_SMALL_UNIT_BYTES / 4 + OVERREAD_WORDS];
+
+#[inline(always)]
+fn quad(words: &[u32], at: usize) -> i32x4 {
+    cast(*words[at..].first_chunk::<4>().expect("the words are padded"))
+}
+
+#[inline(always)]
+fn set_quad(words: &mut [u32], at: usize, quad: i32x4) {
+    *words[at..].first_chunk_mut::<4>().expect("the words are padded") = cast(quad);
+}
 
 /// Calls `visit` for each step of the tree that needs a guard, with the step's nodes among
 /// `carried` and its data node if it is one. `visit` says whether to go below.
@@ -33,24 +46,35 @@ fn put_tree(
     unit: &UnitLayout,
     (standing, changed): (Standing, NodeMask),
     mut count: impl FnMut(&NodeLayout, usize),
-    mut put_node: impl FnMut(&mut BitWriter, &NodeLayout),
+    mut put_node: impl FnMut(&mut Gather, &NodeLayout),
 ) {
-    if unit.is_restricted {
-        out.put(standing.0.into(), Standing::BITS);
-    }
     let carried = unit.updated[usize::from(standing.0)];
     // The only node of a unit needs no guard.
-    let is_guarded = !carried.is_power_of_two();
-    walk(unit, carried, |nodes, node| {
-        let is_in = nodes & changed != 0 || !is_guarded;
-        out.put((is_in & is_guarded).into(), is_guarded.into());
-        if let (true, Some(node)) = (is_in, node) {
-            let start = out.bit_len();
-            put_node(out, node);
-            count(node, out.bit_len() - start);
-        }
-        is_in
-    });
+    let is_guarded = carried & carried.wrapping_sub(1) != 0;
+    Gather::run(
+        out,
+        #[inline(always)]
+        |out| {
+            if unit.is_restricted {
+                out.put((standing.0.into(), Standing::BITS));
+            }
+            walk(
+                unit,
+                carried,
+                #[inline(always)]
+                |nodes, node| {
+                    let is_in = nodes & changed != 0 || !is_guarded;
+                    out.put(((is_in & is_guarded).into(), is_guarded.into()));
+                    if let (true, Some(node)) = (is_in, node) {
+                        let start = out.bit_len();
+                        put_node(out, node);
+                        count(node, out.bit_len() - start);
+                    }
+                    is_in
+                },
+            );
+        },
+    );
 }
 
 /// The counterpart of [`put_tree`]. `take_node` says whether the node's words are in range.
@@ -63,53 +87,35 @@ fn take_tree(
     let standing = Standing(if unit.is_restricted { input.take(Standing::BITS) as u8 } else { 0 });
     let carried = unit.updated[usize::from(standing.0)];
     let (mut present, mut is_valid) = (0, true);
-    walk(unit, carried, |nodes, node| {
-        let is_in = carried.is_power_of_two() || input.take_bit();
-        if let (true, Some(node)) = (is_in, node) {
-            is_valid &= take_node(input, node);
-            present |= nodes;
-        }
-        is_in
-    });
+    walk(
+        unit,
+        carried,
+        #[inline(always)]
+        |nodes, node| {
+            let is_in = carried & carried.wrapping_sub(1) == 0 || input.take_bit();
+            if let (true, Some(node)) = (is_in, node) {
+                is_valid &= take_node(input, node);
+                present |= nodes;
+            }
+            is_in
+        },
+    );
     input.check()?;
     if is_valid { Ok((standing, present)) } else { Err(Malformed) }
 }
 
-/// Gathers short codes in a register, so that the writer's memory is touched once for several.
-struct Gather<'a> {
-    out: &'a mut BitWriter,
-    bits: u64,
-    count: u32,
-}
-
-impl<'a> Gather<'a> {
-    #[inline(always)]
-    fn run(out: &'a mut BitWriter, write: impl FnOnce(&mut Self)) {
-        let mut gather = Self { out, bits: 0, count: 0 };
-        write(&mut gather);
-        gather.out.put(gather.bits, gather.count);
-    }
-
-    #[inline(always)]
-    fn put(&mut self, (code, length): (u64, u32)) {
-        if self.count + length > MAX_STEP_BITS {
-            self.out.put(self.bits, self.count);
-            (self.bits, self.count) = (0, 0);
+#[inline(always)]
+fn gather_words(out: &mut Gather, specs: &[WordSpec], words: &[u32]) {
+    for (at, (spec, &word)) in specs.iter().zip(words).enumerate() {
+        if spec.is_present(&words[..at]) {
+            out.put((word.into(), spec.bits.into()));
         }
-        self.bits |= code << self.count;
-        self.count += length;
     }
 }
 
 #[inline]
 pub(super) fn put_words(out: &mut BitWriter, specs: &[WordSpec], words: &[u32]) {
-    Gather::run(out, |out| {
-        for (at, (spec, &word)) in specs.iter().zip(words).enumerate() {
-            if spec.is_present(&words[..at]) {
-                out.put((word.into(), spec.bits.into()));
-            }
-        }
-    });
+    Gather::run(out, |out| gather_words(out, specs, words));
 }
 
 /// False if a word is out of its range.
@@ -133,7 +139,7 @@ pub(crate) fn put_absolute(
     count: impl FnMut(&NodeLayout, usize),
 ) {
     put_tree(out, unit, standing_and_changed, count, |out, node| {
-        put_words(out, &node.set.specs, &words[node.words()])
+        gather_words(out, &node.set.specs, &words[node.words()])
     });
 }
 
@@ -148,7 +154,8 @@ pub(crate) fn take_absolute(
     })
 }
 
-/// What is left of a node's change after prediction, as wrapping differences.
+/// What is left of a node's change after prediction, as wrapping differences. `old` and `new` are
+/// padded with [`OVERREAD_WORDS`].
 #[inline(always)]
 pub(crate) fn residuals<'a>(
     node: &NodeLayout,
@@ -157,22 +164,31 @@ pub(crate) fn residuals<'a>(
     new: &[u32],
     scratch: &'a mut Scratch,
 ) -> &'a [u32] {
-    let (old, new, residuals) = (&old[node.words()], &new[node.words()], &mut scratch[..node.len]);
-    for ((residual, &old), &new) in residuals.iter_mut().zip(old).zip(new) {
-        *residual = new.wrapping_sub(old);
+    let (old, new) = (
+        &old[node.start..][..node.len + OVERREAD_WORDS],
+        &new[node.start..][..node.len + OVERREAD_WORDS],
+    );
+    let quads = old.as_chunks::<4>().0.iter().zip(new.as_chunks::<4>().0);
+    for (residual, (&old, &new)) in scratch.as_chunks_mut::<4>().0.iter_mut().zip(quads) {
+        *residual = cast(cast::<_, i32x4>(new) - cast::<_, i32x4>(old));
     }
     if let Some(motion) = &node.kinematics {
-        for (axis, &low) in motion.velocity_low.iter().enumerate().take(motion.axes) {
-            let speed = |words: &[u32]| i64::from(words[motion.velocity + axis]) + low;
-            let residual = &mut residuals[motion.position + axis];
-            *residual =
-                residual.wrapping_sub(codes.drift(node.ordinal, axis, speed(old), speed(new)));
-        }
+        let drift = codes.drift(
+            node.ordinal,
+            motion,
+            quad(old, motion.velocity),
+            quad(new, motion.velocity),
+        );
+        set_quad(
+            scratch,
+            motion.position,
+            quad(new, motion.position) - quad(old, motion.position) - drift,
+        );
     }
     if let Some(smoothing) = node.smoothing {
-        residuals[smoothing.clock] = new[smoothing.clock].wrapping_sub(codes.millis);
+        scratch[smoothing.clock] = new[smoothing.clock].wrapping_sub(codes.millis);
     }
-    residuals
+    &scratch[..node.len]
 }
 
 /// Writes the `changed` nodes of `new` as their difference from `old`.
@@ -185,66 +201,76 @@ pub(crate) fn put_delta(
     (codes, scratch): (&Codes, &mut Scratch),
     count: impl FnMut(&NodeLayout, usize),
 ) {
-    put_tree(out, unit, standing_and_changed, count, |out, node| {
-        let shifts = &codes.shifts[unit.word_base + node.start..][..node.len];
-        let coded = residuals(node, codes, old, new, scratch).iter().zip(shifts);
-        let coded = coded.map(|(&residual, &shift)| golomb_code(zigzag(residual), shift.into()));
-        Gather::run(out, |out| {
+    put_tree(
+        out,
+        unit,
+        standing_and_changed,
+        count,
+        #[inline(always)]
+        |out, node| {
+            let shifts = &codes.shifts[unit.word_base + node.start..][..node.len];
+            let words = residuals(node, codes, old, new, scratch).iter().zip(shifts);
             if node.is_gated {
-                let is_present =
-                    |at: usize| node.set.specs[at].is_present(&new[node.start..][..at]);
-                coded
-                    .enumerate()
-                    .filter(|&(at, _)| is_present(at))
-                    .for_each(|(_, code)| out.put(code));
+                for (at, (&residual, &shift)) in words.enumerate() {
+                    if node.set.specs[at].is_present(&new[node.start..][..at]) {
+                        out.put(difference_code(residual, shift));
+                    }
+                }
             } else {
-                coded.for_each(|code| out.put(code));
+                for (&residual, &shift) in words {
+                    out.put(difference_code(residual, shift));
+                }
             }
-        });
-    });
+        },
+    );
 }
 
 /// Turns the base state in `words` into the new one, and returns the nodes that the record has.
-#[inline]
+#[inline(always)]
 pub(crate) fn take_delta(
     input: &mut BitReader,
     unit: &UnitLayout,
     codes: &Codes,
-    words: &mut [u32],
+    words: &mut Scratch,
 ) -> Result<(Standing, NodeMask), Malformed> {
-    take_tree(input, unit, |input, node| {
-        let (words, specs) = (&mut words[node.words()], &node.set.specs[..node.len]);
-        let shifts = &codes.shifts[unit.word_base + node.start..][..node.len];
-        let mut old_speeds = [0; 4];
-        if let Some(motion) = &node.kinematics {
-            old_speeds
-                .iter_mut()
-                .zip(&words[motion.velocity..][..motion.axes])
-                .for_each(|(old, &word)| *old = word);
-        }
-        if let Some(smoothing) = node.smoothing {
-            words[smoothing.clock] = codes.millis;
-        }
-        for (at, &shift) in shifts.iter().enumerate() {
-            let is_present = !node.is_gated || specs[at].is_present(&words[..at]);
-            words[at] = if is_present {
-                words[at].wrapping_add(unzigzag(input.take_golomb(shift.into())))
-            } else {
-                0
-            };
-        }
-        if let Some(motion) = &node.kinematics {
-            for (axis, &low) in motion.velocity_low.iter().enumerate().take(motion.axes) {
-                let (old, new) = (
-                    i64::from(old_speeds[axis]) + low,
-                    i64::from(words[motion.velocity + axis]) + low,
-                );
-                let position = &mut words[motion.position + axis];
-                *position = position.wrapping_add(codes.drift(node.ordinal, axis, old, new));
+    take_tree(
+        input,
+        unit,
+        #[inline(always)]
+        |input, node| {
+            let (words, specs) = (
+                &mut words[node.start..][..node.len + OVERREAD_WORDS],
+                &node.set.specs[..node.len],
+            );
+            let shifts = &codes.shifts[unit.word_base + node.start..][..node.len];
+            let motion =
+                node.kinematics.as_ref().map(|motion| (motion, quad(words, motion.velocity)));
+            if let Some(smoothing) = node.smoothing {
+                words[smoothing.clock] = codes.millis;
             }
-        }
-        words.iter().zip(specs).fold(true, |is_valid, (&word, spec)| is_valid & (word <= spec.max))
-    })
+            if node.is_gated {
+                for (at, &shift) in shifts.iter().enumerate() {
+                    let is_present = specs[at].is_present(&words[..at]);
+                    words[at] = if is_present {
+                        words[at].wrapping_add(unzigzag(input.take_golomb(shift.into())))
+                    } else {
+                        0
+                    };
+                }
+            } else {
+                input.add_differences(&mut words[..node.len], shifts);
+            }
+            if let Some((motion, old_speed)) = motion {
+                let drift =
+                    codes.drift(node.ordinal, motion, old_speed, quad(words, motion.velocity));
+                set_quad(words, motion.position, quad(words, motion.position) + drift);
+            }
+            words
+                .iter()
+                .zip(specs)
+                .fold(true, |is_valid, (&word, spec)| is_valid & (word <= spec.max))
+        },
+    )
 }
 
 /// A hash of a node's words, its long field and its elements.
