@@ -1,0 +1,51 @@
+//! The command line. Each subcommand has a module with its arguments and an `execute`.
+
+mod flags;
+mod run;
+
+use std::io::{Write, stdout};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+pub use flags::Flags;
+
+use crate::{Summary, Unreachable};
+
+/// The exit status for a bad flag or file, as clap has it.
+const BAD_INPUT: u8 = 2;
+
+/// Measures syncgrove with a real server and real clients on simulated links.
+///
+/// Without a command, it runs `arena`.
+#[derive(Parser)]
+#[command(name = "syncgrove-bench", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Replicate a seeded world
+    Run(run::Args),
+}
+
+/// Runs the tool with the arguments of the process.
+pub fn main() -> ExitCode {
+    let default = || Command::Run(run::Args::parse_from(["run"]));
+    let outcome = match Cli::parse().command.unwrap_or_else(default) {
+        Command::Run(args) => args.execute(),
+    };
+    outcome.unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        if error.is::<Unreachable>() { ExitCode::FAILURE } else { BAD_INPUT.into() }
+    })
+}
+
+/// Prints a summary, and returns the exit status that it calls for.
+fn print(summary: &Summary, as_json: bool) -> Result<ExitCode> {
+    let text = if as_json { serde_json::to_string(summary)? } else { summary.to_string() };
+    writeln!(stdout(), "{text}")?;
+    Ok(if summary.mismatches == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}

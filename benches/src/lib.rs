@@ -1,0 +1,43 @@
+//! Measures syncgrove with one server and a real client for each player, on a simulated clock.
+//!
+//! A [`Source`] yields frames of changes, [`measure`] replicates them, and a [`Summary`] has the
+//! figures. An [`Observer`] sees every tick.
+//!
+//! ```
+//! use syncgrove_bench::{Overrides, Seeded, Settings, measure};
+//!
+//! let small = Overrides { objects: Some(50), players: Some(2), ..Overrides::default() };
+//! let mut source = Seeded::named("arena", small, 1)?;
+//! let settings = Settings { ticks: Some(10), ..Settings::default() };
+//! let summary = measure(&mut source, &settings, &mut ())?;
+//! assert_eq!((summary.updates_per_tick, summary.mismatches), (100.0, 0));
+//! # anyhow::Ok(())
+//! ```
+
+mod age;
+mod check;
+pub mod cli;
+pub mod heap;
+mod ledger;
+mod method;
+mod network;
+pub mod object;
+mod progress;
+mod recovery;
+mod seat;
+mod seeded;
+mod sight;
+mod source;
+mod stage;
+mod summary;
+pub mod workload;
+
+pub use age::{Ages, BAND_METRES};
+pub use method::{Observer, Phase, Settings, Unreachable, measure};
+pub use network::{LinkTrace, Network};
+pub use progress::Progress;
+pub use seat::Seat;
+pub use seeded::{Overrides, Seeded};
+pub use source::{Changes, Plan, Source};
+pub use stage::{Sample, Stage};
+pub use summary::{PhaseTimes, Summary};

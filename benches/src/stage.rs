@@ -1,0 +1,300 @@
+//! A server and its players on a simulated clock, one tick at a time.
+
+use std::hash::Hasher;
+use std::ops::Range;
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use rayon::prelude::*;
+use rustc_hash::FxHasher;
+use syncgrove::sim::Rng;
+use syncgrove::{
+    Config, Error, ObjectId, Outbox, PlayerOptions, Relevance, Server, ServerEvent, Threads,
+    TickStats, Time, Viewpoint,
+};
+
+use crate::age::{Ages, Tally};
+use crate::ledger::Ledger;
+use crate::method::Settings;
+use crate::seat::Seat;
+use crate::sight::{Sight, Truth};
+use crate::source::{Changes, Plan, Source};
+use crate::{check, heap};
+
+/// The radius of a viewpoint that only steers priority, as every object is in scope anyway.
+const PRIORITY_RADIUS: f64 = 250.0;
+
+static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
+
+/// The figures of one tick.
+#[derive(Clone, Copy, Debug)]
+pub struct Sample {
+    /// All of the server's time: receiving, ingest, the frame's writes, viewpoints and the tick.
+    pub server: Duration,
+    /// Of that, receiving and ingest.
+    pub ingest: Duration,
+    /// Of that, the frame's writes and the viewpoints.
+    pub write: Duration,
+    /// The server's own figures, with the time of its other phases.
+    pub stats: TickStats,
+    /// The time of the first player's client.
+    pub client: Duration,
+    /// All that the server handed to the links.
+    pub bytes: usize,
+    /// Pairs of a changed object and a player who sees it.
+    pub updates: usize,
+    /// The server's allocations.
+    pub allocations: u64,
+}
+
+/// The datagrams that have reached the server, taken off the links before the clock starts.
+#[derive(Default)]
+struct Arrivals {
+    bytes: Vec<u8>,
+    /// Each with its seat.
+    datagrams: Vec<(usize, Time, Range<usize>)>,
+}
+
+impl Arrivals {
+    fn gather(&mut self, seats: &mut [Seat], now: Time) {
+        self.bytes.clear();
+        self.datagrams.clear();
+        for (index, seat) in seats.iter_mut().enumerate() {
+            while let Some((arrived, datagram)) = seat.up.receive(now) {
+                let start = self.bytes.len();
+                self.bytes.extend_from_slice(datagram);
+                self.datagrams.push((index, arrived, start..self.bytes.len()));
+            }
+        }
+    }
+}
+
+/// A server and its players on a simulated clock.
+pub struct Stage {
+    /// The server.
+    pub server: Server,
+    /// The players.
+    pub seats: Vec<Seat>,
+    /// The ages of the writes that arrive are recorded while this is there.
+    pub ages: Option<Ages>,
+    now: Time,
+    /// The time of the last tick, to the nanosecond.
+    clock: Duration,
+    heap_bytes: i64,
+    /// The last tick after which a client had something new.
+    last_news: u32,
+    viewpoint_radius: Option<f64>,
+    outbox: Outbox,
+    arrivals: Arrivals,
+    ledger: Ledger,
+    sight: Sight,
+}
+
+impl Stage {
+    /// An empty world, and players who have yet to shake hands.
+    pub fn new(plan: &Plan, settings: &Settings) -> Result<Self> {
+        let mut config = Config::default();
+        config.threads = Threads::Count(settings.threads);
+        config.tick_rate = plan.interval.as_secs_f32().recip();
+        config.relevance = plan.view_radius.map_or(Relevance::Always, |_| Relevance::Near);
+        config.seed = settings.seed;
+        config.stopwatch = Some(|| EPOCH.elapsed());
+        let mut options = PlayerOptions::default();
+        let budget_kbit = settings.budget_kbit.or(plan.budget_kbit);
+        options.bandwidth.bytes_per_second = budget_kbit.map(|kbit| u64::from(kbit) * 125);
+        let is_short = budget_kbit.is_some() || settings.network.traces.is_some();
+
+        let mut sessions = Vec::with_capacity(plan.players);
+        let (server, usage) = heap::counted(|| {
+            let mut server = Server::new(plan.schema.clone(), config)?;
+            for _ in 0..plan.players {
+                sessions.push(server.connect(options)?);
+            }
+            Ok::<_, Error>(server)
+        });
+        let mut rng = Rng::new(settings.seed);
+        let seats = sessions.into_iter().enumerate().map(|(index, session)| {
+            Seat::new(session, plan.schema.clone(), settings.network.links(index), &mut rng)
+        });
+        Ok(Self {
+            server: server?,
+            seats: seats.collect::<Result<_>>()?,
+            ages: None,
+            now: Time::ZERO,
+            clock: Duration::ZERO,
+            heap_bytes: usage.bytes,
+            last_news: 0,
+            viewpoint_radius: plan.view_radius.or(is_short.then_some(PRIORITY_RADIUS)),
+            outbox: Outbox::default(),
+            arrivals: Arrivals::default(),
+            ledger: Ledger::new(plan.slots),
+            sight: Sight::new(plan.view_radius, plan.players),
+        })
+    }
+
+    /// The simulated time.
+    pub fn now(&self) -> Time {
+        self.now
+    }
+
+    /// When the next tick is, if it comes `interval` after the last.
+    pub fn next_tick(&self, interval: Duration) -> Time {
+        Time::from(self.clock + interval)
+    }
+
+    /// The object in each of the source's slots.
+    pub fn objects(&self) -> &[Option<ObjectId>] {
+        &self.ledger.objects
+    }
+
+    /// What the server has requested and not freed.
+    pub fn heap_bytes(&self) -> i64 {
+        self.heap_bytes
+    }
+
+    /// A hash of every datagram that the server has sent.
+    pub fn digest(&self) -> u64 {
+        let mut all = FxHasher::default();
+        self.seats.iter().for_each(|seat| all.write_u64(seat.digest.finish()));
+        all.finish()
+    }
+
+    /// Runs one tick of the server, and then the clients. `changes` is from the source's last
+    /// [`Source::advance`]; without it the world stands still.
+    pub fn tick(&mut self, source: &dyn Source, changes: Option<&Changes>) -> Result<Sample> {
+        let still = Changes { interval: source.plan().interval, ..Changes::default() };
+        let frame = changes.unwrap_or(&still);
+        self.clock += frame.interval;
+        self.now = self.clock.into();
+        self.arrivals.gather(&mut self.seats, self.now);
+        self.ledger.forget(&frame.despawned);
+
+        let (times, usage) = heap::counted(|| self.serve(changes.map(|_| source)));
+        let [ingested, written, server] = times?;
+        self.heap_bytes += usage.bytes;
+
+        self.ledger.record(self.now, frame);
+        if changes.is_some() {
+            self.sight.update(source, &self.ledger);
+        }
+        self.seats.par_iter_mut().for_each(|seat| seat.send(self.now, &self.outbox));
+        self.run_clients(source, self.now);
+        Ok(Sample {
+            server,
+            ingest: ingested,
+            write: written - ingested,
+            stats: self.server.tick_stats(),
+            client: self.seats.first().map_or(Duration::ZERO, |seat| seat.client_time),
+            bytes: self.outbox.byte_len(),
+            updates: changes.map_or(0, |_| self.sight.updates(&self.ledger)),
+            allocations: usage.allocations,
+        })
+    }
+
+    /// The timed part. Returns the time until the end of ingest, of the writes and of the tick.
+    fn serve(&mut self, source: Option<&dyn Source>) -> Result<[Duration; 3], Error> {
+        let Self { server, seats, arrivals, now, .. } = self;
+        let start = Instant::now();
+        for (seat, arrived, range) in &arrivals.datagrams {
+            // Duplicates and stragglers are refused, as they should be.
+            _ = seats[*seat].inbox.receive(*arrived, &arrivals.bytes[range.clone()]);
+        }
+        server.ingest(*now);
+        note_disconnects(server, seats);
+        let ingested = start.elapsed();
+
+        if let Some(source) = source {
+            source.apply(server, &mut self.ledger.objects)?;
+            for (index, seat) in seats.iter().enumerate() {
+                if let Some(radius) = self.viewpoint_radius
+                    && let Some(eye) = source.eye(index).filter(|_| seat.dropped.is_none())
+                {
+                    server.set_viewpoints(seat.player, &[Viewpoint::new(eye, radius)])?;
+                }
+            }
+        }
+        let written = start.elapsed();
+
+        server.tick(*now, &mut self.outbox);
+        note_disconnects(server, seats);
+        Ok([ingested, written, start.elapsed()])
+    }
+
+    /// Runs a frame of every client at `now`, which must not be past the next tick. Each tick does
+    /// so itself; call it in between for clients with a higher frame rate than the server's.
+    pub fn run_clients(&mut self, source: &dyn Source, now: Time) {
+        self.now = self.now.max(now);
+        let (truth, now) = (Truth { source, ledger: &self.ledger, sight: &self.sight }, self.now);
+        let run = |(mut tally, mut news, had_news), (index, seat): (usize, &mut Seat)| {
+            seat.run_client(now, &mut news);
+            let counted = if seat.is_stalled { &mut Tally::default() } else { &mut tally };
+            seat.freshness.update(truth, (index, &seat.client), &news, counted);
+            let has_news = !news.is_empty();
+            (tally, news, had_news || has_news)
+        };
+        let (tally, has_news) = (self.seats.par_iter_mut().enumerate())
+            .fold(Default::default, run)
+            .map(|(tally, _, has_news)| (tally, has_news))
+            .reduce(Default::default, |a, b| (a.0.merged(b.0), a.1 || b.1));
+        if has_news {
+            self.last_news = self.ledger.tick();
+        }
+        self.ages.iter_mut().for_each(|ages| ages.add(&tally, now, &self.ledger));
+    }
+
+    /// Stops recording ages. The writes that have not arrived count with their age so far.
+    pub fn finish_ages(&mut self, source: &dyn Source) -> Ages {
+        let (mut ages, truth) = (self.ages.take().unwrap_or_default(), self.truth(source));
+        let tally = (self.seats.par_iter().enumerate().filter(|(_, seat)| !seat.is_stalled))
+            .fold(Tally::default, |mut tally, (index, seat)| {
+                seat.freshness.tally_outstanding(truth, index, &mut tally);
+                tally
+            })
+            .reduce(Tally::default, Tally::merged);
+        ages.add(&tally, self.now, &self.ledger);
+        ages
+    }
+
+    /// The age of the oldest write within 16 m of a player that it does not have yet.
+    pub fn near_staleness(&self, source: &dyn Source, seat: usize) -> Duration {
+        self.seats[seat].freshness.near_staleness(self.truth(source), seat, self.now)
+    }
+
+    /// The objects that a player lacks, has without right, or has with a wrong value.
+    pub fn mismatches(&self, source: &dyn Source, seat: usize) -> usize {
+        check::mismatches(self.truth(source), seat, &self.seats[seat].client).count()
+    }
+
+    /// Whether no player whose session lasts has a mismatch. It stops at the first.
+    pub fn is_in_sync(&self, source: &dyn Source) -> bool {
+        let truth = self.truth(source);
+        let live = || self.seats.par_iter().enumerate().filter(|(_, seat)| seat.dropped.is_none());
+        let has_enough = |(index, seat): (usize, &Seat)| match source.plan().view_radius {
+            Some(_) => seat.freshness.held() >= self.sight.required(index, &self.ledger).count(),
+            None => seat.freshness.held() >= self.ledger.object_count(),
+        };
+        live().all(has_enough)
+            && live()
+                .all(|(index, seat)| check::mismatches(truth, index, &seat.client).next().is_none())
+    }
+
+    /// The time since any client last had something new.
+    pub(crate) fn quiet_time(&self) -> Duration {
+        self.now.since(self.ledger.time(self.last_news))
+    }
+
+    fn truth<'a>(&'a self, source: &'a dyn Source) -> Truth<'a> {
+        Truth { source, ledger: &self.ledger, sight: &self.sight }
+    }
+}
+
+fn note_disconnects(server: &mut Server, seats: &mut [Seat]) {
+    while let Some(event) = server.poll_event() {
+        if let ServerEvent::Disconnected { player, reason } = event
+            && let Some(seat) = seats.iter_mut().find(|seat| seat.player == player)
+        {
+            seat.dropped = Some(reason);
+        }
+    }
+}

@@ -1,0 +1,3 @@
+//! The tool, as a library and as a command.
+
+mod workload;
