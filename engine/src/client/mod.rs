@@ -184,6 +184,13 @@ impl Client {
         event
     }
 
+    /// The event that [`Self::poll_event`] gives next. A game that polls in batches stops before a
+    /// despawn, as the earlier events may need the object.
+    #[inline]
+    pub fn peek_event(&self) -> Option<&ClientEvent> {
+        self.joined.as_ref().map_or(&self.early_events, |joined| &joined.replica.events).front()
+    }
+
     /// Whether the handshake is done and the session has not ended.
     pub fn is_connected(&self) -> bool {
         self.joined.is_some() && self.ended.is_none()

@@ -334,6 +334,25 @@ impl<'a> FieldReader<'a> {
         }
     }
 
+    /// Copies as much of the bytes, or those of a text, as fits, and returns their whole length.
+    pub fn bytes_into(&mut self, out: &mut [u8]) -> Option<usize> {
+        let long = if self.fields.first()?.stand_in.is_some() { &[] } else { self.long };
+        match self.field()? {
+            (Codec::Short { .. }, [length, words @ ..]) => {
+                let length = (*length as usize).min(4 * words.len());
+                let bytes = words.iter().flat_map(|word| word.to_le_bytes()).take(length);
+                out.iter_mut().zip(bytes).for_each(|(out, byte)| *out = byte);
+                Some(length)
+            }
+            (Codec::Long { .. }, _) => {
+                let fitting = long.len().min(out.len());
+                out[..fitting].copy_from_slice(&long[..fitting]);
+                Some(long.len())
+            }
+            _ => None,
+        }
+    }
+
     /// Reads a reference.
     pub fn reference(&mut self) -> Option<Option<ObjectId>> {
         let (Codec::Reference, words) = self.field()? else { return None };

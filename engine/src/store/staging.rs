@@ -8,7 +8,7 @@ use super::page::{Change, Page, Tracking};
 use super::{SHARDS, Store};
 use crate::batch::{Batches, Cost};
 use crate::error::Error;
-use crate::ids::{ObjectId, Tick};
+use crate::ids::{ObjectId, ObjectType, Tick};
 use crate::schema::{FieldWriter, Layout, Node, NodePlace, SyncData};
 
 /// How many writes ahead a row is asked for. Its history is asked for half as far ahead.
@@ -73,6 +73,12 @@ pub struct Writer<'a> {
 impl<'a> Writer<'a> {
     pub(crate) fn new(store: &'a Store, staging: &'a mut Staging) -> Self {
         Self { store, buffers: &mut staging.0 }
+    }
+
+    /// The object's type.
+    #[inline]
+    pub fn object_type(&self, object: ObjectId) -> Option<ObjectType> {
+        Some(self.store.layout().object_type(self.store.find(object).ok()?.type_index).id)
     }
 
     /// Like `Server::set`, but the write takes effect when all the writers are done.
