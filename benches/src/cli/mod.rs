@@ -1,6 +1,7 @@
 //! The command line. Each subcommand has a module with its arguments and an `execute`.
 
 mod flags;
+mod replay;
 mod run;
 
 use std::io::{Write, stdout};
@@ -29,6 +30,8 @@ struct Cli {
 enum Command {
     /// Replicate a seeded world
     Run(run::Args),
+    /// Replicate recorded motion
+    Replay(replay::Args),
 }
 
 /// Runs the tool with the arguments of the process.
@@ -36,6 +39,7 @@ pub fn main() -> ExitCode {
     let default = || Command::Run(run::Args::parse_from(["run"]));
     let outcome = match Cli::parse().command.unwrap_or_else(default) {
         Command::Run(args) => args.execute(),
+        Command::Replay(args) => args.execute(),
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");

@@ -1,0 +1,90 @@
+//! Recorded motion: a table with a row for each object and moment.
+
+mod header;
+mod replay;
+mod table;
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use flate2::read::MultiGzDecoder;
+pub use replay::Replay;
+
+/// Of the file, and of its text once it is unpacked.
+const MAX_BYTES: u64 = 256 << 20;
+
+/// One object at one moment.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Row {
+    /// In seconds.
+    pub time: f64,
+    /// The object's place among all objects, in the order of their ids.
+    pub slot: u32,
+    /// In metres.
+    pub position: [f64; 3],
+    /// A unit quaternion (x, y, z, w), if the recording has one.
+    pub rotation: Option<[f64; 4]>,
+    /// One value for each of [`Recording::extras`].
+    pub extras: Box<[f64]>,
+}
+
+/// The content of a recording. The order of the file's rows and columns leaves no trace in it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Recording {
+    rows: Vec<Row>,
+    extras: Vec<String>,
+    slots: usize,
+}
+
+impl Recording {
+    /// Reads a CSV file, which is gzipped if its name ends in `.gz`.
+    pub fn open(path: &Path) -> Result<Self> {
+        let read = || Self::parse(&read_text(path)?);
+        read().with_context(|| path.display().to_string())
+    }
+
+    /// Reads the text of a file. A mistake is named with its line and column.
+    pub fn parse(text: &str) -> Result<Self> {
+        table::read(text)
+    }
+
+    /// Sorted by time, and then by slot. There is at least one.
+    pub fn rows(&self) -> &[Row] {
+        &self.rows
+    }
+
+    /// The rows of each distinct time.
+    pub fn frames(&self) -> impl Iterator<Item = &[Row]> {
+        self.rows.chunk_by(|a, b| a.time == b.time)
+    }
+
+    /// The names of the columns besides time, id, position and rotation, in alphabetical order.
+    pub fn extras(&self) -> &[String] {
+        &self.extras
+    }
+
+    /// The count of distinct ids.
+    pub fn slots(&self) -> usize {
+        self.slots
+    }
+}
+
+fn read_text(path: &Path) -> Result<String> {
+    let too_large = || format!("a recording can have at most {} MiB of text", MAX_BYTES >> 20);
+    let file = File::open(path)?;
+    ensure!(file.metadata()?.len() <= MAX_BYTES, too_large());
+    let input: Box<dyn Read> = match path.extension() {
+        Some(end) if end.eq_ignore_ascii_case("gz") => Box::new(MultiGzDecoder::new(file)),
+        _ => Box::new(file),
+    };
+    let mut bytes = Vec::new();
+    input.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= MAX_BYTES, too_large());
+    String::from_utf8(bytes).map_err(|error| {
+        let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+        let line = valid.split(|&byte| byte == b'\n').count();
+        anyhow!("line {line}: this is not UTF-8 text: save the file as CSV in UTF-8")
+    })
+}
