@@ -89,7 +89,10 @@ impl History {
         prefetch_all(
             &self.words[self.words.len().saturating_sub(self.stride * usize::from(age.max(1)))..],
         );
-        prefetch_index::prefetch_index(&self.words, self.words.len() + self.stride - 1);
+        prefetch_index::prefetch_index(
+            &self.words,
+            (self.words.len() + self.stride).saturating_sub(1),
+        );
     }
 
     /// Where the newest state up to `tick` ends.
