@@ -1,7 +1,9 @@
 //! Who writes an object's client-writable units, and how that changes hands.
 
 mod authored;
+mod copy;
 mod grants;
+mod step;
 mod succession;
 mod writes;
 
@@ -12,7 +14,7 @@ pub(crate) use grants::{Grants, Seats, Transition};
 pub use succession::Succession;
 pub(crate) use writes::{Intake, Write};
 
-use crate::schema::{Layout, UnitLayout};
+use crate::schema::{Layout, Modes, UnitLayout};
 use crate::store::Change;
 
 /// Stores a node with its hidden words as they are given.
@@ -58,4 +60,10 @@ pub enum HandOverCause {
 fn writable_units(layout: &Layout, type_index: u16) -> impl Iterator<Item = (u16, &UnitLayout)> {
     let tables = layout.object_type(type_index).tables.clone();
     tables.map(|table| (table, layout.table(table))).filter(|(_, unit)| unit.def.client_writable)
+}
+
+/// The words of the unit's migrate-only nodes.
+fn migrating_words(unit: &UnitLayout, words: &[u32]) -> impl Iterator<Item = u32> {
+    let nodes = unit.nodes.iter().filter(|node| node.modes == Modes::MIGRATE);
+    nodes.flat_map(|node| &words[node.words()]).copied()
 }

@@ -1,6 +1,7 @@
 //! Picks an object's next authority.
 
-use super::grants::{Grant, Seats, Step};
+use super::grants::{Grant, Seats};
+use super::step::Step;
 use crate::ids::{ObjectId, PlayerId};
 use crate::interest::World;
 
@@ -20,21 +21,18 @@ pub enum Succession {
 }
 
 /// By player slot: the objects that it writes, or is about to.
+#[derive(Default)]
 pub(super) struct Loads(Vec<usize>);
 
 impl Loads {
-    pub fn count<'a>(world: &World, grants: impl Iterator<Item = &'a Grant>) -> Self {
-        let mut loads = vec![0; world.viewers.len()];
+    pub fn count<'a>(&mut self, world: &World, grants: impl Iterator<Item = &'a Grant>) {
+        self.0.clear();
+        self.0.resize(world.viewers.len(), 0);
         for grant in grants {
-            let players = grant
-                .tenure
-                .as_ref()
-                .map(|tenure| tenure.player)
-                .into_iter()
-                .chain(grant.heir.and_then(|(to, _)| to));
-            players.for_each(|player| loads[player.slot() as usize] += 1);
+            let holder = grant.tenure.as_ref().map(|tenure| tenure.player);
+            let players = holder.into_iter().chain(grant.heir.and_then(|heir| heir.player));
+            players.for_each(|player| self.0[player.slot() as usize] += 1);
         }
-        Self(loads)
     }
 }
 

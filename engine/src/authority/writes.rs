@@ -1,6 +1,6 @@
 //! Takes players' writes into the store, where the game can still overrule them before the tick.
 
-use super::grants::{Grants, Tenure, held_nodes};
+use super::grants::{Grants, Tenure, held_nodes, stored_migrating_words};
 use super::{VERBATIM, writable_units};
 use crate::bits::{BitReader, Malformed};
 use crate::error::Error;
@@ -16,7 +16,8 @@ const MAX_SAMPLE_AGE: i32 = 2000;
 /// What became of a player's write.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Intake {
-    /// The first to change the object since the last tick.
+    /// The first to bring its value. The game hears of each, as it may ingest and judge several
+    /// times between two ticks.
     First,
     Taken,
     /// Overtaken by a later write, a correction or a hand-over.
@@ -55,10 +56,17 @@ impl Grants {
         else {
             return Ok(Intake::Stale);
         };
-        if epoch != tenure.epoch || serial <= tenure.serial {
+        let is_overruled = epoch != tenure.epoch;
+        if is_overruled || serial <= tenure.serial {
             tenure.is_collected = is_last;
-            return Ok(Intake::Stale);
+            // A last write that crossed a verdict still has the only copy of the migrate-only nodes.
+            if !(is_last && tenure.given == stored_migrating_words(&world.store, object)) {
+                return Ok(Intake::Stale);
+            }
         }
+        let is_taken = |node: &&NodeLayout| {
+            node.modes == Modes::MIGRATE || node.modes.contains(Modes::UPDATE) && !is_overruled
+        };
         let standing = world.rule(&world.viewers[player.slot() as usize], object.slot()).standing;
         let (schema, input) = (world.store.schema().clone(), &mut BitReader::new(body));
         let units = writable_units(schema.layout(), slot.type_index).map(|(table, unit)| {
@@ -71,10 +79,7 @@ impl Grants {
         (tenure.serial, tenure.is_collected) = (serial, is_last);
         let mut has_changed = false;
         for (unit, nodes, before, after) in &mut units {
-            for node in unit
-                .nodes_in(*nodes)
-                .filter(|node| node.modes.contains(Modes::UPDATE) || node.modes == Modes::MIGRATE)
-            {
+            for node in unit.nodes_in(*nodes).filter(is_taken) {
                 let (before, after) = (&before[node.words()], &mut after[node.words()]);
                 let clock = node.smoothing.map(|smoothing| smoothing.clock);
                 if (0..node.len).any(|at| before[at] != after[at] && Some(at) != clock) {
@@ -89,10 +94,12 @@ impl Grants {
                 }
             }
         }
-        if !has_changed || tenure.before.is_some() {
+        if !has_changed {
             return Ok(Intake::Taken);
         }
-        tenure.before = Some(units.into_iter().map(|(_, _, before, _)| before).collect());
+        tenure
+            .before
+            .get_or_insert_with(|| units.into_iter().map(|(_, _, before, _)| before).collect());
         Ok(Intake::First)
     }
 

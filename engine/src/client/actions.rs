@@ -109,7 +109,7 @@ impl Client {
     pub fn release_authority(&mut self, object: ObjectId) -> Result<(), Error> {
         let now = self.now;
         let (Joined { authored, replica, .. }, channels, _) = self.acting_on(object)?;
-        if !authored.end(replica, object, channels, now) {
+        if !authored.end(replica.layout(), object, channels, now) {
             return Err(Error::NotAuthority(object));
         }
         replica.events.push_back(ClientEvent::AuthorityLost { object });

@@ -196,8 +196,9 @@ impl Joined {
             (std::mem::take(&mut replica.stirs.lost), std::mem::take(&mut replica.stirs.advanced));
         for (object, emptied) in lost.drain(..) {
             emptied.into_iter().for_each(|tick| held.drop_before(object, tick));
-            authored.forget(replica, object, channels, now);
+            authored.forget(replica.layout(), object, channels, now);
         }
+        authored.follow(replica);
         advanced.drain(..).for_each(|object| held.run(replica, object));
         (replica.stirs.lost, replica.stirs.advanced) = (lost, advanced);
         held.expire(replica.newest);
@@ -258,17 +259,14 @@ impl Joined {
             }
             Note::Grant { object, type_index, epoch, verdict } => {
                 if !authored.take_grant(replica, (object, type_index), (epoch, verdict), body)? {
-                    authored.forget(replica, object, channels, now);
+                    authored.forget(replica.layout(), object, channels, now);
                 }
             }
             Note::Freeze { object } => {
-                let was_writing = authored.end(replica, object, channels, now);
+                let was_writing = authored.end(replica.layout(), object, channels, now);
                 replica.events.extend(was_writing.then_some(ClientEvent::AuthorityLost { object }));
             }
-            Note::Revoke { object, tick } => {
-                let was_writing = authored.revoke(replica, object, tick);
-                replica.events.extend(was_writing.then_some(ClientEvent::AuthorityLost { object }));
-            }
+            Note::Revoke { object, tick } => authored.revoke(replica, object, tick),
             Note::Welcome { .. }
             | Note::Status { .. }
             | Note::Mismatch { .. }

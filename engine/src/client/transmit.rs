@@ -49,9 +49,10 @@ impl Client {
         }
     }
 
-    fn queue_own_notes(&mut self) {
+    fn queue_own_notes(&mut self, allowed_bytes: usize) {
         let (Some(joined), channels) = (&mut self.joined, &mut self.link.channels) else { return };
-        joined.authored.flush(&joined.replica, channels, self.now);
+        // The rest is for headers, and for messages and calls.
+        joined.authored.flush(joined.replica.layout(), channels, self.now, allowed_bytes * 7 / 8);
         while !channels.stream(Channel::Control).is_backed_up()
             && let Some(object) = joined.replica.stirs.unreported.pop_first()
         {
@@ -69,12 +70,12 @@ impl Client {
         let now = self.now;
         self.link.settle(&self.window, now, |_, _, _| {});
         self.link.channels.expire(now);
-        self.queue_own_notes();
         let burst = self.joined.as_ref().map_or(0, |joined| joined.burst_bytes);
         let elapsed =
             self.last_transmit.replace(now).map_or(Duration::ZERO, |last| now.since(last));
         let allowed =
             self.budget.fill(self.config.bytes_per_second as f64, elapsed, burst).min(burst);
+        self.queue_own_notes(allowed);
         let (link, mut quota) = (&mut self.link, Quota { total: allowed, ..Quota::UNLIMITED });
         loop {
             // A keep-alive is numbered too, which gives the client its round trip.
