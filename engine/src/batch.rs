@@ -129,11 +129,19 @@ impl Batches {
         fork(&self.bounds, items, contexts, &work);
     }
 
-    /// Calls `work` for each item.
-    pub fn for_each<T: Send>(&self, items: &mut [T], work: impl Fn(&mut T) + Sync) {
+    /// Calls `work` for each item, and just before that `prepare` for the one after it.
+    pub fn for_each<T: Send>(
+        &self,
+        items: &mut [T],
+        prepare: impl Fn(&T) + Sync,
+        work: impl Fn(&mut T) + Sync,
+    ) {
         // A vector of units takes no memory.
-        self.run(items, &mut vec![(); self.bounds.len()], |_, items, ()| {
-            items.iter_mut().for_each(&work)
+        self.run(items, &mut vec![(); self.bounds.len()], |_, mut items, ()| {
+            while let Some(item) = items.split_off_first_mut() {
+                items.first().into_iter().for_each(&prepare);
+                work(item);
+            }
         });
     }
 }
@@ -173,7 +181,7 @@ mod tests {
         for (count, items) in [(1, 5), (8, 0), (8, 3), (5, 100)] {
             let (mut batches, mut visits) = (Batches::default(), vec![0; items]);
             batches.plan(count, (0..items).map(|index| Cost(index as u64 % 7)));
-            batches.for_each(&mut visits, |visits| *visits += 1);
+            batches.for_each(&mut visits, |_| (), |visits| *visits += 1);
             assert_eq!(visits, vec![1; items]);
         }
     }

@@ -14,6 +14,7 @@ mod calls;
 mod client;
 mod encode;
 mod error;
+mod headroom;
 mod ids;
 mod inbox;
 mod interest;

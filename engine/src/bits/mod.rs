@@ -6,7 +6,7 @@ mod writer;
 
 pub(crate) use golomb::{MAX_GOLOMB_BITS, difference_code, golomb_code, unzigzag, zigzag};
 pub(crate) use reader::{BitReader, Malformed};
-pub(crate) use writer::{BitWriter, COPY_SLACK_BYTES, Gather};
+pub(crate) use writer::{BitWriter, Gather};
 
 /// The most bits that one call of `put` or `take` moves.
 pub(crate) const MAX_STEP_BITS: u32 = 56;

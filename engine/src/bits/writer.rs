@@ -1,7 +1,7 @@
 use super::{MAX_STEP_BITS, low_bits};
 
 /// [`BitWriter::copy`] reads whole words, up to this far past the last bit that it copies.
-pub(crate) const COPY_SLACK_BYTES: usize = 16;
+const COPY_SLACK_BYTES: usize = 16;
 
 /// Appends bits to a buffer that it keeps between uses.
 #[derive(Clone, Debug, Default)]
@@ -61,9 +61,9 @@ impl BitWriter {
         self.buffer.len()
     }
 
-    /// Gives back the memory beyond `bytes`, but never what is written.
-    pub fn shrink_to(&mut self, bytes: usize) {
-        self.buffer.truncate(bytes.max(self.byte_len()));
+    /// Grows or shrinks the buffer, but never below what is written.
+    pub fn set_capacity(&mut self, bytes: usize) {
+        self.buffer.resize(bytes.max(self.byte_len()), 0);
         self.buffer.shrink_to_fit();
     }
 

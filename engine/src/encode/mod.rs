@@ -31,6 +31,7 @@ pub(crate) struct Encoded<'a> {
     /// The bit at which each record starts, and that at which the last one ends.
     pub bounds: &'a [u32],
     pub lanes: LaneMask,
+    pub bits: u32,
 }
 
 /// What one batch writes with, and into.
@@ -60,11 +61,13 @@ pub(crate) struct Encoder {
     ignores_cost: bool,
 }
 
-/// Empties an arena, and shrinks it if a burst has left it much larger than it need be.
+/// Empties an arena. One that has just grown, or that a burst has left far too large, is replaced by
+/// one with room to spare.
 fn recycle(arena: &mut Bump, may_shrink: bool) {
-    let used = arena.allocated_bytes() - arena.chunk_capacity();
-    if may_shrink && arena.allocated_bytes() > (256 << 10).max(8 * used) {
-        *arena = Bump::with_capacity(3 * used);
+    let (size, used) = (arena.allocated_bytes(), arena.allocated_bytes() - arena.chunk_capacity());
+    let has_grown = arena.iter_allocated_chunks().nth(1).is_some();
+    if has_grown || may_shrink && size > (256 << 10).max(8 * used) {
+        *arena = Bump::with_capacity(2 * used + (16 << 10));
     }
     arena.reset();
 }
@@ -123,9 +126,13 @@ impl WriteContext {
             wire::put_lanes(out, run.lanes);
             let records =
                 put_records(source, (run, &mut feed), (out, scratch), &mut bounds, node_bits);
-            let bounds = arena.alloc_slice_copy(&bounds[..=records]);
-            *encoded =
-                Encoded { bytes: arena.alloc_slice_copy(out.padded()), bounds, lanes: run.lanes };
+            let (bits, bounds) = (bounds[records], arena.alloc_slice_copy(&bounds[..=records]));
+            *encoded = Encoded {
+                bytes: arena.alloc_slice_copy(out.padded()),
+                bounds,
+                lanes: run.lanes,
+                bits,
+            };
         }
     }
 }

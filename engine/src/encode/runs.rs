@@ -2,6 +2,7 @@
 
 use super::Encoded;
 use crate::batch::Cost;
+use crate::headroom::{Headroom, fit};
 use crate::ids::LaneMask;
 use crate::interest::World;
 use crate::limits::MAX_HISTORY_TICKS;
@@ -109,6 +110,7 @@ struct BlockRuns {
 #[derive(Default)]
 pub(crate) struct Runs {
     runs: Vec<Run>,
+    headroom: Headroom,
     by_block: Vec<BlockRuns>,
     /// Of the last tick.
     pub records: u64,
@@ -121,8 +123,9 @@ impl Runs {
 
     pub fn begin(&mut self, world: &World, may_shrink: bool) {
         self.runs.iter().for_each(|run| self.by_block[run.block as usize].first = NO_RUN);
-        if may_shrink && self.runs.capacity() > 1024.max(8 * self.runs.len()) {
-            self.runs.shrink_to(3 * self.runs.len());
+        self.headroom.note(self.runs.len());
+        if may_shrink {
+            fit!(self.runs, self.headroom, 256);
         }
         self.runs.clear();
         self.by_block.resize(
@@ -176,8 +179,7 @@ impl Runs {
             let records = encoded.bounds.len() as u32 - 1;
             self.records += u64::from(records);
             if run.form != Form::CREATE {
-                let bytes = (encoded.bytes.len() - crate::bits::COPY_SLACK_BYTES) as u32;
-                self.by_block[run.block as usize].bits_per_record = (bytes * 8 / records) as u16;
+                self.by_block[run.block as usize].bits_per_record = (encoded.bits / records) as u16;
             }
         }
     }

@@ -65,8 +65,13 @@ impl<T> Flight<T> {
         self.packets.len()
     }
 
-    pub fn shrink_to(&mut self, packets: usize) {
+    pub fn capacity(&self) -> usize {
+        self.packets.capacity()
+    }
+
+    pub fn set_capacity(&mut self, packets: usize) {
         self.packets.shrink_to(packets);
+        self.packets.reserve_exact(packets.saturating_sub(self.packets.len()));
     }
 
     /// False while another packet would reuse the ACK bit of one that is not settled.

@@ -52,13 +52,16 @@ pub(crate) struct News {
     pub is_retired: bool,
 }
 
-#[repr(C)]
+/// The fields that most visits read come first.
+#[repr(C, align(64))]
 pub(crate) struct Block {
     pub live: LaneMask,
+    pub home: Home,
+    /// The place that `xs` and `ys` are measured from.
+    pub origin: [f64; 2],
     /// In scope for being near, or for being in the world.
     pub public: LaneMask,
     pub lingering: LaneMask,
-    pub home: Home,
     pub news: News,
     /// Unit 0 of its object.
     pub leading: LaneMask,
@@ -83,8 +86,6 @@ pub(crate) struct Block {
     pub phase: u8,
     /// The changes since the phases were last balanced.
     pub changes: u32,
-    /// The place that `xs` and `ys` are measured from.
-    pub origin: [f64; 2],
     pub occupants: [Occupant; LANES],
     pub slots: [u32; LANES],
     /// NaN for a lane without a position.
@@ -169,6 +170,8 @@ pub(crate) struct Blocks {
     pub founded: Vec<u32>,
     /// Sorted by address once the tick is sealed.
     pub departures: Vec<Departure>,
+    /// Whether any block has news in this tick.
+    pub has_news: bool,
     /// Whether any lane has ever had a level above zero.
     pub has_slow_lanes: bool,
     /// Whether any lane has ever been large, or named paths.
@@ -216,6 +219,7 @@ impl Blocks {
 
     #[inline]
     pub fn news(&mut self, block: u32) -> &mut News {
+        self.has_news = true;
         self.pulse(block).has_news = true;
         &mut self[block].news
     }
@@ -302,6 +306,7 @@ impl Blocks {
                 self.spare.push(number);
             }
         }
+        self.has_news = false;
         self.founded.clear();
         self.departures.clear();
     }

@@ -3,9 +3,13 @@
 use super::World;
 use super::blocks::Home;
 use super::eyes::Viewpoint;
+use crate::cache::prefetch;
 use crate::ids::{Address, LaneMask};
 use crate::schema::{Audience, Codec};
 use crate::store::{Touch, Tracking};
+
+/// How many moves ahead a row is asked for.
+const LOOKAHEAD: usize = 4;
 
 impl World {
     /// Ends the writing of a tick whose time is `millis`.
@@ -14,7 +18,11 @@ impl World {
         self.store.take_touches(&mut touches);
         // Lanes get new occupants only below, so a live one is still the one that was written.
         touches.retain(|touch| self.note_touch(touch, millis));
-        touches.drain(..).for_each(|touch| self.note_move(touch.address));
+        for (index, touch) in touches.iter().enumerate() {
+            self.prefetch_move(touches.get(index + 2 * LOOKAHEAD), touches.get(index + LOOKAHEAD));
+            self.note_move(touch.address);
+        }
+        touches.clear();
         self.touches = touches;
 
         let mut unplaced = std::mem::take(&mut self.unplaced);
@@ -54,13 +62,28 @@ impl World {
         touch.has_moved
     }
 
+    /// Asks for the lane of one move, and for the row of one whose lane was asked for before.
+    #[inline]
+    fn prefetch_move(&self, far: Option<&Touch>, near: Option<&Touch>) {
+        if let Some(&Touch { address, .. }) = far {
+            let (block, lane) = (&self.blocks[address.block()], address.lane());
+            [&block.live, &block.news.moved, &block.followed].into_iter().for_each(prefetch);
+            [&block.xs[lane], &block.ys[lane]].into_iter().for_each(prefetch);
+            prefetch(&block.occupants[lane]);
+        }
+        if let Some(&Touch { address, .. }) = near {
+            let occupant = self.blocks[address.block()].occupants[address.lane()];
+            self.store.row(occupant.table, occupant.row).prefetch();
+        }
+    }
+
     #[inline]
     fn note_move(&mut self, written: Address) {
         let block = &self.blocks[written.block()];
         if !block.live.has(written.lane()) {
             return;
         }
-        let slot = block.slots[written.lane()];
+
         if !matches!(block.home, Home::Following(_)) && !block.followed.has(written.lane()) {
             let (layout, occupant) = (self.store.layout(), block.occupants[written.lane()]);
             let unit = layout.table(occupant.table);
@@ -74,6 +97,7 @@ impl World {
                 node.position.map(|field| self.grid.plane.project(node.reals(field, words)));
             return self.move_lane(written, position);
         }
+        let slot = block.slots[written.lane()];
         // A sub-object is where its parent is, whatever its own position says.
         if self.parent(slot).is_none() {
             let position = self.position(slot);

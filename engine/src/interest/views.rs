@@ -5,6 +5,7 @@
 use rustc_hash::FxHashMap;
 
 use super::baselines::{Baselines, Offset, Offsets};
+use crate::cache::prefetch_all;
 use crate::ids::{Address, LANES, LaneMask, Tick};
 use crate::schema::Standing;
 
@@ -159,7 +160,17 @@ impl Views {
 
     #[inline]
     pub fn of_block(&self, block: u32) -> Option<u32> {
-        self.by_block.get(&block).copied()
+        // A player who sees the whole world often numbers its views as the blocks are numbered.
+        let is_same = self.heads.get(block as usize).is_some_and(|head| head.block == block);
+        if is_same { Some(block) } else { self.by_block.get(&block).copied() }
+    }
+
+    /// Asks for the first of the columns that every tick reads.
+    #[inline]
+    pub fn prefetch(&self) {
+        prefetch_all(&self.heads);
+        prefetch_all(&self.baselines);
+        prefetch_all(&self.awake.words);
     }
 
     /// The lane of a view that stands for this lane of a block, if it is in scope.

@@ -40,7 +40,9 @@ impl Quota {
 }
 
 pub(crate) struct Channels {
-    streams: [Stream; Channel::RELIABLE.len()],
+    /// Nothing is queued, so a tick need not look at the streams.
+    is_idle: bool,
+    streams: Box<[Stream; Channel::RELIABLE.len()]>,
     unreliable: VecDeque<Parcel>,
     unreliable_bytes: usize,
     /// The id of the message at the front of `unreliable`, and the bytes of it that are sent.
@@ -56,6 +58,7 @@ pub(crate) struct Channels {
 impl Channels {
     pub(super) fn new(cap_bytes: usize) -> Self {
         Self {
+            is_idle: true,
             streams: Default::default(),
             unreliable: VecDeque::new(),
             unreliable_bytes: 0,
@@ -106,6 +109,7 @@ impl Channels {
     /// Queues one of the engine's own notes whatever the cap, and returns its id.
     pub fn force(&mut self, channel: Channel, now: Time, parcel: Parcel) -> u64 {
         self.next_expiry = self.next_expiry.into_iter().chain(parcel.expires).min();
+        self.is_idle = false;
         self.stream_mut(channel).push(now, parcel)
     }
 
@@ -126,6 +130,7 @@ impl Channels {
         parcel.expires.get_or_insert(now + UNRELIABLE_LIFE);
         self.unreliable_bytes += parcel.weight();
         self.unreliable.push_back(parcel);
+        self.is_idle = false;
         Ok(0)
     }
 
@@ -173,12 +178,16 @@ impl Channels {
         }
     }
 
-    pub fn is_idle(&self) -> bool {
-        self.unreliable.is_empty() && self.streams.iter().all(Stream::is_empty)
+    #[inline]
+    pub fn check_idle(&mut self) -> bool {
+        self.is_idle =
+            self.is_idle || self.unreliable.is_empty() && self.streams.iter().all(Stream::is_empty);
+        self.is_idle
     }
 
+    #[inline]
     pub fn has_work(&self) -> bool {
-        !self.unreliable.is_empty() || self.streams.iter().any(Stream::has_work)
+        !self.is_idle && (!self.unreliable.is_empty() || self.streams.iter().any(Stream::has_work))
     }
 
     /// Writes fragments and the end of their section, all before bit `end`.

@@ -1,4 +1,5 @@
 use crate::bits::BitWriter;
+use crate::headroom::Headroom;
 
 /// The datagrams to send to one peer. Reusing it reuses its memory.
 #[derive(Clone, Debug, Default)]
@@ -6,8 +7,7 @@ pub struct Datagrams {
     pub(crate) out: BitWriter,
     /// The byte at which each datagram ends.
     ends: Vec<u32>,
-    /// The most bytes held since the last trim.
-    peak: usize,
+    headroom: Headroom,
 }
 
 impl Datagrams {
@@ -35,16 +35,16 @@ impl Datagrams {
     }
 
     pub(crate) fn clear(&mut self) {
-        self.peak = self.peak.max(self.byte_len());
+        self.headroom.note(self.byte_len());
         self.ends.clear();
         self.out.rewind(0);
     }
 
-    /// Gives back what a burst left behind.
-    pub(crate) fn trim(&mut self) {
-        let peak = std::mem::take(&mut self.peak).max(1024);
-        if self.out.capacity() > 6 * peak {
-            self.out.shrink_to(2 * peak);
+    /// Fits the memory to the recent ticks. It must be empty.
+    pub(crate) fn fit(&mut self) {
+        if let Some(bytes) = self.headroom.review(self.out.capacity(), 2048) {
+            self.out.set_capacity(bytes);
+            self.ends.reserve(bytes / 512);
         }
     }
 

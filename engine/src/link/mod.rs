@@ -21,6 +21,8 @@ pub(crate) use received::Received;
 pub(crate) use round_trip::RoundTrip;
 pub(crate) use stream::{Parcel, Tag};
 
+use crate::cache::{prefetch, prefetch_all};
+use crate::headroom::{Headroom, fit};
 use crate::ids::{LaneMask, Tick, Time};
 use crate::inbox::{AckWindow, Flight, Outcome, Sequence};
 
@@ -72,6 +74,10 @@ pub(crate) struct Totals {
 pub(crate) struct Link {
     flight: Flight<Packet>,
     items: VecDeque<Item>,
+    item_room: Headroom,
+    packet_room: Headroom,
+    /// What the last settling reported.
+    last_item_count: usize,
     items_gone: u64,
     /// Items that belong to the packets before the one being built.
     items_sent: u64,
@@ -91,6 +97,9 @@ impl Link {
         Self {
             flight: Flight::new(window),
             items: VecDeque::new(),
+            item_room: Headroom::default(),
+            packet_room: Headroom::default(),
+            last_item_count: 0,
             items_gone: 0,
             items_sent: 0,
             acknowledged: None,
@@ -144,6 +153,8 @@ impl Link {
             now,
             Packet { tick, bytes: bytes as u32, item_count: (end - first_item) as u32, first_item },
         );
+        self.item_room.note(self.items.len());
+        self.packet_room.note(self.flight.len());
         self.last_sent = Some(now);
         self.totals.packets_sent += 1;
         self.totals.bytes_sent += bytes as u64;
@@ -188,17 +199,27 @@ impl Link {
             }
         });
         let kept_from = flight.oldest().map_or(self.items_sent, |packet| packet.content.first_item);
-        items.drain(..(kept_from - *items_gone) as usize);
+        self.last_item_count = (kept_from - *items_gone) as usize;
+        items.drain(..self.last_item_count);
         *items_gone = kept_from;
         round_trip.learn(now, feedback.round_trip, feedback.late_ack, timed_out);
         feedback.round_trip
     }
 
-    /// Gives back what a burst left behind.
-    pub fn trim(&mut self) {
-        if self.items.capacity() > 1024.max(8 * self.items.len()) {
-            self.items.shrink_to(512.max(4 * self.items.len()));
-            self.flight.shrink_to(64.max(4 * self.flight.len()));
+    /// Fits the memory to the recent ticks.
+    pub fn fit(&mut self) {
+        fit!(self.items, self.item_room, 64);
+        if let Some(packets) = self.packet_room.review(self.flight.capacity(), 32) {
+            self.flight.set_capacity(packets);
         }
+    }
+
+    /// Asks for what the next [`Self::settle`] reads first.
+    #[inline]
+    pub fn prefetch_oldest(&self) {
+        self.flight.oldest().into_iter().for_each(prefetch);
+        prefetch_all(
+            &self.items.as_slices().0[..self.items.as_slices().0.len().min(self.last_item_count)],
+        );
     }
 }

@@ -1,23 +1,30 @@
 //! Folds what happened to the blocks in this tick into one player's views.
 
 use super::{Exits, Presence};
+use crate::cache::prefetch;
 use crate::ids::{LaneMask, Tick};
 use crate::interest::{Block, Home, Pulse, World};
 
 /// Finding the view of a block costs as much as looking at this many views in turn.
 const LOOKUP_COST: usize = 4;
+const LOOKAHEAD: usize = 12;
 
 impl Presence {
     #[inline]
     pub(super) fn absorb_pulses(&mut self, world: &World) {
         let blocks = &world.blocks;
         if blocks.pulsed.len() * LOOKUP_COST < self.views.heads.len() {
-            for &block in &blocks.pulsed {
+            for (index, &block) in blocks.pulsed.iter().enumerate() {
+                if let Some(&ahead) = blocks.pulsed.get(index + LOOKAHEAD) {
+                    self.views.heads.get(ahead as usize).into_iter().for_each(prefetch);
+                    self.views.baselines.get(ahead as usize).into_iter().for_each(prefetch);
+                }
                 if let Some(view) = self.views.of_block(block) {
                     self.absorb(world, view, blocks.pulses[block as usize]);
                 }
             }
         } else {
+            self.prefetch_news(world);
             for view in 0..self.views.heads.len() {
                 if let Some(&pulse) = blocks.pulses.get(self.views.heads[view].block as usize) {
                     self.absorb(world, view as u32, pulse);
@@ -26,6 +33,23 @@ impl Presence {
         }
         if world.grid.slow_distance.is_some() {
             self.release_deferred(world);
+        }
+    }
+
+    /// Asks for what [`Self::absorb_slowly`] will read.
+    #[inline]
+    fn prefetch_news(&self, World { blocks, .. }: &World) {
+        if !blocks.has_news {
+            return;
+        }
+        for (view, head) in self.views.heads.iter().enumerate().take(4 * 64) {
+            if blocks.pulses.get(head.block as usize).is_some_and(|pulse| pulse.has_news) {
+                let block = &blocks[head.block];
+                prefetch(&block.live);
+                prefetch(&block.news);
+                prefetch(&block.leading);
+                prefetch(&self.views.masks[view].near);
+            }
         }
     }
 

@@ -2,6 +2,7 @@
 
 use super::Turn;
 use crate::encode::{Form, Pick};
+use crate::headroom::{Headroom, fit};
 use crate::ids::LaneMask;
 use crate::interest::Views;
 use crate::schema::Standing;
@@ -33,16 +34,18 @@ pub(crate) struct Picker {
     /// What the picks are expected to take.
     pub bits: usize,
     sizes: Sizes,
+    headroom: Headroom,
 }
 
 impl Picker {
     pub(super) fn clear(&mut self) {
+        self.headroom.note(self.picks.len());
         self.picks.clear();
         self.bits = 0;
     }
 
-    pub fn trim(&mut self) {
-        self.picks.shrink_to(1024);
+    pub fn fit(&mut self) {
+        fit!(self.picks, self.headroom, 32);
     }
 
     /// `packed` has the lanes and the bits that were packed, by [`size_class`].

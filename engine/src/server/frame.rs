@@ -32,7 +32,9 @@ impl Server {
                 Cost(sessions.iter().map(Session::cost).sum::<Cost>().0 / 3),
                 |batch_count| {
                     batches.plan(batch_count, sessions.iter().map(Session::cost));
-                    batches.for_each(sessions, |session| session.ingest(frame, event_room));
+                    batches.for_each(sessions, Session::prefetch_flight, |session| {
+                        session.ingest(frame, event_room)
+                    });
                 },
             );
         });
@@ -53,7 +55,11 @@ impl Server {
         self.workers.enter(cost, |batch_count| {
             stats.select = laps.time("select", || {
                 batches.plan(batch_count, sessions.iter().map(Session::cost));
-                batches.for_each(sessions, |session| session.select(frame));
+                batches.for_each(
+                    sessions,
+                    |next| next.presence.views.prefetch(),
+                    |session| session.select(frame),
+                );
             });
             let mut encoded = &[][..];
             stats.encode = laps.time("encode", || {
@@ -79,7 +85,9 @@ impl Server {
                 encoded = encoder.encode(source, runs, batch_count, trims);
             });
             stats.pack = laps.time("pack", || {
-                batches.for_each(sessions, |session| session.pack(frame, encoded))
+                batches.for_each(sessions, Session::prefetch_picks, |session| {
+                    session.pack(frame, encoded)
+                })
             });
         });
 

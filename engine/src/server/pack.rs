@@ -2,6 +2,7 @@
 
 use super::session::{Frame, Phase, Session};
 use crate::bits::BitWriter;
+use crate::cache::{prefetch, prefetch_ends};
 use crate::encode::{Encoded, Pick};
 use crate::ids::LaneMask;
 use crate::inbox::AckWindow;
@@ -17,6 +18,8 @@ const MIN_DATAGRAM_BYTES: usize = 64;
 /// A keep-alive has room for the longest header and the longest ACK.
 const KEEP_ALIVE_BYTES: usize = 224;
 const MAX_REMOVE_BITS: usize = 48;
+/// How many picks ahead the bits of a run are asked for.
+const LOOKAHEAD: usize = 4;
 
 /// What one tick sent to one player.
 #[derive(Clone, Copy, Debug, Default)]
@@ -140,7 +143,7 @@ impl Packer<'_> {
         loop {
             if let Some(end) = self.end {
                 let (start, out) = (self.out.out.bit_len(), &mut self.out.out);
-                let run_bits = run.bounds[run.bounds.len() - 1] as usize;
+                let run_bits = run.bits as usize;
                 let sent = if lanes == run.lanes && start + MAX_GROUP_HEAD_BITS + run_bits <= end {
                     self.coder.put(out, pick.view, basis);
                     out.copy(run.bytes, 0, run_bits);
@@ -222,9 +225,9 @@ impl Session {
         let was_crowded_out = std::mem::take(&mut self.packed).was_crowded_out;
         self.out.clear();
         if frame.trims {
-            self.out.trim();
-            self.link.trim();
-            self.schedule.picker.trim();
+            self.out.fit();
+            self.link.fit();
+            self.schedule.picker.fit();
         }
         let Some(nonce) = self.nonce else { return };
         if let Phase::Closing { reason, .. } = &self.phase {
@@ -261,7 +264,16 @@ impl Session {
         };
         packer.put_notes();
         let (views, mut has_overrun) = (&mut self.presence.views, false);
-        for pick in picks {
+        picks.iter().take(2 * LOOKAHEAD).for_each(|pick| prefetch(&encoded[pick.run as usize]));
+        for (index, pick) in picks.iter().enumerate() {
+            picks
+                .get(index + 2 * LOOKAHEAD)
+                .into_iter()
+                .for_each(|ahead| prefetch(&encoded[ahead.run as usize]));
+            picks
+                .get(index + LOOKAHEAD)
+                .into_iter()
+                .for_each(|ahead| prefetch_ends(encoded[ahead.run as usize].bytes));
             let left = if has_overrun {
                 pick.lanes
             } else {

@@ -7,6 +7,7 @@ use super::Config;
 use super::pack::Packed;
 use crate::batch::Cost;
 use crate::bits::BitReader;
+use crate::cache::{prefetch, prefetch_all};
 use crate::calls::PendingCalls;
 use crate::encode::Tuner;
 use crate::error::{DisconnectReason, ReceiveError};
@@ -167,6 +168,22 @@ impl Session {
             + Cost(1) * (self.packed.bytes / 8)
     }
 
+    /// Asks for the memory that an ingest reads.
+    #[inline]
+    pub fn prefetch_flight(&self) {
+        prefetch(&self.mailbox.acks);
+        prefetch(&self.mailbox.payloads);
+        self.link.prefetch_oldest();
+        self.presence.views.prefetch();
+    }
+
+    /// Asks for the memory that packing reads and writes.
+    #[inline]
+    pub fn prefetch_picks(&self) {
+        prefetch_all(&self.schedule.picker.picks);
+        prefetch_all(self.out.out.bytes());
+    }
+
     /// Drains the inbox and settles packets. `event_room` is this player's share of the event queue.
     #[inline]
     pub fn ingest(&mut self, frame: Frame, event_room: usize) {
@@ -313,7 +330,7 @@ impl Session {
         self.calls.advance(world, &mut self.presence, &mut self.link.channels, now);
         self.tell_codebook(frame);
         let Self { presence, link: Link { channels, .. }, .. } = self;
-        if !channels.is_idle() {
+        if !channels.check_idle() {
             channels.expire(now);
             channels.revoke(presence.has_lost_access, |tag| presence.may_get(world, viewer, tag));
             if channels.has_overflowed() {
