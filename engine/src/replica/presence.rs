@@ -225,7 +225,7 @@ impl Replica {
     ) -> Result<(), ReceiveError> {
         let is_meant = |own: &&Unit| {
             own.address == at
-                && own.created < packet.tick
+                && own.created == binding.tick
                 && own.table == binding.table
                 && binding.tick < packet.tick
         };
