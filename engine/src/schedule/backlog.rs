@@ -56,6 +56,7 @@ pub(super) struct Backlog {
     /// When the queues were last in use.
     admitted: Tick,
     newcomers: Vec<(u32, u32)>,
+    hopping: Vec<(Time, Address)>,
 }
 
 impl Backlog {
@@ -164,21 +165,35 @@ impl Backlog {
         (self.places[view as usize].bands, self.places[view as usize].sorted) = (bands, head.scope);
     }
 
-    /// Gives `to` the place in line that `from` had.
-    pub fn carry(&mut self, from: Address, to: Address) {
-        let Some(place) = self.places.get_mut(from.block() as usize) else { return };
-        let queue = &mut self.queues[EVERYTHING];
-        let mut since = (place.queued & 1 << EVERYTHING != 0).then_some(place.since[EVERYTHING]);
-        if place.carried.has(from.lane()) {
-            place.carried &= !from.mask();
-            let index = queue.iter().position(|entry| {
-                entry.is_carried && entry.view == from.block() && entry.owed == from.mask()
-            });
-            since = index.and_then(|index| queue.remove(index)).map(|entry| entry.since).or(since);
+    /// Gives each hop's new lane the place in line that its old one had. One hop's new lane may be
+    /// another's old one, so all places are taken out first.
+    pub fn carry(&mut self, hops: &[(Address, Address)]) {
+        let mut hopping = std::mem::take(&mut self.hopping);
+        hopping.extend(hops.iter().filter_map(|&(from, to)| Some((self.take_place(from)?, to))));
+        for (since, to) in hopping.drain(..).filter(|&(_, to)| to != Address::NOWHERE) {
+            self.give_place(to, since);
         }
-        let Some(since) = since.filter(|_| to != Address::NOWHERE) else { return };
+        self.hopping = hopping;
+    }
+
+    fn take_place(&mut self, from: Address) -> Option<Time> {
+        let (place, queue) =
+            (self.places.get_mut(from.block() as usize)?, &mut self.queues[EVERYTHING]);
+        let since = (place.queued & 1 << EVERYTHING != 0).then_some(place.since[EVERYTHING]);
+        if !place.carried.has(from.lane()) {
+            return since;
+        }
+        place.carried &= !from.mask();
+        let index = queue.iter().position(|entry| {
+            entry.is_carried && entry.view == from.block() && entry.owed == from.mask()
+        });
+        index.and_then(|index| queue.remove(index)).map(|entry| entry.since).or(since)
+    }
+
+    fn give_place(&mut self, to: Address, since: Time) {
         self.places.resize(self.places.len().max(to.block() as usize + 1), Place::default());
-        let carried = &mut self.places[to.block() as usize].carried;
+        let (carried, queue) =
+            (&mut self.places[to.block() as usize].carried, &mut self.queues[EVERYTHING]);
         if !carried.has(to.lane()) {
             *carried |= to.mask();
             queue.insert(
@@ -245,7 +260,10 @@ impl Backlog {
                 *front = self.front(views, tier);
             }
         }
-        self.credit = self.credit.min(bits.max(1) as f64);
+        // A short budget skips ticks to save up, and the oldest work keeps its share through them.
+        if bits > 0 {
+            self.credit = self.credit.min(bits as f64);
+        }
     }
 
     /// Drops the entries that have been served, and gives the oldest work its share of what was sent.

@@ -65,7 +65,7 @@ impl Schedule {
     #[inline]
     pub fn follow_hops(&mut self, views: &Views) {
         if !self.backlog.is_empty() {
-            views.hops.iter().for_each(|&(from, to)| self.backlog.carry(from, to));
+            self.backlog.carry(&views.hops);
         }
     }
 
