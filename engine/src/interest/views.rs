@@ -97,6 +97,8 @@ pub(crate) struct Masks {
     pub filled: LaneMask,
     /// Part of the first sync.
     pub initial: LaneMask,
+    /// Its create was lost, and the schedule has not looked since.
+    pub missed: LaneMask,
     /// Beyond one, two and four times the slow distance.
     pub far: [LaneMask; 3],
     /// Has changed, and waits for the turn of its distance.

@@ -179,6 +179,7 @@ impl Presence {
             }
             None => {
                 self.resent_units += u64::from(reached.count());
+                self.views.masks[view as usize].missed |= reached & !baselines.bound;
                 self.views.make_due(view, reached);
             }
         }

@@ -28,7 +28,7 @@ struct Entry {
     /// Shrinks as the entry is served, so that lanes that keep changing cannot hold it at the front.
     owed: LaneMask,
     view: u32,
-    /// It keeps the place of one lane that came from another view.
+    /// It keeps the place of one lane that came from another view, or of lanes whose create was lost.
     is_carried: bool,
 }
 
@@ -114,6 +114,16 @@ impl Backlog {
                     self.enqueue(view, tier, turn.now);
                 }
                 better |= lanes;
+            }
+            // A lost create has had its wait. At the back it would leave a hole until a join ends.
+            let missed = std::mem::take(&mut views.masks[view as usize].missed) & head.due;
+            if let Some(since) = self.oldest().filter(|_| missed.any()) {
+                self.queues[EVERYTHING].push_front(Entry {
+                    since,
+                    owed: missed,
+                    view,
+                    is_carried: true,
+                });
             }
             if self.places[view as usize].queued & 1 << EVERYTHING == 0 {
                 self.newcomers.push((distance_rank(turn, head), view));
