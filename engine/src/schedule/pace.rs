@@ -84,6 +84,11 @@ impl Pace {
         let elapsed =
             self.filled.replace(now).map_or(Duration::from_millis(20), |filled| now.since(filled));
         let depth = self.datagram_bytes() + overhead;
+        // A bucket holds what trickles in between two sends.
+        let interval = self.bandwidth.send_interval.min(SECOND).as_secs_f64();
+        let fill = |bucket: &mut Bucket, rate: f64| {
+            bucket.fill(rate, elapsed, depth.saturating_add((rate * interval) as usize))
+        };
         let mut total = self.path.map_or(ceiling, |(_, bytes)| bytes.min(ceiling));
         if let Some(rate) = self.bandwidth.bytes_per_second {
             while let Some((_, bytes)) =
@@ -97,17 +102,17 @@ impl Pace {
             } else {
                 (rate as usize).saturating_sub(self.recent_bytes)
             };
-            total = total.min(self.budget.fill(rate as f64, elapsed, depth)).min(in_window);
+            total = total.min(fill(&mut self.budget, rate as f64)).min(in_window);
         }
         total = total.min(self.uplink_credit.map_or(usize::MAX, |credit| credit as usize));
         if backs_off {
             if let Some(rate) = self.congestion.rate {
-                total = total.min(self.network.fill(rate, elapsed, depth));
+                total = total.min(fill(&mut self.network, rate));
             }
             total = if self.congestion.is_stalled(now, link) { 0 } else { total };
         }
         let throttle = |bucket: &mut Bucket, rate: Option<u64>| {
-            rate.map_or(usize::MAX, |rate| bucket.fill(rate as f64, elapsed, depth))
+            rate.map_or(usize::MAX, |rate| fill(bucket, rate as f64))
         };
         Quota {
             total: if total < WORTHWHILE_BYTES { 0 } else { total },
