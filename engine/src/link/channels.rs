@@ -152,6 +152,13 @@ impl Channels {
     /// Drops the messages whose time is up.
     pub fn expire(&mut self, now: Time) {
         let is_alive = |parcel: &Parcel| parcel.expires.is_none_or(|expires| now <= expires);
+        // One that is begun is finished, or an overloaded queue would only ever send beginnings.
+        let is_begun = self.unreliable_front.1 > 0;
+        self.unreliable
+            .front_mut()
+            .filter(|_| is_begun)
+            .into_iter()
+            .for_each(|parcel| parcel.expires = None);
         if !self.unreliable.is_empty() {
             self.retain_unreliable(is_alive);
         }
