@@ -241,6 +241,13 @@ impl Client {
         self.end(reason, self.now + crate::link::CLOSING_TIME);
     }
 
+    fn note_time(&mut self, now: Time) {
+        if self.last_transmit.is_none() && self.now == Time::ZERO {
+            self.link.channels.start_clock(now);
+        }
+        self.now = self.now.max(now);
+    }
+
     fn end(&mut self, reason: DisconnectReason, tell_until: Time) {
         if self.ended.is_none() {
             let events = self

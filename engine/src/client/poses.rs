@@ -42,7 +42,7 @@ impl Joined {
 impl Client {
     #[inline]
     fn advance_clock(&mut self, now: Time) -> Option<&Clock> {
-        self.now = self.now.max(now);
+        self.note_time(now);
         let round_trip = self.link.round_trip.measured().unwrap_or_default();
         self.clock.advance(now, (round_trip, self.joined.as_ref()?.tick_rate), &self.config.blend);
         Some(&self.clock)

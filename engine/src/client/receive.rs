@@ -15,7 +15,7 @@ use crate::wire::{Close, Codebook, Header, Note};
 impl Client {
     /// Takes a datagram that arrived at `now`.
     pub fn receive(&mut self, now: Time, datagram: &[u8]) -> Result<(), ReceiveError> {
-        self.now = self.now.max(now);
+        self.note_time(now);
         self.stats.bytes_received += datagram.len() as u64;
         let input = &mut BitReader::new(datagram);
         let result = match DatagramKind::read(input) {

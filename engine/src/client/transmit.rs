@@ -16,7 +16,7 @@ impl Client {
     /// Replaces the content of `out` with what to send now. Call it once in each frame, after
     /// receiving: the server's deltas and round trip depend on prompt ACKs.
     pub fn transmit(&mut self, now: Time, out: &mut Datagrams) {
-        self.now = self.now.max(now);
+        self.note_time(now);
         out.clear();
         if self.now > *self.heard.get_or_insert(self.now) + self.config.timeout {
             self.disconnect_with(DisconnectReason::TimedOut);

@@ -149,6 +149,14 @@ impl Channels {
         self.dropped_messages += (queued - self.unreliable.len()) as u64;
     }
 
+    /// The host has told the time for the first time: what was queued before counts from `now`.
+    pub fn start_clock(&mut self, now: Time) {
+        let by = now.since(Time::ZERO);
+        self.streams.iter_mut().for_each(|stream| stream.postpone(by));
+        let expiries = self.unreliable.iter_mut().flat_map(|parcel| &mut parcel.expires);
+        expiries.for_each(|expires| *expires += by);
+    }
+
     /// Drops the messages whose time is up.
     pub fn expire(&mut self, now: Time) {
         let is_alive = |parcel: &Parcel| parcel.expires.is_none_or(|expires| now <= expires);

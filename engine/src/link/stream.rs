@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::Item;
 use super::fragment::{Channel, Fragment, MAX_HEAD_BYTES};
@@ -126,6 +127,13 @@ impl Stream {
             is_done: false,
         });
         self.end() - 1
+    }
+
+    pub(super) fn postpone(&mut self, by: Duration) {
+        for message in &mut self.queue {
+            message.queued_at += by;
+            message.parcel.expires = message.parcel.expires.map(|expires| expires + by);
+        }
     }
 
     /// Whether the peer has this message and every one before it.

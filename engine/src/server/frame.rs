@@ -22,7 +22,7 @@ impl Server {
     /// become events. Call it before each tick, or more often.
     pub fn ingest(&mut self, now: Time) {
         let mut laps = Laps::start(self.config.stopwatch);
-        self.now = self.now.max(now);
+        self.note_time(now);
         let Self { world, config, tuner, sessions, batches, .. } = self;
         let frame = Frame { world, config, tuner, now: self.now, trims: false };
         let event_room =
@@ -96,9 +96,16 @@ impl Server {
         self.stats.publish();
     }
 
+    fn note_time(&mut self, now: Time) {
+        if self.last_tick.is_none() && self.now == Time::ZERO {
+            self.sessions.iter_mut().for_each(|session| session.link.channels.start_clock(now));
+        }
+        self.now = self.now.max(now);
+    }
+
     /// Ends the game's writing of this tick.
     fn seal(&mut self, now: Time) {
-        self.now = self.now.max(now);
+        self.note_time(now);
         let elapsed =
             self.last_tick.replace(self.now).map_or(Duration::ZERO, |last| self.now.since(last));
         let Self { world, sessions, holders, events, .. } = self;
