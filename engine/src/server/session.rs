@@ -277,10 +277,13 @@ impl Session {
                 .zip(room)
         {
             let is_reliable = channel != Channel::Unreliable;
+            // Unreliable calls leave a token for a reliable one, or a flood would starve it.
+            let reserved =
+                usize::from(!is_reliable && self.link.incoming.peek(Channel::Calls).is_some());
             while let Some(bytes) = self.link.incoming.peek(channel) {
                 let is_call =
                     matches!(Note::read(bytes), Ok((Note::Call { .. } | Note::Request { .. }, _)));
-                let is_allowed = *room > 0 && !(is_call && *calls == 0);
+                let is_allowed = *room > 0 && !(is_call && *calls <= reserved);
                 if is_reliable && !is_allowed {
                     break;
                 }
