@@ -288,19 +288,24 @@ impl Presence {
     /// relatives. `None` while some of their first state is not acknowledged.
     pub fn readiness(&self, world: &World, slot: u32) -> Option<Readiness> {
         let family = world.family(world.lineage(slot).last().unwrap_or(slot));
+        let reported = |member: u32| {
+            let report = self.readiness.get(&member);
+            report.filter(|(object, _)| *object == world.store.id_at(member)).map(|report| report.1)
+        };
+        // A relative holds nothing up once the nearest object above both is shown.
+        let matters = |member: u32| {
+            let fork =
+                world.lineage(member).find(|&above| world.lineage(slot).any(|own| own == above));
+            fork == Some(member)
+                || !matches!(fork.and_then(reported), Some(Readiness::Ready | Readiness::Degraded))
+        };
         let mut worst = Readiness::Ready;
-        for member in family
-            .into_iter()
-            .filter(|&member| self.views.in_scope(world.store.address(member)).is_some())
-        {
-            let reported = self
-                .readiness
-                .get(&member)
-                .filter(|(object, _)| *object == world.store.id_at(member))
-                .map(|&(_, reported)| reported);
+        for member in family.into_iter().filter(|&member| {
+            self.views.in_scope(world.store.address(member)).is_some() && matters(member)
+        }) {
             let needs_resources =
                 world.origin(member).is_some_and(|origin| origin.needs().next().is_some());
-            match reported.unwrap_or(if needs_resources {
+            match reported(member).unwrap_or(if needs_resources {
                 Readiness::Waiting
             } else {
                 Readiness::Ready

@@ -86,6 +86,8 @@ pub(crate) struct Object {
     pub type_index: u16,
     pub stage: Stage,
     pub is_owned: bool,
+    /// The server has been told its readiness, and so is told of every change.
+    is_reported: bool,
     units: SmallVec<[u32; 4]>,
     pub origin: Option<Box<Origin>>,
     /// Its despawn events that the game has not taken. It stays readable until it has.

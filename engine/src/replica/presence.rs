@@ -185,6 +185,7 @@ impl Replica {
                     type_index,
                     stage,
                     is_owned: false,
+                    is_reported: false,
                     units,
                     origin,
                     despawns: 0,

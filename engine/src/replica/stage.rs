@@ -47,8 +47,19 @@ impl Replica {
         let object = self.object(index);
         let needs_resources =
             object.origin.as_ref().is_some_and(|origin| origin.needs().next().is_some());
-        if needs_resources || object.stage == Stage::Cancelled || self.policy(object).is_none() {
+        let is_given_up = object.stage == Stage::Cancelled || self.policy(object).is_none();
+        let mut next = Some(index).filter(|_| needs_resources || is_given_up || object.is_reported);
+        // Only the client knows whether a parent was shown before this sub-object came.
+        for _ in 0..=MAX_SUB_OBJECT_DEPTH {
+            let Some(index) = next else { return };
+            let object = &mut self.objects.items[index as usize];
+            object.is_reported = true;
             self.stirs.unreported.insert(object.id);
+            next = object
+                .origin
+                .as_ref()
+                .and_then(|origin| origin.parent)
+                .and_then(|id| self.find(id));
         }
     }
 
