@@ -1,4 +1,12 @@
 //! A lock-free, data-oriented replication engine for game servers.
+//!
+//! Describe your objects with [`SyncTree`](macro@SyncTree) and build a [`Schema`]. A [`Server`] holds
+//! the world; in each frame it [ingests](Server::ingest), the game writes, and it
+//! [ticks](Server::tick). A [`Client`] holds one player's copy, and tells the game what happens to it
+//! as [`ClientEvent`]s. [`sim`] joins the two by bad links, for tests.
+//!
+//! The crate does no I/O, reads no clock and has no global state: the host brings the datagrams and
+//! the [`Time`]. It neither encrypts nor authenticates; `syncgrove-net` does both.
 
 #![forbid(unsafe_code)]
 

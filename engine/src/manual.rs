@@ -3,3 +3,9 @@
 #[cfg(feature = "schema-file")]
 #[doc = include_str!("../../docs/schemas.md")]
 struct Schemas;
+
+#[doc = include_str!("../../README.md")]
+struct Readme;
+
+#[doc = include_str!("../../docs/guide.md")]
+struct Guide;
