@@ -18,6 +18,7 @@
 //! ```
 
 mod bottleneck;
+mod check;
 mod link;
 mod link_config;
 #[cfg(test)]
@@ -26,6 +27,7 @@ mod rig;
 mod rng;
 
 pub use bottleneck::{CapacityTrace, HEADER_BYTES};
+pub use check::{Action, Checker, Promise, Violation};
 pub use link::{Link, LinkStats};
 pub use link_config::LinkConfig;
 pub use rig::{Rig, Seat};

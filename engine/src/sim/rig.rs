@@ -24,6 +24,8 @@ pub struct Seat {
     pub up: Link,
     /// What [`Rig::step`] has polled from the client. Clear it as you like.
     pub events: Vec<ClientEvent>,
+    /// While this is set the client does nothing, and its datagrams wait in the link.
+    pub is_stalled: bool,
 }
 
 impl Seat {
@@ -96,7 +98,7 @@ impl Rig {
         let (down, up) =
             (Link::new(link.clone(), self.rng.next_u64())?, Link::new(link, self.rng.next_u64())?);
         let (player, inbox) = self.server.connect(options)?;
-        self.seats.push(Seat { player, client, inbox, down, up, events: Vec::new() });
+        self.seats.push(Seat { player, client, inbox, down, up, events: Vec::new(), is_stalled: false });
         Ok(self.seats.len() - 1)
     }
 
@@ -105,7 +107,7 @@ impl Rig {
     pub fn step(&mut self) {
         self.tick();
         self.deliver();
-        for seat in &mut self.seats {
+        for seat in self.seats.iter_mut().filter(|seat| !seat.is_stalled) {
             seat.events.extend(std::iter::from_fn(|| seat.client.poll_event()));
         }
         self.transmit();
@@ -142,7 +144,7 @@ impl Rig {
 
     /// The clients receive what has arrived.
     pub fn deliver(&mut self) {
-        for seat in &mut self.seats {
+        for seat in self.seats.iter_mut().filter(|seat| !seat.is_stalled) {
             while let Some((arrived, datagram)) = seat.down.receive(self.now) {
                 // A refusal is the protocol at work, and the client counts it.
                 let _ = seat.client.receive(arrived, datagram);
@@ -152,7 +154,7 @@ impl Rig {
 
     /// The clients' datagrams enter the links.
     pub fn transmit(&mut self) {
-        for seat in &mut self.seats {
+        for seat in self.seats.iter_mut().filter(|seat| !seat.is_stalled) {
             seat.client.transmit(self.now, &mut self.upstream);
             self.upstream.iter().for_each(|datagram| seat.up.send(self.now, datagram));
         }

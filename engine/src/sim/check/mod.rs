@@ -1,0 +1,301 @@
+//! Holds a [`Rig`] to the contract, against a record of its own.
+
+mod calls;
+mod record;
+mod replica;
+mod scope;
+mod settle;
+#[cfg(test)]
+mod tests;
+mod writers;
+
+use std::collections::BTreeMap;
+
+use calls::Calls;
+use record::{Fields, Record, State};
+use replica::Watch;
+use writers::Writers;
+
+use super::Rig;
+use crate::schema::NodeSink;
+use crate::{
+    Call, Collection, DisconnectReason, Error, GroupId, GroupKind, Node, NodeId, ObjectId,
+    ObjectType, PlayerId, Recipients, Relevance, ServerEvent, SpawnOptions, SyncData, SyncTree,
+    Viewpoint, Visibility, WorldId,
+};
+
+/// A line of the contract.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Promise {
+    /// Once writes stop, every replica equals the server's state for its scope. So no write that
+    /// was lost, or did not fit, is forgotten.
+    Convergence,
+    /// After that, only keep-alives are sent.
+    Silence,
+    /// A unit on a replica equals the server's at one tick, which never goes back.
+    WholeStates,
+    /// A removed object stays removed, and a stale id is refused.
+    NoResurrection,
+    /// An object is spawned complete, then changes and is called, and is then despawned.
+    SpawnOrder,
+    /// A call runs at most once, after its state; a reliable one in order and before the despawn.
+    CallsFollowState,
+    /// Only the authority's writes count, and an orderly hand-over loses none.
+    OneWriter,
+    /// A player gets only the objects of its scope, and the nodes of its audience.
+    NothingLeaks,
+}
+
+/// A broken promise.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{promise:?}: {detail}")]
+#[non_exhaustive]
+pub struct Violation {
+    /// Which.
+    pub promise: Promise,
+    /// The player, the object, and what was seen.
+    pub detail: String,
+}
+
+macro_rules! require {
+    ($holds:expr, $promise:ident, $($detail:tt)*) => {
+        if !$holds {
+            return Err(Violation { promise: Promise::$promise, detail: format!($($detail)*) });
+        }
+    };
+}
+use require;
+
+/// An operation that has succeeded, named after its method and with its arguments.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Action<'a> {
+    /// `Server::begin_spawn`, with the id that it gave.
+    BeginSpawn(ObjectId, ObjectType, SpawnOptions<'a>),
+    /// `Server::finish_spawn`.
+    FinishSpawn(ObjectId),
+    /// `Server::despawn`.
+    Despawn(ObjectId),
+    /// `Server::define_archetype_from`.
+    DefineArchetype(&'a str, ObjectId),
+    /// `Server::remove`.
+    Remove(ObjectId, NodeId, u64),
+    /// `Server::set_owner`.
+    SetOwner(ObjectId, Option<PlayerId>),
+    /// `Server::set_relevance`.
+    SetRelevance(ObjectId, Relevance),
+    /// `Server::set_world`.
+    SetWorld(ObjectId, WorldId),
+    /// `Server::set_audience`.
+    SetAudience(ObjectId, Option<GroupId>),
+    /// `Server::set_visibility`.
+    SetVisibility(PlayerId, ObjectId, Visibility),
+    /// `Server::set_player_world`, or a connect into a world other than the default.
+    SetPlayerWorld(PlayerId, WorldId),
+    /// `Server::set_viewpoints`.
+    SetViewpoints(PlayerId, &'a [Viewpoint]),
+    /// `Server::create_group`, with the id that it gave.
+    CreateGroup(GroupId, GroupKind),
+    /// `Server::remove_group`.
+    RemoveGroup(GroupId),
+    /// `Server::join_group` if true, or else `Server::leave_group`.
+    SetMember(GroupId, PlayerId, bool),
+    /// `Server::add_to_group` if true, or else `Server::remove_from_group`.
+    SetInGroup(GroupId, ObjectId, bool),
+    /// `Server::correct`. Give its value to [`Checker::wrote`] as well.
+    Correct(ObjectId),
+    /// `Server::reject_write`.
+    RejectWrite(ObjectId),
+    /// `Client::resource_ready` if true, or else `Client::resource_unloaded`.
+    SetResource(PlayerId, &'a str, bool),
+}
+
+/// Checks a game on a [`Rig`] against the contract.
+///
+/// Tell it of each operation that succeeds and changes state or scope, and of each call. It keeps
+/// every value, so its memory grows with the run. Then use [`Self::step`] in place of the rig's,
+/// and end with [`Self::settle`].
+#[derive(Debug)]
+pub struct Checker {
+    record: Record,
+    watches: BTreeMap<PlayerId, Watch>,
+    calls: Calls,
+    writers: Writers,
+    /// The first operation that succeeded on something that does not exist.
+    impossible: Option<String>,
+}
+
+impl Checker {
+    /// Make it before anything is spawned.
+    pub fn new(rig: &Rig) -> Self {
+        let server = &rig.server;
+        let record = Record::new(server.schema().clone(), server.config(), server.current_tick());
+        let (watches, calls, writers, impossible) = Default::default();
+        Self { record, watches, calls, writers, impossible }
+    }
+
+    fn attempt(&mut self, what: impl std::fmt::Debug, run: impl FnOnce(&mut Self) -> Option<()>) {
+        if run(self).is_none() {
+            self.impossible.get_or_insert_with(|| format!("{what:?}"));
+        }
+    }
+
+    /// Records an operation that has no value of the game's.
+    pub fn note(&mut self, action: Action) {
+        self.attempt(action, |own| own.record.apply(action));
+        match action {
+            Action::Correct(object) => self.writers.overrule(&self.record, object),
+            Action::RejectWrite(object) => self.writers.reject(&mut self.record, object),
+            Action::SetResource(player, path, is_ready) => {
+                let watch = self.watches.entry(player).or_insert_with(|| Watch::new(player));
+                watch.set_resource(&self.record, path, is_ready);
+            }
+            _ => {}
+        }
+    }
+
+    /// Records `Server::spawn_with`.
+    pub fn spawned<T: SyncTree>(&mut self, object: ObjectId, tree: &T, options: SpawnOptions) {
+        self.attempt(("a spawn", object), |own| {
+            let paths: Vec<_> = options.resources.iter().copied().chain(options.archetype).collect();
+            let options = SpawnOptions { archetype: None, resources: &paths, ..options };
+            own.note(Action::BeginSpawn(object, own.record.schema.type_of::<T>()?, options));
+            tree.write_nodes(&mut Nodes(own, object)).ok()?;
+            own.record.apply(Action::FinishSpawn(object))
+        });
+    }
+
+    /// Records a write of the server's: `set`, `teleport`, `correct`, or one through a `Writer`.
+    pub fn wrote<T: SyncData>(&mut self, object: ObjectId, node: Node<T>, value: &T) {
+        self.attempt(("a write", object, node), |Self { record, .. }| {
+            let fields = Fields::quantize(&record.node(object, node.id())?.set, value)?;
+            record.write(object, node.id(), |state| *state = State::Data(fields))
+        });
+    }
+
+    /// Records `Server::insert`, or `Server::push` with the key that it gave.
+    pub fn inserted<T: SyncData>(
+        &mut self,
+        object: ObjectId,
+        collection: Collection<T>,
+        key: u64,
+        value: &T,
+    ) {
+        self.attempt(("an insert", object, collection), |Self { record, .. }| {
+            let fields = Fields::quantize(&record.node(object, collection.id())?.set, value)?;
+            record.write(object, collection.id(), |state| {
+                if let State::Elements(elements) = state {
+                    elements.insert(key, fields);
+                }
+            })
+        });
+    }
+
+    /// Records `Server::call`.
+    pub fn called<T: SyncData>(
+        &mut self,
+        rig: &Rig,
+        object: ObjectId,
+        call: Call<T>,
+        args: &T,
+        recipients: Recipients,
+    ) {
+        self.attempt(("a call", object, call), |Self { record, calls, .. }| {
+            record.living(object)?;
+            let players = rig.seats.iter().map(|seat| seat.player);
+            calls.send_down(record, (object, call, args), recipients, players)
+        });
+    }
+
+    /// Records `Client::set` or `Client::teleport`.
+    pub fn player_wrote<T: SyncData>(
+        &mut self,
+        player: PlayerId,
+        object: ObjectId,
+        node: Node<T>,
+        value: &T,
+    ) {
+        let layout = self.record.node(object, node.id());
+        if let Some(fields) = layout.and_then(|node| Fields::quantize(&node.set, value)) {
+            self.writers.offer(player, object, node.id(), State::Data(fields));
+        }
+    }
+
+    /// Records `Client::call`.
+    pub fn player_called<T: SyncData>(
+        &mut self,
+        player: PlayerId,
+        object: ObjectId,
+        call: Call<T>,
+        args: &T,
+    ) {
+        self.attempt(("a player's call", object, call), |Self { record, calls, writers, .. }| {
+            calls.send_up(record, (object, call, args), player, writers.serial)
+        });
+    }
+
+    /// Does what [`Rig::step`] does, and checks all that the server and the clients then show.
+    pub fn step(&mut self, rig: &mut Rig) -> Result<(), Violation> {
+        let impossible = self.impossible.take();
+        require!(
+            impossible.is_none(),
+            NoResurrection,
+            "{} succeeded, but names something that does not exist",
+            impossible.unwrap_or_default()
+        );
+        rig.tick();
+        self.writers.end_tick();
+        self.take_server_events(rig)?;
+        self.record.tick = rig.server.current_tick();
+        rig.deliver();
+        for seat in rig.seats.iter_mut().filter(|seat| !seat.is_stalled) {
+            let watch = self.watches.entry(seat.player).or_insert_with(|| Watch::new(seat.player));
+            watch.follow(seat, &self.record, &mut self.calls, &mut self.writers)?;
+        }
+        rig.transmit();
+        rig.ingest();
+        self.take_server_events(rig)?;
+        self.writers.absorb(&mut self.record, &rig.server)
+    }
+
+    fn take_server_events(&mut self, rig: &mut Rig) -> Result<(), Violation> {
+        while let Some(event) = rig.server.poll_event() {
+            rig.events.push(event.clone());
+            match event {
+                ServerEvent::Call { player, call } => {
+                    let serial = self.calls.arrive(&self.record, &rig.server, player, &call)?;
+                    self.writers.flush(&self.record, player, call.object, serial);
+                }
+                ServerEvent::Written { player, object } => {
+                    self.writers.announce(&self.record, player, object)?
+                }
+                ServerEvent::AuthorityChanged { object, from, to, cause, .. } => {
+                    self.writers.hand_over(&self.record, object, (from, to), cause)?
+                }
+                ServerEvent::Mismatch { player, object, node, tick } => {
+                    require!(false, WholeStates, "{player} failed a checksum of {object}, {node:?}, {tick}")
+                }
+                ServerEvent::Disconnected { player, reason: DisconnectReason::Protocol(what) } => {
+                    require!(false, Convergence, "the session of {player} broke: {what}")
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+struct Nodes<'a>(&'a mut Checker, ObjectId);
+
+impl NodeSink for Nodes<'_> {
+    fn node<T: SyncData>(&mut self, node: Node<T>, value: &T) -> Result<(), Error> {
+        self.0.wrote(self.1, node, value);
+        Ok(())
+    }
+
+    fn element<T: SyncData>(&mut self, of: Collection<T>, key: u64, value: &T) -> Result<(), Error> {
+        self.0.inserted(self.1, of, key, value);
+        Ok(())
+    }
+}
