@@ -28,6 +28,7 @@ mod recovery;
 mod seat;
 mod seeded;
 mod sight;
+pub mod soak;
 mod source;
 mod stage;
 mod summary;

@@ -3,6 +3,7 @@
 mod flags;
 mod replay;
 mod run;
+mod soak;
 
 use std::io::{Write, stdout};
 use std::process::ExitCode;
@@ -32,6 +33,8 @@ enum Command {
     Run(run::Args),
     /// Replicate recorded motion
     Replay(replay::Args),
+    /// Check the contract on random games with random faults
+    Soak(soak::Args),
 }
 
 /// Runs the tool with the arguments of the process.
@@ -40,6 +43,7 @@ pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command.unwrap_or_else(default) {
         Command::Run(args) => args.execute(),
         Command::Replay(args) => args.execute(),
+        Command::Soak(args) => args.execute(),
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");

@@ -98,7 +98,15 @@ impl Rig {
         let (down, up) =
             (Link::new(link.clone(), self.rng.next_u64())?, Link::new(link, self.rng.next_u64())?);
         let (player, inbox) = self.server.connect(options)?;
-        self.seats.push(Seat { player, client, inbox, down, up, events: Vec::new(), is_stalled: false });
+        self.seats.push(Seat {
+            player,
+            client,
+            inbox,
+            down,
+            up,
+            events: Vec::new(),
+            is_stalled: false,
+        });
         Ok(self.seats.len() - 1)
     }
 

@@ -28,7 +28,10 @@ struct Made {
 }
 
 impl Made {
-    fn new<T: SyncData>(record: &Record, (id, call, args): (ObjectId, Call<T>, &T)) -> Option<Self> {
+    fn new<T: SyncData>(
+        record: &Record,
+        (id, call, args): (ObjectId, Call<T>, &T),
+    ) -> Option<Self> {
         let object_type = record.schema.layout().object_type(record.objects.get(&id)?.type_index);
         let (_, layout) = object_type.call(call.key)?;
         Some(Self {
@@ -71,10 +74,7 @@ impl Made {
 type Queues = BTreeMap<(PlayerId, ObjectId), Vec<Made>>;
 
 /// Takes the first call that matches, and the reliable ones that it has overtaken.
-fn take(
-    queue: Option<&mut Vec<Made>>,
-    is_it: impl Fn(&Made) -> bool,
-) -> Option<(Made, Vec<Made>)> {
+fn take(queue: Option<&mut Vec<Made>>, is_it: impl Fn(&Made) -> bool) -> Option<(Made, Vec<Made>)> {
     let queue = queue?;
     let index = queue.iter().position(is_it)?;
     let made = queue.remove(index);
@@ -151,7 +151,8 @@ impl Calls {
             (made.id, made.tick, Some(&made.args)) == (call.id, call.tick, args.as_ref())
         };
         let Some((made, overtaken)) = take(self.down.get_mut(&(player, id)), is_it) else {
-            let detail = format!("{player} ran {name} twice, out of order, or without being sent it");
+            let detail =
+                format!("{player} ran {name} twice, out of order, or without being sent it");
             return Err(Violation { promise: Promise::CallsFollowState, detail });
         };
         let skipped = overtaken.iter().find(|made| made.is_owed_to(record, watch, id, made.tick));
@@ -207,7 +208,10 @@ impl Calls {
         last: Tick,
     ) -> Result<(), Violation> {
         let player = watch.player;
-        let first = record.objects[&id].parent.map_or(last, |_| Tick(0)).max(record.objects[&id].born.unwrap_or_default());
+        let first = record.objects[&id]
+            .parent
+            .map_or(last, |_| Tick(0))
+            .max(record.objects[&id].born.unwrap_or_default());
         let mut left = self.down.get(&(player, id)).into_iter().flatten();
         let owed = left.find(|made| made.is_owed_to(record, watch, id, first));
         require!(owed.is_none(), CallsFollowState, "{player} despawned {id} before {owed:?}");
@@ -215,17 +219,30 @@ impl Calls {
     }
 
     /// Fails while a reliable call to or from this player has yet to run.
-    pub fn check_done(&self, record: &Record, watch: &Watch, client: &Client) -> Result<(), Violation> {
+    pub fn check_done(
+        &self,
+        record: &Record,
+        watch: &Watch,
+        client: &Client,
+    ) -> Result<(), Violation> {
         let player = watch.player;
         for (&(_, id), queue) in self.down.iter().filter(|(key, _)| key.0 == player) {
             let can_run = record.lineage(id).all(|id| policy(record, client, id).is_some())
                 && watch.has_resources(record, id);
             let owed = queue.iter().find(|made| made.is_owed_to(record, watch, id, made.tick));
-            require!(owed.is_none() || !can_run, CallsFollowState, "{player} never ran {owed:?} on {id}");
+            require!(
+                owed.is_none() || !can_run,
+                CallsFollowState,
+                "{player} never ran {owed:?} on {id}"
+            );
         }
         for (&(_, id), queue) in self.up.iter().filter(|(key, _)| key.0 == player) {
             let owed = queue.iter().find(|made| made.is_owed_by(record, player, id));
-            require!(owed.is_none(), CallsFollowState, "the server never ran {owed:?} of {player} on {id}");
+            require!(
+                owed.is_none(),
+                CallsFollowState,
+                "the server never ran {owed:?} of {player} on {id}"
+            );
         }
         Ok(())
     }

@@ -158,7 +158,8 @@ impl Checker {
     /// Records `Server::spawn_with`.
     pub fn spawned<T: SyncTree>(&mut self, object: ObjectId, tree: &T, options: SpawnOptions) {
         self.attempt(("a spawn", object), |own| {
-            let paths: Vec<_> = options.resources.iter().copied().chain(options.archetype).collect();
+            let paths: Vec<_> =
+                options.resources.iter().copied().chain(options.archetype).collect();
             let options = SpawnOptions { archetype: None, resources: &paths, ..options };
             own.note(Action::BeginSpawn(object, own.record.schema.type_of::<T>()?, options));
             tree.write_nodes(&mut Nodes(own, object)).ok()?;
@@ -230,9 +231,12 @@ impl Checker {
         call: Call<T>,
         args: &T,
     ) {
-        self.attempt(("a player's call", object, call), |Self { record, calls, writers, .. }| {
-            calls.send_up(record, (object, call, args), player, writers.serial)
-        });
+        self.attempt(
+            ("a player's call", object, call),
+            |Self { record, calls, writers, .. }| {
+                calls.send_up(record, (object, call, args), player, writers.serial)
+            },
+        );
     }
 
     /// Does what [`Rig::step`] does, and checks all that the server and the clients then show.
@@ -274,7 +278,11 @@ impl Checker {
                     self.writers.hand_over(&self.record, object, (from, to), cause)?
                 }
                 ServerEvent::Mismatch { player, object, node, tick } => {
-                    require!(false, WholeStates, "{player} failed a checksum of {object}, {node:?}, {tick}")
+                    require!(
+                        false,
+                        WholeStates,
+                        "{player} failed a checksum of {object}, {node:?}, {tick}"
+                    )
                 }
                 ServerEvent::Disconnected { player, reason: DisconnectReason::Protocol(what) } => {
                     require!(false, Convergence, "the session of {player} broke: {what}")
@@ -294,7 +302,12 @@ impl NodeSink for Nodes<'_> {
         Ok(())
     }
 
-    fn element<T: SyncData>(&mut self, of: Collection<T>, key: u64, value: &T) -> Result<(), Error> {
+    fn element<T: SyncData>(
+        &mut self,
+        of: Collection<T>,
+        key: u64,
+        value: &T,
+    ) -> Result<(), Error> {
         self.0.inserted(self.1, of, key, value);
         Ok(())
     }

@@ -155,7 +155,11 @@ impl Watch {
             }
             ClientEvent::Despawned { object } => {
                 news.despawned.insert(object);
-                require!(self.shown.remove(&object), SpawnOrder, "{player} despawned {object}, which it lacks");
+                require!(
+                    self.shown.remove(&object),
+                    SpawnOrder,
+                    "{player} despawned {object}, which it lacks"
+                );
                 let below = &record.objects[&object].children;
                 let left = below.iter().find(|child| self.shown.contains(child));
                 require!(left.is_none(), SpawnOrder, "{player} despawned {object} before {left:?}");
@@ -247,7 +251,11 @@ impl Watch {
             let exit = (record.ticks_from(last))
                 .take_while(|&tick| Some(tick) <= client.server_tick())
                 .find(|&tick| record.scope(player, id, tick) != Scope::In);
-            require!(exit.is_some(), NoResurrection, "{player} despawned {id}, which has been in its scope since {last}");
+            require!(
+                exit.is_some(),
+                NoResurrection,
+                "{player} despawned {id}, which has been in its scope since {last}"
+            );
             seen.removed = exit.unwrap_or_default();
         }
         calls.check_despawn(record, self, id, last)
@@ -263,13 +271,19 @@ impl Watch {
         writers: &Writers,
     ) -> Result<(), Violation> {
         let (player, seen) = (self.player, self.seen.entry(id).or_default());
-        for (node, timeline) in record.sent_nodes(id).filter(|(node, _)| knows(record, client, node)) {
+        for (node, timeline) in
+            record.sent_nodes(id).filter(|(node, _)| knows(record, client, node))
+        {
             let name = format_args!("`{}` of {id} at {player}", node.name);
             let tick = client.confirmed_tick(id, node.id);
             require!(tick.is_some(), SpawnOrder, "{name} has no state");
             let (tick, state) = (tick.unwrap_or_default(), confirmed(client, id, node));
             let before = seen.nodes.get(&node.id);
-            require!(tick >= seen.removed, NoResurrection, "{name} is from {tick}, before its removal");
+            require!(
+                tick >= seen.removed,
+                NoResurrection,
+                "{name} is from {tick}, before its removal"
+            );
             if before.is_some_and(|before| before.0 == tick && before.1 == state) {
                 continue;
             }
@@ -279,11 +293,24 @@ impl Watch {
                 "{name} went to {tick} from {before:?}"
             );
             let scope = if is_held { Record::access } else { Record::scope };
-            require!(scope(record, player, id, tick) != Scope::Out, NothingLeaks, "{name} is from {tick}, when it was out of scope");
+            require!(
+                scope(record, player, id, tick) != Scope::Out,
+                NothingLeaks,
+                "{name} is from {tick}, when it was out of scope"
+            );
             let is_meant = record.is_in_audience(player, id, node.audience, tick);
-            require!(is_meant || state.is_none(), NothingLeaks, "{name} is shown at {tick}, but is for {:?}", node.audience);
+            require!(
+                is_meant || state.is_none(),
+                NothingLeaks,
+                "{name} is shown at {tick}, but is for {:?}",
+                node.audience
+            );
             let expected = is_meant.then(|| timeline.at(tick));
-            require!(state.as_ref() == expected, WholeStates, "{name} is {state:?}, but at {tick} it was {expected:?}");
+            require!(
+                state.as_ref() == expected,
+                WholeStates,
+                "{name} is {state:?}, but at {tick} it was {expected:?}"
+            );
             let is_told = news.changed.contains(&(id, node.id))
                 || news.spawned.contains(&id)
                 || writers.has_had(player, id)

@@ -1,9 +1,7 @@
 //! Who should have what at a tick, worked out from the record alone.
 
 use super::record::{Record, State, Viewer};
-use crate::{
-    Audience, GroupKind, ObjectId, PlayerId, Relevance, Tick, Value, Visibility, WorldId,
-};
+use crate::{Audience, GroupKind, ObjectId, PlayerId, Relevance, Tick, Value, Visibility, WorldId};
 
 /// The engine measures distances in `f32`.
 const DISTANCE_TOLERANCE: f64 = 1e-4;

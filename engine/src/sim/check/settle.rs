@@ -50,7 +50,11 @@ impl Checker {
         let record = &self.record;
         for &id in record.objects.keys() {
             let exists = record.living(id).is_some();
-            require!(rig.server.contains(id) == exists, NoResurrection, "the server and the record differ on whether {id} exists");
+            require!(
+                rig.server.contains(id) == exists,
+                NoResurrection,
+                "the server and the record differ on whether {id} exists"
+            );
             let holder = self.writers.holder(id);
             require!(
                 holder.is_none_or(|player| rig.server.is_in_scope(player, id)),
@@ -71,7 +75,13 @@ impl Checker {
         Ok(())
     }
 
-    fn check_copy(&self, rig: &Rig, seat: &Seat, watch: &Watch, id: ObjectId) -> Result<(), Violation> {
+    fn check_copy(
+        &self,
+        rig: &Rig,
+        seat: &Seat,
+        watch: &Watch,
+        id: ObjectId,
+    ) -> Result<(), Violation> {
         let (record, player, client) = (&self.record, seat.player, &seat.client);
         let scope = record.scope(player, id, record.tick);
         let explanation = || rig.server.explain(player, id);
@@ -86,15 +96,28 @@ impl Checker {
                 "{player} lacks {id}; the server says {:?}",
                 explanation()
             );
-            require!(!rig.server.is_ready(player, id), Convergence, "{player} lacks {id}, but the server says that it is ready");
-            require!(self.writers.holder(id) != Some(player), OneWriter, "{player} lacks {id}, but has authority over it");
+            require!(
+                !rig.server.is_ready(player, id),
+                Convergence,
+                "{player} lacks {id}, but the server says that it is ready"
+            );
+            require!(
+                self.writers.holder(id) != Some(player),
+                OneWriter,
+                "{player} lacks {id}, but has authority over it"
+            );
             return Ok(());
         }
         let is_called = self.calls.has_held(player, record.top(id));
         if !watch.has_resources(record, id) && is_called && scope == Scope::Out {
             return Ok(());
         }
-        require!(scope != Scope::Out, Convergence, "{player} keeps {id}; the server says {:?}", explanation());
+        require!(
+            scope != Scope::Out,
+            Convergence,
+            "{player} keeps {id}; the server says {:?}",
+            explanation()
+        );
         require!(
             rig.server.is_ready(player, id) || !watch.has_resources(record, id),
             Convergence,
@@ -102,14 +125,19 @@ impl Checker {
             explanation()
         );
         let gets = |audience| record.is_in_audience(player, id, audience, record.tick);
-        require!(client.is_owner(id) == gets(Audience::Owner), Convergence, "{player} is wrong on whether it owns {id}");
+        require!(
+            client.is_owner(id) == gets(Audience::Owner),
+            Convergence,
+            "{player} is wrong on whether it owns {id}"
+        );
         let holder = self.writers.holder(id);
         require!(
             client.has_authority(id) == (holder == Some(player)),
             OneWriter,
             "{player} is wrong on whether it writes {id}, which {holder:?} does"
         );
-        for (node, values) in record.sent_nodes(id).filter(|(node, _)| knows(record, client, node)) {
+        for (node, values) in record.sent_nodes(id).filter(|(node, _)| knows(record, client, node))
+        {
             let state = match node.shape {
                 Shape::Data => client.get(id, Node::new(node.id.0)).map(Fields).map(State::Data),
                 _ => confirmed(client, id, node),
@@ -131,7 +159,11 @@ impl Checker {
 /// `counts` has each seat's datagrams so far.
 fn check_quiet(rig: &Rig, counts: &mut [u32]) -> Result<(), Violation> {
     let stats = rig.server.tick_stats();
-    require!(stats.creates + stats.deltas + stats.absolutes == 0, Silence, "records are still sent: {stats:?}");
+    require!(
+        stats.creates + stats.deltas + stats.absolutes == 0,
+        Silence,
+        "records are still sent: {stats:?}"
+    );
     // Checksums never stop.
     if rig.server.config().checksums_per_tick > 0 {
         return Ok(());

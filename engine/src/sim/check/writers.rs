@@ -39,7 +39,10 @@ pub(super) struct Writers {
     authors: BTreeMap<(PlayerId, ObjectId), Author>,
 }
 
-fn writable(record: &Record, id: ObjectId) -> impl Iterator<Item = (&NodeLayout, &Timeline<State>)> {
+fn writable(
+    record: &Record,
+    id: ObjectId,
+) -> impl Iterator<Item = (&NodeLayout, &Timeline<State>)> {
     let layout = record.schema.layout();
     record.nodes(id).filter(|(node, _)| layout.table(node.table).def.client_writable)
 }
@@ -111,9 +114,15 @@ impl Writers {
     }
 
     /// The server says that a player has written.
-    pub fn announce(&mut self, record: &Record, player: PlayerId, id: ObjectId) -> Result<(), Violation> {
+    pub fn announce(
+        &mut self,
+        record: &Record,
+        player: PlayerId,
+        id: ObjectId,
+    ) -> Result<(), Violation> {
         let Some(tenure) = self.tenures.get_mut(&id).filter(|own| own.player == player) else {
-            let detail = format!("the server took a write to {id} from {player}, who lacks authority");
+            let detail =
+                format!("the server took a write to {id} from {player}, who lacks authority");
             return Err(Violation { promise: Promise::OneWriter, detail });
         };
         let nodes = writable(record, id).map(|(node, values)| (node.id, values.newest().clone()));
@@ -127,7 +136,11 @@ impl Writers {
         for (&id, tenure) in &self.tenures {
             let (player, mut taken) = (tenure.player, Vec::new());
             let holder = server.authority(id);
-            require!(holder == Some(player), OneWriter, "{id} went from {player} to {holder:?} without an event");
+            require!(
+                holder == Some(player),
+                OneWriter,
+                "{id} went from {player} to {holder:?} without an event"
+            );
             let author = self.authors.entry((player, id)).or_default();
             for (node, values) in writable(record, id) {
                 let state = server.get(id, Node::new(node.id.0)).map(Fields).map(State::Data);
@@ -148,7 +161,11 @@ impl Writers {
                     OneWriter,
                     "{name}, which is no announced write of {player} in its present epoch"
                 );
-                require!(!is_owed || index.is_some(), CallsFollowState, "{name}: a call of {player} overtook {offers:?}");
+                require!(
+                    !is_owed || index.is_some(),
+                    CallsFollowState,
+                    "{name}: a call of {player} overtook {offers:?}"
+                );
                 if has_changed {
                     offers.drain(..index.unwrap_or(0));
                     taken.extend(state.map(|state| (node.id, state)));
@@ -163,7 +180,12 @@ impl Writers {
 
     /// Fails unless the server has the authority's last writes. Those to migrate-only nodes count
     /// only if it `has_ended`.
-    pub fn check_taken(&self, record: &Record, id: ObjectId, has_ended: bool) -> Result<(), Violation> {
+    pub fn check_taken(
+        &self,
+        record: &Record,
+        id: ObjectId,
+        has_ended: bool,
+    ) -> Result<(), Violation> {
         let Some(tenure) = self.tenures.get(&id) else { return Ok(()) };
         let (player, author) = (tenure.player, &self.authors[&(tenure.player, id)]);
         for (node, values) in writable(record, id) {
@@ -189,7 +211,11 @@ impl Writers {
         cause: HandOverCause,
     ) -> Result<(), Violation> {
         let holder = self.holder(id);
-        require!(holder == from, OneWriter, "{id} was handed over by {from:?}, but {holder:?} had it");
+        require!(
+            holder == from,
+            OneWriter,
+            "{id} was handed over by {from:?}, but {holder:?} had it"
+        );
         if matches!(cause, HandOverCause::Orderly | HandOverCause::Released) {
             self.check_taken(record, id, true)?;
         }
@@ -210,7 +236,8 @@ impl Writers {
         player: PlayerId,
         id: ObjectId,
     ) -> Result<(), Violation> {
-        let tenure = self.tenures.get(&id).filter(|own| own.player == player);
+        let tenure =
+            record.living(id).and(self.tenures.get(&id)).filter(|own| own.player == player);
         let author = self.authors.get(&(player, id)).filter(|own| own.unheard == 0);
         let Some((tenure, author)) = tenure.zip(author).filter(|_| client.has_authority(id)) else {
             return Ok(());

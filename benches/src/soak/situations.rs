@@ -1,0 +1,56 @@
+//! Counts how often the rare situations come up, so that a soak which misses one is noticed.
+
+use std::collections::BTreeMap;
+
+use syncgrove::{ClientEvent, DisconnectReason, HandOverCause, ServerEvent};
+
+/// By situation, the times that it came up. One that was looked for in vain has zero.
+#[derive(Clone, Debug, Default)]
+pub struct Situations(pub BTreeMap<&'static str, u64>);
+
+impl Situations {
+    pub(super) fn count(&mut self, situation: &'static str, times: impl Into<u64>) {
+        *self.0.entry(situation).or_default() += times.into();
+    }
+
+    pub(super) fn see_server(&mut self, event: &ServerEvent) {
+        match event {
+            ServerEvent::AuthorityChanged { from, to, cause, .. } => {
+                use HandOverCause::*;
+                let is_direct = from.and(*to).is_some() && *cause == Orderly;
+                self.count("orderly hand-over between players", is_direct);
+                self.count("authority released", *cause == Released);
+                self.count("authority timed out", *cause == TimedOut);
+                self.count("authority disconnected", *cause == Disconnected);
+                self.count("authority out of scope", *cause == OutOfScope);
+            }
+            ServerEvent::Disconnected { reason, .. } => {
+                self.count("session timed out", *reason == DisconnectReason::TimedOut);
+                self.count("queue overflowed", *reason == DisconnectReason::QueueOverflow);
+            }
+            ServerEvent::Written { .. } => self.count("player's write taken", true),
+            ServerEvent::Call { .. } => self.count("player's call run", true),
+            _ => {}
+        }
+    }
+
+    pub(super) fn see_client(&mut self, event: &ClientEvent) {
+        let situation = match event {
+            ClientEvent::Spawned { placed: Some(_), .. } => "placed object matched",
+            ClientEvent::Spawned { waited, .. } if !waited.is_zero() => {
+                "spawn waited for resources"
+            }
+            ClientEvent::Element(_) => "element changed",
+            ClientEvent::Call(_) => "server's call run",
+            ClientEvent::OwnershipChanged { .. } => "ownership changed",
+            ClientEvent::ResourcesReady { .. } => "degraded object completed",
+            ClientEvent::SpawnCancelled { .. } => "spawn cancelled",
+            ClientEvent::Destroyed { .. } => "placed object destroyed",
+            ClientEvent::ReferenceResolved { .. } => "reference resolved",
+            ClientEvent::ReferenceBroken { .. } => "reference broken",
+            ClientEvent::WriteOverruled { .. } => "write overruled",
+            _ => return,
+        };
+        self.count(situation, true);
+    }
+}
