@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
-use crate::ids::{ObjectId, Tick, Time};
+use crate::ids::{Address, ObjectId, Tick, Time};
 use crate::interest::World;
 use crate::limits::MAX_CALLED_OBJECTS;
 use crate::link::{Channel, Channels, Parcel};
@@ -33,10 +34,19 @@ fn count_down(counts: &mut FxHashMap<u32, u32>, slot: u32) -> bool {
     is_last && counts.remove(&slot).is_some()
 }
 
+/// The lane and the last change of each of the object's units.
+fn last_changes(world: &World, object: ObjectId) -> impl Iterator<Item = (Address, Tick)> {
+    let (store, row) = (&world.store, world.store.slot(object.slot()).row);
+    let rows = store.tables_of(object.slot()).map(move |table| store.row(table, row));
+    rows.map(|row| (row.address(), row.last_change(store.tick)))
+}
+
 /// An object's newest call.
 struct Pending {
     message: u64,
     tick: Tick,
+    /// Each unit's last change before it. A later change may never be sent to this player.
+    follows: SmallVec<[Tick; 2]>,
 }
 
 #[derive(Default)]
@@ -66,7 +76,9 @@ impl PendingCalls {
             self.called.push(object);
         }
         let Some(message) = message else { return };
-        if self.by_object.insert(object, Pending { message, tick: world.store.tick }).is_none() {
+        let follows = last_changes(world, object).map(|(_, tick)| tick).collect();
+        let pending = Pending { message, tick: world.store.tick, follows };
+        if self.by_object.insert(object, pending).is_none() {
             for slot in world.lineage(object.slot()) {
                 let count = self.holds.entry(slot).or_default();
                 *count += 1;
@@ -91,16 +103,9 @@ impl PendingCalls {
             return;
         }
         let store = &world.store;
-        let followed = |object: ObjectId, tick: Tick| {
-            let row = store.slot(object.slot()).row;
-            store
-                .tables_of(object.slot())
-                .map(move |table| store.row(table, row))
-                .map(move |row| (row.address(), row.last_change(store.tick).min(tick)))
-        };
         for object in self.called.drain(..).filter(|&object| store.find_kept(object).is_some()) {
             presence.views.is_alarmed = true;
-            for (address, tick) in followed(object, store.tick) {
+            for (address, tick) in last_changes(world, object) {
                 if let Some(at) = presence
                     .views
                     .in_scope(address)
@@ -115,8 +120,10 @@ impl PendingCalls {
                 && presence.locate(world, object).is_none();
             let has_run = || match presence.readiness(world, object.slot()) {
                 Some(Readiness::Cancelled) => true,
-                Some(Readiness::Ready | Readiness::Degraded) => followed(object, pending.tick)
-                    .all(|(address, tick)| presence.has_state(world, address, tick)),
+                Some(Readiness::Ready | Readiness::Degraded) => store
+                    .addresses(object.slot())
+                    .zip(&pending.follows)
+                    .all(|(address, &tick)| presence.has_state(world, address, tick)),
                 Some(Readiness::Waiting) | None => false,
             };
             if is_revoked {
