@@ -1,0 +1,98 @@
+//! The QUIC and TLS settings that both ends share.
+
+use std::any::Any;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use quinn_proto::congestion::{Controller, ControllerFactory};
+use quinn_proto::{AckFrequencyConfig, TransportConfig};
+use rustls::crypto::CryptoProvider;
+use rustls::{ConfigBuilder, ConfigSide, WantsVerifier, WantsVersions};
+
+use crate::MAX_TOKEN_BYTES;
+
+/// For ALPN. The engine's own handshake carries the wire version.
+pub(crate) const PROTOCOL: &[u8] = b"syncgrove/1";
+/// The name in a self-signed certificate.
+pub(crate) const PINNED_NAME: &str = "localhost";
+/// What QUIC's smallest packet of 1,200 bytes carries for the engine, with the longest headers.
+pub(crate) const BASE_DATAGRAM_BYTES: usize = 1150;
+/// More than the engine makes for one peer in one tick, so that quinn itself never drops any.
+pub(crate) const SEND_BUFFER_BYTES: usize = 2 << 20;
+
+#[allow(deprecated, reason = "ring has no post-quantum key exchange, as the manual says")]
+pub(crate) fn provider() -> Arc<CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
+}
+
+pub(crate) fn tls13<S: ConfigSide>(
+    builder: ConfigBuilder<S, WantsVersions>,
+) -> ConfigBuilder<S, WantsVerifier> {
+    builder.with_protocol_versions(&[&rustls::version::TLS13]).expect("ring has TLS 1.3")
+}
+
+/// What a datagram to a client costs besides its own bytes.
+pub(crate) fn datagram_overhead(local: SocketAddr) -> usize {
+    // Flags, packet number, frame header and tag. Clients use no connection id.
+    const QUIC: usize = 1 + 2 + 3 + 16;
+    QUIC + if local.is_ipv4() { 28 } else { 48 }
+}
+
+/// Without a `window`, Cubic finds one.
+pub(crate) fn transport(incoming_streams: u8, window: Option<usize>) -> Arc<TransportConfig> {
+    // ACKs ride on each frame's datagrams, so neither a count nor a gap needs one of its own.
+    let mut acks = AckFrequencyConfig::default();
+    acks.ack_eliciting_threshold(16u8.into()).reordering_threshold(0u8.into());
+    // One byte more than a token, so that a longer one is seen and refused.
+    let token_window = (MAX_TOKEN_BYTES as u32 + 1).into();
+    let mut config = TransportConfig::default();
+    config
+        .max_concurrent_bidi_streams(0u8.into())
+        .max_concurrent_uni_streams(incoming_streams.into())
+        .stream_receive_window(token_window)
+        .receive_window(token_window)
+        // The engine's timeouts and the handshake's deadline are the only ones.
+        .max_idle_timeout(None)
+        .initial_rtt(Duration::from_millis(100))
+        .ack_frequency_config(Some(acks))
+        .datagram_receive_buffer_size(Some(64 << 10))
+        .datagram_send_buffer_size(SEND_BUFFER_BYTES);
+    if let Some(bytes) = window {
+        config.congestion_controller_factory(Arc::new(FixedWindow(bytes as u64)));
+    }
+    Arc::new(config)
+}
+
+/// Bounds the bytes in flight, and leaves the rate to the engine. A controller that takes every loss
+/// for congestion would hold a lossy radio link to a few packets in each round trip.
+#[derive(Clone, Copy)]
+struct FixedWindow(u64);
+
+impl ControllerFactory for FixedWindow {
+    fn build(self: Arc<Self>, _now: Instant, _mtu: u16) -> Box<dyn Controller> {
+        self.clone_box()
+    }
+}
+
+impl Controller for FixedWindow {
+    fn on_congestion_event(&mut self, _now: Instant, _sent: Instant, _lasts: bool, _lost: u64) {}
+
+    fn on_mtu_update(&mut self, _mtu: u16) {}
+
+    fn window(&self) -> u64 {
+        self.0
+    }
+
+    fn initial_window(&self) -> u64 {
+        self.0
+    }
+
+    fn clone_box(&self) -> Box<dyn Controller> {
+        Box::new(*self)
+    }
+
+    fn into_any(self: Box<Self>) -> Box<dyn Any> {
+        self
+    }
+}

@@ -1,0 +1,158 @@
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
+use std::time::Duration;
+
+use syncgrove::{ClientEvent, Config, DisconnectReason, PlayerOptions, Schema, SyncTree};
+use syncgrove_net::{
+    Identity, JoinError, MAX_TOKEN_BYTES, NetClient, NetConfig, NetError, NetServer,
+};
+
+use crate::game::*;
+use crate::relay;
+
+#[test]
+fn clients_join_over_ipv4_and_ipv6_and_converge() {
+    let mut addresses = vec![loopback()];
+    let ipv6 = SocketAddr::from((Ipv6Addr::LOCALHOST, 0));
+    // Containers often have no IPv6.
+    addresses.extend(UdpSocket::bind(ipv6).map(|_| ipv6));
+    for address in addresses {
+        let identity = Identity::self_signed().unwrap();
+        let mut game = Game::of(listen(address, &identity, |_, _| {}), identity);
+        game.spawn(300);
+        (0..3).for_each(|_| _ = game.join());
+        game.play(10, |_| {});
+        game.run_until(Game::is_in_sync);
+    }
+}
+
+#[test]
+fn a_refused_token_gives_the_games_reason_and_makes_no_player() {
+    let mut game = Game::new();
+    game.knock(game.server.address(), &game.trust(), b"forged");
+    assert_eq!(game.await_failure(), JoinError::Refused("unknown ticket".into()));
+    game.frame();
+    let reason = DisconnectReason::ClosedByServer("unknown ticket".into());
+    assert_eq!(game.client_events, [ClientEvent::Disconnected { reason }]);
+    assert_eq!((game.server.players().count(), game.server_events.len()), (0, 0));
+}
+
+#[test]
+fn tokens_arrive_whole_from_empty_up_to_the_limit() {
+    let mut game = Game::new();
+    let mut token: Vec<_> = TOKEN.iter().copied().cycle().take(MAX_TOKEN_BYTES).collect();
+    game.knock(game.server.address(), &game.trust(), &token);
+    game.await_last();
+    game.knock(game.server.address(), &game.trust(), b"");
+    game.await_failure();
+    assert_eq!(game.tokens, [token.clone(), Vec::new()]);
+
+    token.push(0);
+    let (address, trust) = (game.server.address(), game.trust());
+    let error = NetClient::connect(address, &trust, &token, schema(), client_config()).unwrap_err();
+    assert_eq!(error.to_string(), "bytes in a join token: the limit is 8192");
+}
+
+#[test]
+fn a_full_server_says_so_until_a_player_leaves() {
+    let mut game = Game::with(|config, _| config.max_players = 1);
+    let first = game.join();
+    game.knock(game.server.address(), &game.trust(), TOKEN);
+    assert_eq!(game.await_failure(), JoinError::ServerFull);
+    game.clients.clear();
+    game.await_end(first);
+    assert_ne!(game.join(), first);
+}
+
+#[test]
+fn a_server_that_fills_while_a_token_is_checked_says_that_it_is_full() {
+    let mut game = Game::with(|config, _| config.max_players = 1);
+    game.decides_joins = false;
+    let [first, second] = [(); 2].map(|()| {
+        game.knock(game.server.address(), &game.trust(), TOKEN);
+        game.wait_for(|game| game.server.poll_join())
+    });
+    assert_eq!(first.address().ip(), Ipv4Addr::LOCALHOST);
+    game.server.accept(first, PlayerOptions::default()).unwrap();
+    game.server.accept(second, PlayerOptions::default()).unwrap_err();
+    assert_eq!(game.await_failure(), JoinError::ServerFull);
+}
+
+#[test]
+fn a_request_that_is_dropped_or_never_decided_is_refused() {
+    let mut game = Game::new();
+    game.decides_joins = false;
+    game.knock(game.server.address(), &game.trust(), TOKEN);
+    drop(game.wait_for(|game| game.server.poll_join()));
+    assert_eq!(game.await_failure(), JoinError::Refused("no reason was given".into()));
+
+    let mut game = Game::with(|_, net| net.join_timeout = Duration::from_secs(4));
+    game.decides_joins = false;
+    game.knock(game.server.address(), &game.trust(), TOKEN);
+    let request = game.wait_for(|game| game.server.poll_join());
+    let why = "the join was not decided in time";
+    assert_eq!(game.await_failure(), JoinError::Refused(why.into()));
+    let late = game.server.accept(request, PlayerOptions::default()).unwrap();
+    assert_eq!(game.await_end(late), DisconnectReason::ClosedByServer(why.into()));
+}
+
+#[test]
+fn a_client_past_the_cap_on_handshakes_gets_in_when_there_is_room() {
+    let mut game = Game::with(|_, net| net.max_pending = 1);
+    game.decides_joins = false;
+    game.knock(game.server.address(), &game.trust(), TOKEN);
+    let first = game.wait_for(|game| game.server.poll_join());
+    game.knock(game.server.address(), &game.trust(), TOKEN);
+    game.run_until(|game| game.server.net_stats().handshakes_deferred > 1);
+    assert!(game.server.poll_join().is_none());
+    game.server.accept(first, PlayerOptions::default()).unwrap();
+    game.decides_joins = true;
+    game.run_until(Game::is_in_sync);
+}
+
+#[test]
+fn a_port_in_use_is_named_and_is_free_once_its_server_is_dropped() {
+    let Game { server, identity, .. } = Game::new();
+    let address = server.address();
+    let bind =
+        || NetServer::bind(address, &identity, schema(), Config::default(), NetConfig::default());
+    assert!(matches!(bind(), Err(NetError::PortInUse(named)) if named == address));
+    drop(server);
+    bind().unwrap();
+}
+
+#[test]
+fn a_setting_out_of_range_is_named() {
+    let (identity, mut net) = (Identity::self_signed().unwrap(), NetConfig::default());
+    net.threads = 0;
+    let error = NetServer::bind(loopback(), &identity, schema(), Config::default(), net);
+    assert_eq!(error.unwrap_err().to_string(), "threads must be from 1 to 256");
+}
+
+#[test]
+fn an_incompatible_schema_names_the_field_on_both_ends() {
+    #[derive(SyncTree)]
+    struct Barrel {
+        #[sync(id = 2, max_len = 8)]
+        mark: String,
+    }
+    let (mut game, other) = (Game::new(), Schema::builder().register::<Barrel>(1).build().unwrap());
+    let (address, trust) = (game.server.address(), game.trust());
+    game.clients.push(NetClient::connect(address, &trust, TOKEN, other, client_config()).unwrap());
+    let player = game.wait_for(|game| game.server.players().next());
+    let reason = game.await_end(player);
+    assert!(matches!(&reason, DisconnectReason::IncompatibleSchema(text) if text.contains("mark")));
+    assert_eq!(game.clients[0].disconnect_reason(), Some(&reason));
+}
+
+#[test]
+fn a_silent_address_is_named() {
+    let (silent, mut config) = (relay::socket(), client_config());
+    config.timeout = Duration::from_millis(200);
+    let (address, trust) = (silent.local_addr().unwrap(), Game::new().trust());
+    let mut clients = [NetClient::connect(address, &trust, TOKEN, schema(), config).unwrap()];
+    let failure = eventually(|| {
+        run_clients(&mut clients);
+        clients[0].receive().err()
+    });
+    assert_eq!(failure, JoinError::NoAnswer(address));
+}
