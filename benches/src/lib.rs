@@ -19,6 +19,7 @@ mod check;
 pub mod cli;
 pub mod heap;
 mod ledger;
+pub mod live;
 mod method;
 mod network;
 pub mod object;

@@ -23,7 +23,7 @@ use crate::source::{Changes, Plan, Source};
 use crate::{check, heap};
 
 /// The radius of a viewpoint that only steers priority, as every object is in scope anyway.
-const PRIORITY_RADIUS: f64 = 250.0;
+pub(crate) const PRIORITY_RADIUS: f64 = 250.0;
 
 static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
 

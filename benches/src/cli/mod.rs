@@ -1,6 +1,7 @@
 //! The command line. Each subcommand has a module with its arguments and an `execute`.
 
 mod flags;
+mod live;
 mod replay;
 mod run;
 mod soak;
@@ -35,6 +36,10 @@ enum Command {
     Replay(replay::Args),
     /// Check the contract on random games with random faults
     Soak(soak::Args),
+    /// Serve a seeded world over encrypted UDP, in real time
+    Serve(live::Serve),
+    /// Join `serve` with many clients, and verify their replicas
+    Bots(live::Bots),
 }
 
 /// Runs the tool with the arguments of the process.
@@ -44,6 +49,8 @@ pub fn main() -> ExitCode {
         Command::Run(args) => args.execute(),
         Command::Replay(args) => args.execute(),
         Command::Soak(args) => args.execute(),
+        Command::Serve(args) => args.execute(),
+        Command::Bots(args) => args.execute(),
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");

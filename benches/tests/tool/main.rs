@@ -1,3 +1,4 @@
 //! The tool, as a library and as a command.
 
+mod live;
 mod workload;
