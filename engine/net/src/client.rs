@@ -144,7 +144,10 @@ impl NetClient {
         if let Some(reason) = self.engine.disconnect_reason() {
             let has_begun = self.engine.server_tick().is_some();
             if !has_begun && *reason == DisconnectReason::TimedOut {
-                self.failure.get_or_insert(JoinError::NoAnswer(self.peer.quic.remote_address()));
+                self.failure.get_or_insert_with(|| match self.token {
+                    Some(_) => JoinError::NoAnswer(self.peer.quic.remote_address()),
+                    None => JoinError::Handshake("the server gave no verdict on the token".into()),
+                });
             }
             // Until then, the engine repeats the reason in its datagrams.
             if now >= *self.ended.get_or_insert(now) + LINGER || !has_begun {
