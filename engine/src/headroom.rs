@@ -6,6 +6,8 @@
 pub(crate) struct Headroom {
     peak: usize,
     capacity: usize,
+    /// The last review saw growth, and the load may not have reached its top yet.
+    is_settling: bool,
 }
 
 impl Headroom {
@@ -19,8 +21,10 @@ impl Headroom {
     #[inline]
     pub fn review(&mut self, capacity: usize, least: usize) -> Option<usize> {
         let wanted = (2 * std::mem::take(&mut self.peak)).max(least);
-        let has_grown = capacity != self.capacity && capacity < wanted;
-        let change = (has_grown || capacity > 4 * wanted).then_some(wanted);
+        let has_grown = capacity != self.capacity;
+        let is_tight = (has_grown || self.is_settling) && capacity * 8 < wanted * 7;
+        let change = (is_tight || capacity > 4 * wanted).then_some(wanted);
+        self.is_settling = has_grown || change.is_some();
         self.capacity = change.unwrap_or(capacity);
         change
     }

@@ -116,6 +116,11 @@ impl Link {
         self.flight.next()
     }
 
+    /// The packets before this one have arrived or never will.
+    pub fn passed(&self) -> Sequence {
+        Sequence(self.flight.newest_acknowledged().map_or(0, |newest| newest.0 + 1))
+    }
+
     pub fn has_room(&self, window: &AckWindow) -> bool {
         self.flight.has_room(window)
     }

@@ -1,8 +1,10 @@
 //! Finds the rate at which state does not queue in the network.
 
+use std::collections::VecDeque;
 use std::time::Duration;
 
 use crate::ids::Time;
+use crate::inbox::Sequence;
 use crate::link::Link;
 
 const MIN_ROUND: Duration = Duration::from_millis(100);
@@ -18,8 +20,27 @@ const MIN_BYTES_PER_SECOND: f64 = 6000.0;
 const STALL_BYTES: u64 = 4800;
 const STALL_GRACE: Duration = Duration::from_millis(150);
 
+/// Once the path has been congested, it is given no more than it delivers in a round trip and this.
+const WINDOW_SLACK: Duration = Duration::from_millis(130);
+const MIN_WINDOW_BYTES: f64 = 6000.0;
+/// Ticks whose packets are followed through the path.
+const MAX_BURSTS: usize = 1024;
+
+/// The link's totals after a tick that sent something, and when that was.
+#[derive(Clone, Copy)]
+struct Burst {
+    end: Sequence,
+    bytes_sent: u64,
+    at: Time,
+}
+
 #[derive(Default)]
 pub(super) struct Congestion {
+    /// Those that may still be in the path. A deep queue holds packets long after their timeout.
+    bursts: VecDeque<Burst>,
+    bytes_passed: u64,
+    /// In bytes per second, in the last two rounds.
+    delivered: [f64; 2],
     /// In bytes per second. `None` while the path has taken all that it was given.
     pub rate: Option<f64>,
     /// The rate grows fast up to here, and then carefully.
@@ -48,6 +69,7 @@ impl Congestion {
     #[inline]
     pub fn observe(&mut self, now: Time, link: &Link, sample: Option<Duration>) {
         let totals = link.totals;
+        let sample = self.follow_bursts(now, link, sample);
         if std::mem::replace(&mut self.seen_acknowledged, totals.packets_acknowledged)
             != totals.packets_acknowledged
             || sample.is_some()
@@ -72,7 +94,42 @@ impl Congestion {
         let queue = self.shortest_in_round.take().unwrap_or(sample).saturating_sub(floor);
         let is_lossy = self.judge_loss(totals.packets_acknowledged, totals.packets_lost);
         self.round_start = now;
-        self.adjust(acknowledged as f64 / elapsed.as_secs_f64(), queue, is_lossy);
+        self.delivered = [acknowledged as f64 / elapsed.as_secs_f64(), self.delivered[0]];
+        self.adjust(self.delivered[0], queue, is_lossy);
+    }
+
+    /// Returns the round trip, also of packets that were answered too late to give a `sample`.
+    #[inline]
+    fn follow_bursts(
+        &mut self,
+        now: Time,
+        link: &Link,
+        sample: Option<Duration>,
+    ) -> Option<Duration> {
+        let (end, bytes_sent) = (link.next_sequence(), link.totals.bytes_sent);
+        let is_new =
+            bytes_sent > self.bursts.back().map_or(self.bytes_passed, |last| last.bytes_sent);
+        if let Some(at) = link.last_sent.filter(|_| is_new) {
+            self.bursts.truncate(MAX_BURSTS - 1);
+            self.bursts.reserve(32usize.saturating_sub(self.bursts.len()));
+            self.bursts.push_back(Burst { end, bytes_sent, at });
+        }
+        let mut sent = None;
+        while let Some(burst) = self.bursts.pop_front_if(|burst| burst.end <= link.passed()) {
+            (self.bytes_passed, sent) = (burst.bytes_sent, Some(burst.at));
+        }
+        sample.or(sent.map(|sent| now.since(sent)))
+    }
+
+    /// The bytes that the path can be given before more of it is known to have passed.
+    #[inline]
+    pub fn window_room(&self, link: &Link, datagram_bytes: usize) -> usize {
+        let Some(floor) = self.rate.and(self.floor()) else { return usize::MAX };
+        let window =
+            self.delivered[0].max(self.delivered[1]) * (floor + WINDOW_SLACK).as_secs_f64();
+        let least = MIN_WINDOW_BYTES.max(2.0 * datagram_bytes as f64);
+        (window.max(least) as u64).saturating_sub(link.totals.bytes_sent - self.bytes_passed)
+            as usize
     }
 
     fn judge_loss(&mut self, acknowledged: u64, lost: u64) -> bool {
@@ -98,7 +155,8 @@ impl Congestion {
                 () if rate * 2.0 < self.safe_rate => 2.0,
                 () => 1.2,
             };
-            self.rate = Some(rate * growth).filter(|&rate| was_limiting || rate < 8.0 * delivered);
+            let ceiling = (8.0 * delivered).max(self.safe_rate).max(2.0 * MIN_BYTES_PER_SECOND);
+            self.rate = (was_limiting || rate < ceiling).then(|| (rate * growth).min(ceiling));
         }
     }
 

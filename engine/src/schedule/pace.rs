@@ -107,7 +107,9 @@ impl Pace {
         total = total.min(self.uplink_credit.map_or(usize::MAX, |credit| credit as usize));
         if backs_off {
             if let Some(rate) = self.congestion.rate {
-                total = total.min(fill(&mut self.network, rate));
+                total = total
+                    .min(fill(&mut self.network, rate))
+                    .min(self.congestion.window_room(link, depth));
             }
             total = if self.congestion.is_stalled(now, link) { 0 } else { total };
         }

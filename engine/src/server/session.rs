@@ -136,7 +136,7 @@ impl Session {
             call_tokens: Bucket::default(),
             ingested: None,
             heard: Time::ZERO,
-            datagram: Vec::new(),
+            datagram: Vec::with_capacity(256),
         }
     }
 
