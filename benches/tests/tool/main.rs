@@ -1,4 +1,8 @@
 //! The tool, as a library and as a command.
 
+mod checking;
+mod command_line;
 mod live;
+mod recordings;
+mod runs;
 mod workload;
