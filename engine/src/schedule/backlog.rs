@@ -202,15 +202,16 @@ impl Backlog {
 
     fn give_place(&mut self, to: Address, since: Time) {
         self.places.resize(self.places.len().max(to.block() as usize + 1), Place::default());
-        let (carried, queue) =
-            (&mut self.places[to.block() as usize].carried, &mut self.queues[EVERYTHING]);
-        if !carried.has(to.lane()) {
-            *carried |= to.mask();
-            queue.insert(
-                queue.partition_point(|entry| entry.since <= since),
-                Entry { since, owed: to.mask(), view: to.block(), is_carried: true },
-            );
+        // The lane's last occupant may have left a place behind, further back.
+        if self.places[to.block() as usize].carried.has(to.lane()) {
+            self.take_place(to);
         }
+        self.places[to.block() as usize].carried |= to.mask();
+        let queue = &mut self.queues[EVERYTHING];
+        queue.insert(
+            queue.partition_point(|entry| entry.since <= since),
+            Entry { since, owed: to.mask(), view: to.block(), is_carried: true },
+        );
     }
 
     /// The first entry of the tier with lanes left to pick, and those lanes.
@@ -249,7 +250,11 @@ impl Backlog {
             let best = (0..TIERS).rev().max_by_key(|&tier| score(tier)).unwrap_or(EVERYTHING);
             let is_older = fronts[best].is_some_and(|(entry, _)| oldest.since < entry.since)
                 && fronts[EVERYTHING].is_some();
-            let is_owed = is_older && self.credit > 0.0;
+            // Critical changes go first within the part of the budget that is not the oldest work's.
+            let unowed = ((bits as f64 * (1.0 - turn.policy.oldest_share)) as usize)
+                .saturating_sub(picker.bits);
+            let is_rushed = best == URGENT && unowed > 0;
+            let is_owed = is_older && self.credit > 0.0 && !is_rushed;
             let is_overdue = is_older
                 && best != URGENT
                 && turn.policy.max_state_age.is_some_and(|age| turn.now >= oldest.since + age);
@@ -257,7 +262,11 @@ impl Backlog {
             let Some((entry, lanes)) = fronts[tier] else { break };
 
             let (before, left) = (picker.bits, bits - picker.bits);
-            let room = if is_owed && !is_overdue { left.min(self.credit as usize) } else { left };
+            let room = match () {
+                () if is_rushed => unowed,
+                () if is_owed && !is_overdue => left.min(self.credit as usize),
+                () => left,
+            };
             picker.take(views, turn, entry.view, lanes.lowest(picker.lanes_for(room)));
             if tier == EVERYTHING {
                 self.credit = (self.credit - (picker.bits - before) as f64).max(-(bits as f64));
