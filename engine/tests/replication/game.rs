@@ -1,9 +1,9 @@
 //! The small game that these tests play.
 
-use std::time::Duration;
-
 use syncgrove::sim::{LinkConfig, Rig, Rng};
-use syncgrove::{Config, ObjectId, Schema, SyncData, SyncTree};
+use syncgrove::{Config, ObjectId, Relevance, Schema, SyncData, SyncTree, Viewpoint};
+
+pub use crate::support::*;
 
 #[derive(SyncData, Clone, Copy, Debug, PartialEq)]
 pub struct Motion {
@@ -23,6 +23,8 @@ pub struct Car {
     pub motion: Motion,
     #[sync(id = 3)]
     pub health: u8,
+    #[sync(id = 4, critical)]
+    pub is_burning: bool,
 }
 
 #[derive(SyncTree, Clone, Debug, PartialEq)]
@@ -38,31 +40,45 @@ pub fn at(x: f32, y: f32) -> Motion {
 }
 
 pub fn car(model: u16) -> Car {
-    Car { model, motion: at(0.0, 0.0), health: 100 }
+    Car { model, motion: at(0.0, 0.0), health: 100, is_burning: false }
 }
 
 pub fn schema() -> Schema {
     Schema::builder().register::<Car>(1).register::<Sign>(2).build().unwrap()
 }
 
-pub fn bad_link() -> LinkConfig {
-    let ms = Duration::from_millis;
-    LinkConfig::default()
-        .delay(ms(50))
-        .jitter(ms(60))
-        .loss(0.2)
-        .duplication(0.05)
-        .reordering(0.1, ms(400))
-}
-
 /// A rig whose players are all connected.
 pub fn rig(config: Config, link: LinkConfig, players: usize, seed: u64) -> Rig {
-    let mut rig = Rig::new(schema(), config, seed).unwrap();
-    (0..players).for_each(|_| _ = rig.join(link.clone()).unwrap());
-    assert!(rig.run_until(300, |rig| {
-        rig.seats.iter().all(|seat| seat.events.contains(&syncgrove::ClientEvent::Synced))
-    }));
-    rig
+    connected(schema(), config, link, players, seed)
+}
+
+/// Settings under which a player has what is near it.
+pub fn by_distance() -> Config {
+    config(|config| config.relevance = Relevance::Near)
+}
+
+pub fn park(rig: &mut Rig, x: f32, y: f32) -> ObjectId {
+    rig.server.spawn(Car { motion: at(x, y), ..car(0) }).unwrap()
+}
+
+pub fn look_from(rig: &mut Rig, seat: usize, [x, y]: [f32; 2], radius: f64) {
+    rig.server.set_viewpoints(rig.player(seat), &[Viewpoint::new([x, y, 0.0], radius)]).unwrap();
+}
+
+/// Moves each car by up to 25 cm, which costs a few bytes.
+pub fn shake(rig: &mut Rig, cars: &[ObjectId], rng: &mut Rng) {
+    for &object in cars {
+        let mut motion = rig.server.get(object, Car::MOTION).unwrap();
+        motion.position[0] += rng.fraction() as f32 / 2.0 - 0.25;
+        motion.position[2] = rng.fraction() as f32 * 100.0;
+        rig.server.set(object, Car::MOTION, motion).unwrap();
+    }
+}
+
+/// The ticks since the server had the seat's state of the car, which it must have.
+pub fn age(rig: &Rig, seat: usize, object: ObjectId) -> u64 {
+    let tick = rig.seats[seat].client.confirmed_tick(object, Car::MOTION.id()).unwrap();
+    rig.server.current_tick().since(tick)
 }
 
 /// Moves a car on by one tick, and turns it a little.

@@ -1,4 +1,20 @@
-//! State and presence on bad links, through the public interface.
+//! State, presence, interest and bandwidth on bad links, through the public interface.
 
+mod audiences;
+mod budgets;
+mod congestion;
 mod convergence;
 mod game;
+mod groups;
+mod joining;
+mod leaks;
+mod levels;
+mod messages;
+mod nearness;
+mod presence;
+mod priority;
+mod sessions;
+mod state;
+mod statistics;
+mod support;
+mod threads;
