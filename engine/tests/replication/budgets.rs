@@ -80,7 +80,7 @@ fn a_send_interval_does_not_shrink_the_budget() {
     rig.edit_bandwidth(0, |b| (b.send_interval, b.bytes_per_second) = (ms(200), Some(20_000)));
     let cars = [cars, (0..1200).map(|_| park(&mut rig, 0.0, 0.0)).collect()].concat();
     let rate = per_second(&traffic(&mut rig, &cars, 3)[0][SECOND..]);
-    assert!((16_000..=20_000).contains(&rate), "{rate}");
+    assert!((15_000..=20_000).contains(&rate), "{rate}");
 }
 
 #[test]

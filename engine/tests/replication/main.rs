@@ -17,4 +17,6 @@ mod sessions;
 mod state;
 mod statistics;
 mod support;
+#[cfg(any(feature = "tracing", feature = "metrics"))]
+mod telemetry;
 mod threads;
