@@ -9,3 +9,9 @@ struct Readme;
 
 #[doc = include_str!("../../docs/guide.md")]
 struct Guide;
+
+#[doc = include_str!("../../docs/interest-and-bandwidth.md")]
+struct InterestAndBandwidth;
+
+#[doc = include_str!("../../docs/lifecycle.md")]
+struct Lifecycle;
