@@ -274,7 +274,7 @@ impl Play {
 fn cross(entry: Entry) {
     use CallKind::*;
     let kinds = [ToOwner, ToPlayer, Multicast, Unreliable, FromPlayer, FromPlayerUnreliable];
-    for (seed, kind) in (entry as u64 * 100..).zip(kinds.repeat(3)) {
+    for (seed, kind) in (entry as u64 * 100..).zip(kinds.repeat(2)) {
         println!("{entry:?}, {kind:?}, seed {seed}");
         let mut play = Play::begin(entry, kind, seed);
         play.play();

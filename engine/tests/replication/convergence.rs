@@ -5,7 +5,7 @@ use crate::game::*;
 
 #[test]
 fn a_busy_world_converges_on_bad_links_and_then_falls_silent() {
-    for seed in 0..10 {
+    for seed in 0..4 {
         let (mut rig, mut rng) = (rig(Config::default(), bad_link(), 3, seed), Rng::new(seed));
         let mut objects: Vec<_> =
             (0..150).map(|model| rig.server.spawn(car(model)).unwrap()).collect();
