@@ -2,6 +2,7 @@
 //!
 //! One arrival settles a whole run of writes, so the cost follows arrivals and not writes × players.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 use std::time::Duration;
 
@@ -14,6 +15,9 @@ use crate::sight::Truth;
 
 /// The outer edge of each band of distance from the player. The first band is "near".
 pub const BAND_METRES: [f64; 6] = [16.0, 32.0, 64.0, 128.0, 256.0, f64::INFINITY];
+
+/// Resting objects that one player polls in one tick, in turn. A late poll only overstates an age.
+const MAX_POLLS: usize = 96;
 
 /// The ages of all writes, each counted once for each player, by distance when it arrived.
 #[derive(Clone, Debug)]
@@ -92,7 +96,7 @@ pub(crate) struct Freshness {
     lacks_from: FxHashMap<ObjectId, u32>,
     /// Objects that came to rest with writes on their way. A value that changed and changed back
     /// arrives without an event, so these are polled.
-    watched: Vec<ObjectId>,
+    watched: VecDeque<ObjectId>,
 }
 
 impl Freshness {
@@ -140,15 +144,20 @@ impl Freshness {
             }
         }
 
+        let rested_count = ledger.rested.len();
         let rested = ledger.rested.iter().filter_map(|&slot| ledger.objects[slot as usize]);
         self.watched.extend(rested.filter(|object| self.lacks_from.contains_key(object)));
-        self.watched.retain(|&object| {
-            let found = ledger.slot(object).zip(self.lacks_from.get_mut(&object));
-            found.is_some_and(|(slot, lacks_from)| {
+        for _ in 0..self.watched.len().min(rested_count + MAX_POLLS) {
+            let Some(object) = self.watched.pop_front() else { break };
+            if let Some((slot, lacks_from)) =
+                ledger.slot(object).zip(self.lacks_from.get_mut(&object))
+            {
                 catch_up(lacks_from, slot, confirmed(object, slot));
-                (Some(*lacks_from)..Some(ledger.tick())).contains(&ledger.last_write(slot))
-            })
-        });
+                let is_owed =
+                    (Some(*lacks_from)..Some(ledger.tick())).contains(&ledger.last_write(slot));
+                self.watched.extend(is_owed.then_some(object));
+            }
+        }
     }
 
     /// For each object that the player must have, the ticks whose writes have not arrived.
