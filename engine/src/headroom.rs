@@ -5,6 +5,8 @@
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Headroom {
     peak: usize,
+    /// As of the last review.
+    wanted: usize,
     capacity: usize,
     /// The last review saw growth, and the load may not have reached its top yet.
     is_settling: bool,
@@ -21,9 +23,12 @@ impl Headroom {
     #[inline]
     pub fn review(&mut self, capacity: usize, least: usize) -> Option<usize> {
         let wanted = (2 * std::mem::take(&mut self.peak)).max(least);
-        let has_grown = capacity != self.capacity;
+        let (has_grown, has_fallen) = (capacity != self.capacity, 2 * wanted < self.wanted);
+        // Only a change of load moves the capacity, so a steady one cannot hover at a threshold.
         let is_tight = (has_grown || self.is_settling) && capacity * 8 < wanted * 7;
-        let change = (is_tight || capacity > 4 * wanted).then_some(wanted);
+        let is_loose = capacity > wanted * if has_fallen { 2 } else { 16 };
+        let change = (is_tight || is_loose).then_some(wanted);
+        self.wanted = wanted;
         self.is_settling = has_grown || change.is_some();
         self.capacity = change.unwrap_or(capacity);
         change

@@ -45,33 +45,46 @@ pub(crate) const fn golomb_code(value: u32, shift: u32) -> (u64, u32) {
     (code << ESCAPE_ZEROS, ESCAPE_ZEROS + LENGTH_BITS + length)
 }
 
-const TABLED_SHIFTS: usize = 8;
-const TABLED_REACH: u32 = 256;
+/// The differences that are in the table run from minus this to just below this.
+pub(crate) const TABLED_REACH: i16 = 256;
+const TABLE_ROW: usize = 2 * TABLED_REACH as usize;
+/// A row for each small shift, and one for all the others.
+const TABLE_ROWS: usize = 8;
+/// No code is as long as this.
+const NOT_TABLED: u32 = 63;
 
-/// For small shifts and differences: the code above its length, which takes the low byte.
-static DIFFERENCES: [[u32; 2 * TABLED_REACH as usize]; TABLED_SHIFTS] = {
-    let mut table = [[0; _]; _];
+/// Each code above its length, which takes the low byte. The ends of a row stand for all beyond.
+static DIFFERENCES: [u32; TABLE_ROWS * TABLE_ROW] = {
+    let mut table = [NOT_TABLED; _];
     let mut at = 0;
-    while at < TABLED_SHIFTS as u32 * 2 * TABLED_REACH {
-        let (shift, index) = (at / (2 * TABLED_REACH), at % (2 * TABLED_REACH));
-        let (code, length) = golomb_code(zigzag(index.wrapping_sub(TABLED_REACH)), shift);
-        table[shift as usize][index as usize] = (code as u32) << 8 | length;
+    while at < (TABLE_ROWS - 1) * TABLE_ROW {
+        let (shift, index) = ((at / TABLE_ROW) as u32, at % TABLE_ROW);
+        let (code, length) =
+            golomb_code(zigzag((index as u32).wrapping_sub(TABLED_REACH as u32)), shift);
+        if index > 0 && index < TABLE_ROW - 1 {
+            table[at] = (code as u32) << 8 | length;
+        }
         at += 1;
     }
     table
 };
 
+/// Where the table has a difference of zero for this shift.
+pub(crate) fn table_middle(shift: u8) -> i16 {
+    (usize::from(shift).min(TABLE_ROWS - 1) * TABLE_ROW) as i16 + TABLED_REACH
+}
+
+/// The code at a place in the table, and its length, which is too long for any word if it has none.
+#[inline(always)]
+pub(crate) fn tabled_code(place: i16) -> (u64, u32) {
+    let entry = DIFFERENCES[place as usize % DIFFERENCES.len()];
+    ((entry >> 8).into(), entry & 0xFF)
+}
+
 /// The code of a wrapping difference and its length in bits.
 #[inline(always)]
 pub(crate) fn difference_code(difference: u32, shift: u8) -> (u64, u32) {
-    let tabled = DIFFERENCES.get(usize::from(shift));
-    match tabled.and_then(|codes| codes.get(difference.wrapping_add(TABLED_REACH) as usize)) {
-        Some(&entry) => ((entry >> 8).into(), entry & 0xFF),
-        None => {
-            std::hint::cold_path();
-            golomb_code(zigzag(difference), shift.into())
-        }
-    }
+    golomb_code(zigzag(difference), shift.into())
 }
 
 /// Maps a wrapping difference to a small number: 0, -1, 1, -2, ...

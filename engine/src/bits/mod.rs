@@ -4,7 +4,10 @@ mod golomb;
 mod reader;
 mod writer;
 
-pub(crate) use golomb::{MAX_GOLOMB_BITS, difference_code, golomb_code, unzigzag, zigzag};
+pub(crate) use golomb::{
+    MAX_GOLOMB_BITS, TABLED_REACH, difference_code, golomb_code, table_middle, tabled_code,
+    unzigzag, zigzag,
+};
 pub(crate) use reader::{BitReader, Malformed};
 pub(crate) use writer::{BitWriter, Gather};
 

@@ -7,7 +7,7 @@ use super::runs::Run;
 use crate::cache::{prefetch, prefetch_ends};
 use crate::ids::LaneMask;
 use crate::interest::{Block, World};
-use crate::schema::UnitLayout;
+use crate::schema::{UnitLayout, WINDOW_WORDS};
 use crate::store::Row;
 use crate::wire::Basis;
 
@@ -19,6 +19,7 @@ const RUNS_AHEAD: usize = 6;
 #[derive(Clone, Copy)]
 pub(super) struct Fetched<'a> {
     pub unit: &'a UnitLayout,
+    pub table: u16,
     pub row: Row<'a>,
     /// The base of a delta.
     pub old: &'a [u32],
@@ -53,7 +54,7 @@ impl<'a> Feed<'a> {
     fn advance(&mut self) -> Option<(Fetched<'a>, u32)> {
         if let Some((fetched, age @ 1..)) = &mut self.ring[(self.at + STAGE) % RING] {
             fetched.old = fetched.row.values_before(self.world.store.tick, *age);
-            prefetch_ends(fetched.old);
+            prefetch_ends(&fetched.old[..fetched.old.len() - WINDOW_WORDS]);
         }
         let fresh = self.fetch();
         self.at = (self.at + 1) % RING;
@@ -70,7 +71,15 @@ impl<'a> Feed<'a> {
         self.lanes.0 &= self.lanes.0 - 1;
         let row = store.row(occupant.table, occupant.row);
         row.prefetch();
-        Some((Fetched { unit: store.layout().table(occupant.table), row, old: &[] }, age))
+        Some((
+            Fetched {
+                unit: store.layout().table(occupant.table),
+                table: occupant.table,
+                row,
+                old: &[],
+            },
+            age,
+        ))
     }
 
     #[inline]

@@ -154,16 +154,23 @@ fn put_records(
     if let Basis::Delta { age } = basis {
         let codes = source.codebook.codes(age.into(), source.millis);
         for bound in &mut bounds[1..=records] {
-            let Fetched { unit, row, old } = feed.next();
-            let changed = row.changed_within(now, age.into());
-            wire::put_delta(
-                out,
-                unit,
-                (standing, changed),
-                (old, row.padded_values()),
-                (&codes, scratch),
-                &mut count,
-            );
+            let Fetched { unit, table, row, old } = feed.next();
+            let words = (old, row.padded_values());
+            if let Some(flat) = codes.flat(table) {
+                let changes =
+                    row.stamps().iter().map(|&stamp| now.stamp().wrapping_sub(stamp) < age.into());
+                flat.put_delta(out, (unit, &codes), changes, words, &mut count);
+            } else {
+                let changed = row.changed_within(now, age.into());
+                wire::put_delta(
+                    out,
+                    unit,
+                    (standing, changed),
+                    words,
+                    (&codes, scratch),
+                    &mut count,
+                );
+            }
             *bound = out.bit_len() as u32;
         }
         return records;

@@ -81,7 +81,8 @@ pub(crate) struct Tuner {
 impl Tuner {
     pub fn new(layout: &Layout, tick_rate: f32, tick: Tick) -> Self {
         let initial = Codebook::new(layout, tick_rate);
-        let current = Edition { number: 0, codebook: initial.clone(), bytes: Arc::default() };
+        let current =
+            Edition { number: 0, codebook: initial.clone().prepare(layout), bytes: Arc::default() };
         Self {
             initial,
             current,
@@ -187,7 +188,11 @@ impl Tuner {
                 codebook.shifts[at] = histogram.best_shift()
             });
             let bytes = BitWriter::build(|out| codebook.write(out, &self.initial)).into();
-            self.next = Some(Edition { number: self.current.number + 1, codebook, bytes });
+            self.next = Some(Edition {
+                number: self.current.number + 1,
+                codebook: codebook.prepare(layout),
+                bytes,
+            });
         }
         self.period = if is_better || before == 0 {
             MIN_PERIOD.max(self.period / 2)

@@ -216,15 +216,19 @@ fn within<const N: usize>(
     let [x, y] = [0, 1].map(|axis| f32x4::splat((place[axis] - block.origin[axis]) as f32));
     let limits = distances.map(|distance| f32x4::splat((distance * distance) as f32));
     let (xs, ys) = (block.xs.as_chunks::<4>().0, block.ys.as_chunks::<4>().0);
-    let (mut masks, mut left) = ([0u64; N], lanes);
-    while let Some(lane) = left.first() {
-        let quad = lane / 4 % (LANES / 4);
+    let mut masks = [0u64; N];
+    let mut test = |quad: usize| {
         let (dx, dy) = (cast::<_, f32x4>(xs[quad]) - x, cast::<_, f32x4>(ys[quad]) - y);
         let squares = dx * dx + dy * dy;
         for (mask, &limit) in masks.iter_mut().zip(&limits) {
             *mask |= u64::from(squares.simd_le(limit).to_bitmask()) << (quad * 4);
         }
-        left &= !LaneMask(0xF << (quad * 4));
+    };
+    if lanes == block.live {
+        (0..LANES / 4).for_each(test);
+    } else {
+        let quads = (lanes.0 | lanes.0 >> 1 | lanes.0 >> 2 | lanes.0 >> 3) & 0x1111_1111_1111_1111;
+        LaneMask(quads).into_iter().for_each(|lane| test(lane / 4));
     }
     masks.map(|mask| LaneMask(mask) & lanes)
 }

@@ -5,7 +5,7 @@
 use rustc_hash::FxHashMap;
 
 use super::baselines::{Baselines, Offset, Offsets};
-use crate::cache::prefetch_all;
+use crate::cache::{prefetch, prefetch_all, prefetch_ends};
 use crate::ids::{Address, LANES, LaneMask, Tick};
 use crate::schema::Standing;
 
@@ -165,6 +165,13 @@ impl Views {
         // A player who sees the whole world often numbers its views as the blocks are numbered.
         let is_same = self.heads.get(block as usize).is_some_and(|head| head.block == block);
         if is_same { Some(block) } else { self.by_block.get(&block).copied() }
+    }
+
+    /// Asks for the baselines of one view.
+    #[inline]
+    pub fn prefetch_baselines(&self, view: u32) {
+        self.baselines.get(view as usize).into_iter().for_each(prefetch);
+        self.offsets.get(view as usize).into_iter().for_each(|offsets| prefetch_ends(offsets));
     }
 
     /// Asks for the first of the columns that every tick reads.

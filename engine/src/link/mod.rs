@@ -219,6 +219,12 @@ impl Link {
         }
     }
 
+    /// The items that the next [`Self::settle`] is likely to report.
+    #[inline]
+    pub fn oldest_items(&self) -> impl Iterator<Item = &Item> {
+        self.items.iter().take(self.last_item_count)
+    }
+
     /// Asks for what the next [`Self::settle`] reads first.
     #[inline]
     pub fn prefetch_oldest(&self) {

@@ -7,6 +7,7 @@ use std::collections::VecDeque;
 
 use super::Turn;
 use super::picker::Picker;
+use crate::cache::prefetch;
 use crate::encode::Pick;
 use crate::ids::{Address, LaneMask, Tick, Time};
 use crate::interest::{Eyes, Head, Home, Views};
@@ -21,6 +22,8 @@ const WEIGHT_SHIFT: usize = 3;
 const UNPLACED_BAND: usize = 2;
 /// Distances are measured again after this many ticks.
 const BAND_LIFE: u64 = 16;
+/// How many entries ahead a view's memory is asked for.
+const LOOKAHEAD: usize = 4;
 
 #[derive(Clone, Copy)]
 struct Entry {
@@ -33,6 +36,7 @@ struct Entry {
 }
 
 #[derive(Clone, Copy, Default)]
+#[repr(C, align(64))]
 struct Place {
     /// The lanes within each band or a nearer one.
     bands: [LaneMask; BANDS],
@@ -85,6 +89,19 @@ impl Backlog {
         entry.is_carried || place.queued & 1 << tier != 0 && place.since[tier] == entry.since
     }
 
+    #[inline]
+    fn prefetch_place(&self, view: u32) {
+        let place = &self.places[view as usize];
+        prefetch(&place.bands);
+        prefetch(&place.carried);
+    }
+
+    #[inline]
+    fn prefetch_entry(&self, views: &Views, entry: &Entry) {
+        self.prefetch_place(entry.view);
+        views.prefetch_baselines(entry.view);
+    }
+
     /// Queues the views in which lanes have become due.
     pub fn admit(&mut self, views: &mut Views, turn: Turn) {
         let tick = turn.world.store.tick;
@@ -98,6 +115,11 @@ impl Backlog {
                 views.awake.insert(view as u32);
             }
         }
+        views.awake.iter().for_each(|view| self.prefetch_place(view));
+        self.queues
+            .iter()
+            .flat_map(|queue| queue.iter().take(LOOKAHEAD))
+            .for_each(|entry| self.prefetch_entry(views, entry));
         let mut cursor = 0;
         while let Some(view) = views.awake.pop(&mut cursor) {
             let head = views.heads[view as usize];
@@ -225,6 +247,10 @@ impl Backlog {
             if lanes.any() && self.is_current(&entry, tier) {
                 return Some((entry, lanes));
             }
+            self.queues[tier]
+                .get(self.visited[tier] + LOOKAHEAD)
+                .into_iter()
+                .for_each(|ahead| self.prefetch_entry(views, ahead));
             self.visited[tier] += 1;
         }
     }

@@ -94,6 +94,8 @@ impl Picker {
         let (bound, cohort) = (lanes & baselines.bound, lanes & baselines.bound & baselines.cohort);
         if bound == cohort {
             self.push(views, turn, view, cohort, form_at(baselines.cohort_at));
+        } else if let Some(lane) = bound.first().filter(|&lane| bound == LaneMask::only(lane)) {
+            self.push(views, turn, view, bound, form_at(views.offsets[view as usize][lane]));
         } else {
             let (mut by_form, mut used) = ([LaneMask::NONE; Form::COUNT], LaneMask::NONE);
             let singles = (bound & !cohort)

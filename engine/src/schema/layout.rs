@@ -12,8 +12,10 @@ use super::tree::Key;
 use crate::error::Error;
 use crate::ids::{NodeId, ObjectType};
 
-/// Words are read four at a time, so a unit's are followed by this many more that can be read.
+/// Words are read four at a time, so a node's are followed by this many more that can be read.
 pub(crate) const OVERREAD_WORDS: usize = 3;
+/// A short unit is read in one piece of this many words, so the store pads its rows with as many.
+pub(crate) const WINDOW_WORDS: usize = 16 + OVERREAD_WORDS;
 
 /// A set of the data nodes of one unit.
 pub(crate) type NodeMask = u64;

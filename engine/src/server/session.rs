@@ -204,6 +204,12 @@ impl Session {
             return;
         }
         let Self { link, presence, .. } = self;
+        // On a short budget, lanes are acknowledged one by one and not as cohorts.
+        for item in link.oldest_items().take_while(|_| self.schedule.has_backlog()) {
+            if let Item::Lanes { view, .. } = *item {
+                presence.views.prefetch_baselines(view);
+            }
+        }
         let sample =
             link.settle(&self.mailbox.acks, frame.now, |item, tick, is_acknowledged| match item {
                 Item::Lanes { view, lanes } => {

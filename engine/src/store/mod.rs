@@ -221,12 +221,12 @@ impl Store {
         self.row(self.tables_of(slot).start, self.slot(slot).row).address()
     }
 
-    #[inline]
+    #[inline(always)]
     fn page_number(&self, table: u16, row: u32) -> usize {
         self.tables[usize::from(table)][row as usize / PAGE_ROWS] as usize
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn row(&self, table: u16, row: u32) -> Row<'_> {
         let page = self.page_number(table, row);
         self.shards[page % SHARDS][page / SHARDS].row(row)

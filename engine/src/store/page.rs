@@ -3,7 +3,7 @@
 use super::cell::Cell;
 use crate::cache::{copy_words, prefetch_ends};
 use crate::ids::{Address, Tick};
-use crate::schema::{Audience, Modes, NodeLayout, NodeMask, OVERREAD_WORDS, Smoothing, UnitLayout};
+use crate::schema::{Audience, Modes, NodeLayout, NodeMask, Smoothing, UnitLayout, WINDOW_WORDS};
 
 pub(super) const PAGE_ROWS: usize = 4096;
 
@@ -86,7 +86,7 @@ impl Page {
             updated_words: unit.updated_words,
             history_ticks: if unit.is_large { 0 } else { history_ticks as usize },
             cells_per_row: unit.cells,
-            words: vec![0; OVERREAD_WORDS],
+            words: vec![0; WINDOW_WORDS],
             cells: Vec::new(),
             history: Vec::new(),
             record_rows: Vec::new(),
@@ -103,11 +103,7 @@ impl Page {
 
     #[inline(always)]
     pub fn row(&self, row: u32) -> Row<'_> {
-        Row {
-            page: self,
-            words: &self.words[self.start(row)..][..self.stride + OVERREAD_WORDS],
-            row,
-        }
+        Row { page: self, words: &self.words[self.start(row)..][..self.stride + WINDOW_WORDS], row }
     }
 
     fn cells_mut(&mut self, row: u32) -> &mut [Cell] {
@@ -121,13 +117,13 @@ impl Page {
     /// Gives a vacant row, or the first one past the end, its defaults.
     pub fn reset(&mut self, row: u32, unit: &UnitLayout, tick: Tick) {
         let start = self.start(row);
-        if start + OVERREAD_WORDS == self.words.len() {
+        if start + WINDOW_WORDS == self.words.len() {
             self.words.reserve_exact(if self.words.len() + self.stride > self.words.capacity() {
                 start.max(self.stride)
             } else {
                 0
             });
-            self.words.resize(start + self.stride + OVERREAD_WORDS, 0);
+            self.words.resize(start + self.stride + WINDOW_WORDS, 0);
             self.cells.resize(self.cells.len() + self.cells_per_row, Cell::default());
         }
         let words = &mut self.words[start..][..self.stride];
@@ -283,7 +279,7 @@ impl Page {
             let records = (before + before / 2 + 32).min(PAGE_ROWS);
             self.history.resize(self.history_ticks, Vec::new());
             for plane in &mut self.history {
-                let words = records * self.updated_words + OVERREAD_WORDS;
+                let words = records * self.updated_words + WINDOW_WORDS;
                 plane.reserve_exact(words - plane.len());
                 plane.resize(words, 0);
             }
@@ -349,7 +345,7 @@ impl<'a> Row<'a> {
         &self.words[self.page.values_at..self.page.stride]
     }
 
-    /// The values, and [`OVERREAD_WORDS`] more of no meaning.
+    /// The values, and [`WINDOW_WORDS`] more of no meaning.
     #[inline(always)]
     pub fn padded_values(self) -> &'a [u32] {
         &self.words[self.page.values_at..]
@@ -374,22 +370,28 @@ impl<'a> Row<'a> {
         now.widen(self.words[LAST_CHANGE])
     }
 
+    /// By node: the stamp of its last change.
+    #[inline(always)]
+    pub fn stamps(self) -> &'a [u32] {
+        &self.words[STAMPS..self.page.values_at]
+    }
+
     /// The nodes that changed in the `ticks` ticks up to `now`.
     #[inline(always)]
     pub fn changed_within(self, now: Tick, ticks: u64) -> NodeMask {
-        let stamps = self.words[STAMPS..self.page.values_at].iter();
+        let stamps = self.stamps().iter();
         stamps.rfold(0, |nodes, &stamp| {
             nodes << 1 | NodeMask::from(u64::from(now.stamp().wrapping_sub(stamp)) < ticks)
         })
     }
 
     /// The updated words as they were `age` ticks before `now`, which is within the history, and
-    /// [`OVERREAD_WORDS`] more of no meaning.
+    /// [`WINDOW_WORDS`] more of no meaning.
     #[inline(always)]
     pub fn values_before(self, now: Tick, age: u32) -> &'a [u32] {
         let (record, last) = (self.words[RECORD], self.words[LAST_CHANGE]);
         let (rest, length) =
-            (now.stamp().wrapping_sub(last), self.page.updated_words + OVERREAD_WORDS);
+            (now.stamp().wrapping_sub(last), self.page.updated_words + WINDOW_WORDS);
         if record == NO_RECORD || rest >= age {
             return &self.padded_values()[..length];
         }

@@ -3,6 +3,7 @@
 use bytemuck::cast;
 use wide::{f32x4, i32x4};
 
+use super::flat::Flat;
 use crate::bits::{BitReader, BitWriter, Malformed, bits_for, unzigzag, zigzag};
 use crate::schema::{Kinematics, Layout, round};
 
@@ -24,6 +25,8 @@ pub(crate) struct Codebook {
     pub shifts: Vec<u8>,
     /// By node ordinal: the position steps that one velocity step adds in half a tick.
     gains: Vec<f32x4>,
+    /// By age class and table. Only a server needs them: see [`Self::prepare`].
+    flats: [Vec<Option<Flat>>; AGE_CLASSES],
 }
 
 /// All that is needed to code deltas over one age.
@@ -31,6 +34,7 @@ pub(crate) struct Codebook {
 pub(crate) struct Codes<'a> {
     pub shifts: &'a [u8],
     gains: &'a [f32x4],
+    flats: &'a [Option<Flat>],
     /// The half ticks that the old velocity counts for, and the new one.
     weights: [f32x4; 2],
     /// The low half of the packet's time.
@@ -51,7 +55,20 @@ impl Codebook {
                     .map_or([0.0; 4], |kinematics| kinematics.steps_ratio.map(gain)),
             )
         });
-        Self { shifts: shifts.collect(), gains: gains.collect() }
+        Self { shifts: shifts.collect(), gains: gains.collect(), flats: Default::default() }
+    }
+
+    /// Readies the fast way to encode with the present shifts.
+    pub fn prepare(mut self, layout: &Layout) -> Self {
+        for (class, flats) in self.flats.iter_mut().enumerate() {
+            let shifts = &self.shifts[class * layout.word_count..];
+            *flats = layout
+                .tables
+                .iter()
+                .map(|unit| Flat::new(unit, &shifts[unit.word_base..]))
+                .collect();
+        }
+        self
     }
 
     /// `age` is at least 1.
@@ -61,6 +78,7 @@ impl Codebook {
         Codes {
             shifts: &self.shifts[age_class(age) * words..][..words],
             gains: &self.gains,
+            flats: &self.flats[age_class(age)],
             weights: [age - 1, age + 1].map(|half_ticks| f32x4::splat(half_ticks as f32)),
             millis: millis as u32,
         }
@@ -84,6 +102,10 @@ impl Codebook {
 }
 
 impl Codes<'_> {
+    #[inline(always)]
+    pub fn flat(&self, table: u16) -> Option<&Flat> {
+        self.flats.get(usize::from(table))?.as_ref()
+    }
     /// The position steps covered while the velocity went evenly from `old` to `new` steps, by a
     /// simulation that moves each tick with that tick's new velocity.
     #[inline(always)]

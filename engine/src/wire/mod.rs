@@ -2,6 +2,7 @@
 
 mod codebook;
 mod create;
+mod flat;
 mod groups;
 mod handshake;
 mod header;

@@ -13,12 +13,12 @@ use crate::schema::{NodeLayout, NodeMask, OVERREAD_WORDS, Standing, UnitLayout, 
 pub(crate) type Scratch = [u32; MAX_SMALL_UNIT_BYTES / 4 + OVERREAD_WORDS];
 
 #[inline(always)]
-fn quad(words: &[u32], at: usize) -> i32x4 {
+pub(super) fn quad(words: &[u32], at: usize) -> i32x4 {
     cast(*words[at..].first_chunk::<4>().expect("the words are padded"))
 }
 
 #[inline(always)]
-fn set_quad(words: &mut [u32], at: usize, quad: i32x4) {
+pub(super) fn set_quad(words: &mut [u32], at: usize, quad: i32x4) {
     *words[at..].first_chunk_mut::<4>().expect("the words are padded") = cast(quad);
 }
 
