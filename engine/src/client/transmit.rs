@@ -56,13 +56,8 @@ impl Client {
         while !channels.stream(Channel::Control).is_backed_up()
             && let Some(object) = joined.replica.stirs.unreported.pop_first()
         {
-            let note = joined
-                .replica
-                .readiness(object)
-                .map(|readiness| Note::Status { object, readiness });
-            note.into_iter().for_each(|note| {
-                _ = channels.force(Channel::Control, self.now, Parcel::new(note.head()))
-            });
+            let note = Note::Status { object, readiness: joined.replica.readiness(object) };
+            channels.force(Channel::Control, self.now, Parcel::new(note.head()));
         }
     }
 

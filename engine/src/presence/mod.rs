@@ -299,9 +299,17 @@ impl Presence {
             fork == Some(member)
                 || !matches!(fork.and_then(reported), Some(Readiness::Ready | Readiness::Degraded))
         };
+        let is_cancelled = |member| {
+            world.lineage(member).any(|above| reported(above) == Some(Readiness::Cancelled))
+        };
+        if is_cancelled(slot) {
+            return Some(Readiness::Cancelled);
+        }
         let mut worst = Readiness::Ready;
         for member in family.into_iter().filter(|&member| {
-            self.views.in_scope(world.store.address(member)).is_some() && matters(member)
+            self.views.in_scope(world.store.address(member)).is_some()
+                && matters(member)
+                && !is_cancelled(member)
         }) {
             let needs_resources =
                 world.origin(member).is_some_and(|origin| origin.needs().next().is_some());
@@ -310,9 +318,6 @@ impl Presence {
             } else {
                 Readiness::Ready
             }) {
-                Readiness::Cancelled if world.lineage(slot).any(|above| above == member) => {
-                    return Some(Readiness::Cancelled);
-                }
                 Readiness::Cancelled | Readiness::Ready => {}
                 Readiness::Degraded if worst == Readiness::Waiting => {}
                 readiness => worst = readiness,
@@ -327,9 +332,12 @@ impl Presence {
     }
 
     /// Takes a client's word on an object in its scope.
-    pub fn report(&mut self, world: &World, object: ObjectId, readiness: Readiness) {
+    pub fn report(&mut self, world: &World, object: ObjectId, readiness: Option<Readiness>) {
         if self.locate(world, object).is_some() {
-            self.readiness.insert(object.slot(), (object, readiness));
+            match readiness {
+                Some(readiness) => self.readiness.insert(object.slot(), (object, readiness)),
+                None => self.readiness.remove(&object.slot()),
+            };
         }
     }
 

@@ -32,8 +32,9 @@ impl Replica {
             .is_none_or(|origin| origin.needs().all(|path| self.paths.is_ready(path)))
     }
 
+    /// What to tell the server. `None` takes back what it was told in an earlier stay.
     pub fn readiness(&self, id: ObjectId) -> Option<Readiness> {
-        self.present(id).map(|object| match object.stage {
+        self.present(id).filter(|object| object.is_reported).map(|object| match object.stage {
             _ if self.policy(object).is_none() => Readiness::Cancelled,
             Stage::Hidden | Stage::Gone => Readiness::Waiting,
             Stage::Shown => Readiness::Ready,
@@ -279,7 +280,13 @@ impl Replica {
                 self.children.remove(&parent);
             }
         }
-        self.stirs.unreported.remove(&id);
+        // A report may reach the server during the object's next stay. One that needs resources
+        // reports again then; any other's must be taken back.
+        if object.origin.as_ref().is_some_and(|origin| origin.needs().next().is_some()) {
+            self.stirs.unreported.remove(&id);
+        } else if object.is_reported {
+            self.stirs.unreported.insert(id);
+        }
         self.stirs.lost.push((id, Some(tick)));
         if object.despawns > 0 { _ = self.ghosts.insert(id, index) } else { self.free(index) }
     }

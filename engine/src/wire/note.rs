@@ -43,7 +43,8 @@ as_number! {
     NodeId: |node| node.0, |number| number.try_into().ok().map(NodeId);
     PlayerId: |player| player.to_bits(), |number| number.try_into().ok().map(PlayerId::from_bits);
     Standing: |standing| standing.0, |number| (number < Standing::COUNT as u64).then_some(Standing(number as u8));
-    Readiness: |readiness| readiness as u8, |number| Readiness::ALL.get(number as usize).copied();
+    Option<Readiness>: |readiness| readiness.map_or(4, |known| known as u8),
+        |number| (number <= 4).then(|| Readiness::ALL.get(number as usize).copied());
     Verdict: |verdict| verdict as u8, |number| Verdict::ALL.get(number as usize).copied();
 }
 
@@ -180,7 +181,7 @@ notes! {
     /// Ends an authority. States from `tick` on contain all its accepted writes.
     13 Revoke { object: ObjectId, tick: Tick }
 
-    14 Status { object: ObjectId, readiness: Readiness }
+    14 Status { object: ObjectId, readiness: Option<Readiness> }
     15 Mismatch { object: ObjectId, node: NodeId, tick: Tick }
     /// The body has the written nodes of each client-writable unit.
     16 Write { object: ObjectId, epoch: u32, serial: u64, is_last: bool }
