@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use super::fragment::{Channel, Fragment};
+use super::partial::Partial;
 use super::stream::{MESSAGE_OVERHEAD_BYTES, WINDOW_BYTES, WINDOW_MESSAGES};
 use crate::bits::BitReader;
 use crate::error::ReceiveError;
@@ -15,35 +16,6 @@ const MAX_WAITING_UNRELIABLE: usize = 4096;
 /// Room for a note's head on top of the limit on its body.
 const HEAD_BYTES: usize = 1024;
 
-struct Partial {
-    bytes: Vec<u8>,
-    /// A bit for each byte that has arrived.
-    arrived: Vec<u64>,
-    missing: usize,
-}
-
-impl Partial {
-    fn new(total: usize) -> Self {
-        Self { bytes: vec![0; total], arrived: vec![0; total.div_ceil(64)], missing: total }
-    }
-
-    /// A resend may be cut differently from the first try, so pieces can overlap.
-    fn fill(&mut self, fragment: &Fragment) {
-        if self.missing == 0 || fragment.total != self.bytes.len() {
-            return;
-        }
-        let (mut at, end) = (fragment.offset, fragment.offset + fragment.bytes.len());
-        self.bytes[at..end].copy_from_slice(fragment.bytes);
-        while at < end {
-            let count = (64 - at % 64).min(end - at);
-            let (word, bits) = (&mut self.arrived[at / 64], u64::MAX >> (64 - count) << (at % 64));
-            self.missing -= (bits & !*word).count_ones() as usize;
-            *word |= bits;
-            at += count;
-        }
-    }
-}
-
 #[derive(Default)]
 struct Reassembly {
     messages: BTreeMap<u64, Partial>,
@@ -55,6 +27,8 @@ pub(crate) struct Incoming {
     reliable: [Reassembly; Channel::RELIABLE.len()],
     partials: VecDeque<(u64, Partial)>,
     unreliable: VecDeque<Vec<u8>>,
+    /// Of `unreliable`. More are dropped once it reaches `max_message_bytes`.
+    unreliable_bytes: usize,
     max_message_bytes: usize,
 }
 
@@ -65,6 +39,7 @@ impl Incoming {
             reliable: Default::default(),
             partials,
             unreliable,
+            unreliable_bytes: 0,
             max_message_bytes: max_body_bytes + HEAD_BYTES,
         }
     }
@@ -105,7 +80,7 @@ impl Incoming {
         }
         if let Some(partial) = stream.messages.get_mut(&fragment.id) {
             if fragment.total == 0 && partial.missing > 0 {
-                stream.weight -= std::mem::replace(partial, Partial::new(0)).bytes.len();
+                stream.weight -= std::mem::replace(partial, Partial::new(0)).total;
             }
             partial.fill(fragment);
             return Ok(());
@@ -126,10 +101,13 @@ impl Incoming {
     }
 
     fn accept_unreliable(&mut self, fragment: &Fragment) {
-        if self.unreliable.len() >= MAX_WAITING_UNRELIABLE {
+        if self.unreliable.len() >= MAX_WAITING_UNRELIABLE
+            || self.unreliable_bytes >= self.max_message_bytes
+        {
             return;
         }
         if fragment.bytes.len() == fragment.total {
+            self.unreliable_bytes += fragment.total;
             return self.unreliable.push_back(fragment.bytes.to_vec());
         }
         let index =
@@ -142,6 +120,7 @@ impl Incoming {
             });
         self.partials[index].1.fill(fragment);
         if self.partials[index].1.missing == 0 {
+            self.unreliable_bytes += self.partials[index].1.total;
             self.unreliable.extend(self.partials.remove(index).map(|(_, partial)| partial.bytes));
         }
     }
@@ -167,7 +146,7 @@ impl Incoming {
     pub fn pop(&mut self, channel: Channel) -> Option<Vec<u8>> {
         self.peek(channel)?;
         if channel == Channel::Unreliable {
-            self.unreliable.pop_front()
+            self.unreliable.pop_front().inspect(|bytes| self.unreliable_bytes -= bytes.len())
         } else {
             self.reliable[channel as usize].advance()
         }

@@ -5,6 +5,7 @@ mod datagrams;
 mod delivery;
 mod fragment;
 mod incoming;
+mod partial;
 mod received;
 mod round_trip;
 mod stream;
