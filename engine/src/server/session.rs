@@ -85,6 +85,8 @@ pub(super) struct Session {
     call_tokens: Bucket,
     /// The time of the last ingest.
     ingested: Option<Time>,
+    /// The time of the first.
+    began: Option<Time>,
     /// When the player was last heard, as of that ingest.
     pub heard: Time,
     datagram: Vec<u8>,
@@ -135,6 +137,7 @@ impl Session {
             next_codebook: None,
             call_tokens: Bucket::default(),
             ingested: None,
+            began: None,
             heard: Time::ZERO,
             datagram: Vec::with_capacity(256),
         }
@@ -231,6 +234,12 @@ impl Session {
         }
         if frame.now > self.heard + frame.config.timeout {
             self.findings.push(Finding::Ended(DisconnectReason::TimedOut));
+        } else if !self.is_open()
+            && frame.now
+                > *self.began.get_or_insert(frame.now)
+                    + frame.config.timeout.max(frame.config.max_lag)
+        {
+            self.findings.push(Finding::Ended(DisconnectReason::TooFarBehind));
         }
     }
 
@@ -277,6 +286,10 @@ impl Session {
 
     /// Reliable notes past the limits stay where they are; unreliable ones are dropped.
     fn take_notes(&mut self, calls: &mut usize, room: &mut [usize; 4]) {
+        // No player has a use for these.
+        for channel in [Channel::ShortTransfers, Channel::LongTransfers] {
+            self.refused += std::iter::from_fn(|| self.link.incoming.pop(channel)).count() as u64;
+        }
         for (channel, room) in
             [Channel::Control, Channel::Unreliable, Channel::Calls, Channel::Messages]
                 .into_iter()
