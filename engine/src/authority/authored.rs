@@ -19,6 +19,8 @@ use crate::wire::{Note, Verdict};
 const SETTLE: Duration = Duration::from_millis(120);
 /// About what a write takes in a datagram besides its own bytes.
 const FRAGMENT_BYTES: usize = 8;
+/// Keeps a small `max_objects` from ending an honest session.
+const SPARE_TENURES: usize = 4096;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Phase {
@@ -138,6 +140,10 @@ impl Authored {
         }
         if verdict != Verdict::Granted {
             return Ok(true);
+        }
+        // Besides those of present objects, there are tenures whose revocation is on its way.
+        if self.by_object.len() / 2 >= replica.max_objects.max(SPARE_TENURES) {
+            return Err(Malformed);
         }
         let phase = Phase::Writing;
         let own = Own { epoch, phase, units, is_unsent: false, unsettled_since: None };

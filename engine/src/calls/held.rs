@@ -12,6 +12,8 @@ use crate::schema::Invocation;
 
 /// Counted for each held call beside its arguments.
 const CALL_OVERHEAD_BYTES: usize = 128;
+/// Unreliable calls that can begin to wait within one reorder window.
+const MAX_EXPIRIES: usize = 1 << 18;
 
 struct Held {
     invocation: Invocation,
@@ -72,6 +74,9 @@ impl HeldCalls {
                 .is_some_and(|calls| calls.iter().rev().any(|held| held.expires.is_none()));
         if !is_behind && can_run(replica, &held) {
             return replica.events.push_back(ClientEvent::Call(held.invocation));
+        }
+        if !is_reliable && self.expiries.len() >= MAX_EXPIRIES {
+            return;
         }
         self.bytes += held.bytes();
         self.expiries.extend(held.expires.map(|expires| (expires, id)));

@@ -161,7 +161,7 @@ pub(crate) struct Replica {
     /// Ticks of history to keep behind the base of the newest delta, at least [`REORDER_TICKS`].
     pub kept_ticks: u64,
     history_ticks: u64,
-    max_objects: usize,
+    pub max_objects: usize,
     now: Time,
     objects: Slab<Object>,
     units: Slab<Unit>,
