@@ -1,0 +1,168 @@
+//! What a client's game can do: messages, calls, writes, and answering for resources.
+
+use std::ffi::c_void;
+
+use syncgrove::Client;
+
+use super::SgClient;
+use crate::binding::batch::{Batch, End};
+use crate::binding::{SgBinding, Sort};
+use crate::delivery::SgDelivery;
+use crate::ids::{SgMicros, SgObject, to_object};
+use crate::memory::{SgText, array};
+use crate::status::{SgStatus, change};
+
+/// Queues a message. Unless `life` is 0, it is given up if it is undelivered after that long.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sg_client_send(
+    client: Option<&mut SgClient>,
+    bytes: *const u8,
+    len: usize,
+    delivery: SgDelivery,
+    life: SgMicros,
+) -> SgStatus {
+    change(client, |client| {
+        // SAFETY: the contract covers the bytes.
+        let bytes = unsafe { array(bytes, len, "bytes") }?;
+        Ok(client.send(bytes, delivery.lasting(life)?)?)
+    })
+}
+
+/// Makes a call to the server. It runs after this client's earlier writes to the object.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sg_client_call(
+    client: Option<&mut SgClient>,
+    binding: Option<&SgBinding>,
+    object: SgObject,
+    args: *const c_void,
+) -> SgStatus {
+    change(client, |client| {
+        let (binding, object) = client.target(binding, Sort::Call, object)?;
+        // SAFETY: the contract covers the struct.
+        let args = unsafe { binding.source(args) }?;
+        Ok(client.call(object, binding.call(), args)?)
+    })
+}
+
+/// Asks the server's game for authority over the object.
+#[unsafe(no_mangle)]
+pub extern "C" fn sg_client_request_authority(
+    client: Option<&mut SgClient>,
+    object: SgObject,
+) -> SgStatus {
+    change(client, |client| Ok(client.request_authority(to_object(object))?))
+}
+
+/// Gives up authority. The server gets the last write.
+#[unsafe(no_mangle)]
+pub extern "C" fn sg_client_release_authority(
+    client: Option<&mut SgClient>,
+    object: SgObject,
+) -> SgStatus {
+    change(client, |client| Ok(client.release_authority(to_object(object))?))
+}
+
+/// Writes a node that this client has authority over.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sg_client_set(
+    client: Option<&mut SgClient>,
+    binding: Option<&SgBinding>,
+    object: SgObject,
+    value: *const c_void,
+) -> SgStatus {
+    change(client, |client| {
+        let (binding, object) = client.target(binding, Sort::Node, object)?;
+        // SAFETY: the contract covers the struct.
+        let value = unsafe { binding.source(value) }?;
+        Ok(client.set(object, binding.node(), value)?)
+    })
+}
+
+/// Like `sg_client_set`, but other clients snap to the value and do not glide there.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sg_client_teleport(
+    client: Option<&mut SgClient>,
+    binding: Option<&SgBinding>,
+    object: SgObject,
+    value: *const c_void,
+) -> SgStatus {
+    change(client, |client| {
+        let (binding, object) = client.target(binding, Sort::Node, object)?;
+        // SAFETY: the contract covers the struct.
+        let value = unsafe { binding.source(value) }?;
+        Ok(client.teleport(object, binding.node(), value)?)
+    })
+}
+
+/// Writes a node of many objects, as `sg_server_set_many` does.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sg_client_set_many(
+    client: Option<&mut SgClient>,
+    binding: Option<&SgBinding>,
+    objects: *const SgObject,
+    object_stride: usize,
+    values: *const c_void,
+    value_stride: usize,
+    count: usize,
+) -> SgStatus {
+    change(client, |client| {
+        // SAFETY: the contract covers the arrays.
+        let batch = unsafe {
+            Batch::new(binding, (objects, object_stride), (values, value_stride), count)
+        }?;
+        let mut first = Ok(());
+        for index in 0..count {
+            let item = batch.source(index, |object| client.object_type(object));
+            first = first.and(
+                item.and_then(|(object, value)| client.set(object, batch.binding.node(), value)),
+            );
+        }
+        Ok(first?)
+    })
+}
+
+/// Says that a resource or a level is loaded, or no longer is. It may be said before it is needed.
+#[unsafe(no_mangle)]
+pub extern "C" fn sg_client_set_resource(
+    client: Option<&mut SgClient>,
+    path: SgText,
+    is_ready: bool,
+) -> SgStatus {
+    change(client, |client| {
+        let say = if is_ready { Client::resource_ready } else { Client::resource_unloaded };
+        path.get("path").map(|path| say(client, path))
+    })
+}
+
+/// Gives up on an object until it enters the scope again. If the game has it, it is despawned.
+#[unsafe(no_mangle)]
+pub extern "C" fn sg_client_cancel_spawn(
+    client: Option<&mut SgClient>,
+    object: SgObject,
+) -> SgStatus {
+    change(client, |client| {
+        client.cancel_spawn(to_object(object));
+        Ok(())
+    })
+}
+
+/// Registers the game's own copy of a level's object under a key, before the level is said to be
+/// loaded. The object's spawned or destroyed event then has that key.
+#[unsafe(no_mangle)]
+pub extern "C" fn sg_client_place(
+    client: Option<&mut SgClient>,
+    level: SgText,
+    name: SgText,
+    key: u64,
+) -> SgStatus {
+    change(client, |client| {
+        client.place(level.get("level")?, name.get("name")?, key);
+        Ok(())
+    })
+}
+
+/// Forgets the copies that were registered for a level, and says that it is no longer loaded.
+#[unsafe(no_mangle)]
+pub extern "C" fn sg_client_unload_level(client: Option<&mut SgClient>, level: SgText) -> SgStatus {
+    change(client, |client| level.get("level").map(|level| client.unload_level(level)))
+}

@@ -1,0 +1,184 @@
+//! The server, its frame and its players.
+
+pub mod authority;
+pub mod choices;
+pub mod config;
+pub mod interest;
+pub mod messages;
+pub mod objects;
+pub mod stats;
+pub mod values;
+
+use std::mem::MaybeUninit;
+
+use config::{SgBandwidth, SgServerConfig};
+use syncgrove::{Inbox, PlayerOptions, Server, ServerEvent, Time};
+
+use crate::event::Polled;
+use crate::ids::{Number, SgMicros, SgPlayer, to_player};
+use crate::memory::{SgText, array, give, list, required, settings};
+use crate::outbox::SgOutbox;
+use crate::schema::SgSchema;
+use crate::status::{Fenced, Handle, SgStatus, change, free, guard, inspect};
+
+/// Holds the world, and keeps each player's copy of it fresh.
+pub struct SgServer {
+    engine: Fenced<Server>,
+    polled: Polled<ServerEvent>,
+    /// 0, 1, 2 and so on: the items that `Server::write_each` shares among its threads.
+    indices: Vec<usize>,
+}
+
+impl From<Server> for SgServer {
+    fn from(server: Server) -> Self {
+        Self { engine: Fenced::new(server), polled: Polled::new(), indices: Vec::new() }
+    }
+}
+
+impl Handle for SgServer {
+    const NAME: &str = "server";
+    type Engine = Server;
+
+    fn engine(&self) -> &Fenced<Server> {
+        &self.engine
+    }
+
+    fn engine_mut(&mut self) -> &mut Fenced<Server> {
+        &mut self.engine
+    }
+}
+
+/// Takes one player's datagrams. It stays safe to use after the session or the server has ended.
+pub struct SgInbox(Inbox);
+
+/// Makes a server. `config` is optional.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sg_server_new(
+    schema: Option<&SgSchema>,
+    config: *const SgServerConfig,
+    out: Option<&mut MaybeUninit<Box<SgServer>>>,
+) -> SgStatus {
+    guard(|| {
+        let schema = required(schema, "schema")?.0.clone();
+        // SAFETY: the contract covers the settings.
+        let config = unsafe { settings(config) }?.resolve()?;
+        give(out, || Ok(Box::new(Server::new(schema, config)?.into())))
+    })
+}
+
+/// Frees a server, and tells its threads to stop. Players are not told.
+#[unsafe(no_mangle)]
+pub extern "C" fn sg_server_free(server: Option<Box<SgServer>>) {
+    free(server);
+}
+
+/// Starts a session. Give the inbox the datagrams of one new client. `bandwidth` is optional.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sg_server_connect(
+    server: Option<&mut SgServer>,
+    bandwidth: *const SgBandwidth,
+    player: Option<&mut MaybeUninit<SgPlayer>>,
+    inbox: Option<&mut MaybeUninit<Box<SgInbox>>>,
+) -> SgStatus {
+    change(server, |server| {
+        let (player, inbox) = (required(player, "player")?, required(inbox, "inbox")?);
+        let mut options = PlayerOptions::default();
+        // SAFETY: the contract covers the settings.
+        options.bandwidth = unsafe { settings(bandwidth) }?.resolve();
+        let (id, own) = server.connect(options)?;
+        player.write(id.number());
+        inbox.write(Box::new(SgInbox(own)));
+        Ok(())
+    })
+}
+
+/// Ends a session. The client is told `reason`, if its datagrams are sent for another second.
+#[unsafe(no_mangle)]
+pub extern "C" fn sg_server_disconnect(
+    server: Option<&mut SgServer>,
+    player: SgPlayer,
+    reason: SgText,
+) -> SgStatus {
+    change(server, |server| Ok(server.disconnect(to_player(player), reason.get("reason")?)?))
+}
+
+/// Lists the players who are connected, or still in their handshake.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sg_server_players(
+    server: Option<&SgServer>,
+    out: *mut SgPlayer,
+    capacity: usize,
+    count: Option<&mut MaybeUninit<usize>>,
+) -> SgStatus {
+    inspect(server, |server| {
+        // SAFETY: the contract covers the buffer.
+        unsafe { list(out, capacity, count, server.players().map(Number::number)) }
+    })
+}
+
+/// Changes what the player may be sent. `bandwidth` is optional.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sg_server_set_bandwidth(
+    server: Option<&mut SgServer>,
+    player: SgPlayer,
+    bandwidth: *const SgBandwidth,
+) -> SgStatus {
+    change(server, |server| {
+        // SAFETY: the contract covers the settings.
+        let bandwidth = unsafe { settings(bandwidth) }?.resolve();
+        Ok(server.set_bandwidth(to_player(player), bandwidth)?)
+    })
+}
+
+/// For a transport: the longest datagram that the player's path carries, and its room in each tick.
+#[unsafe(no_mangle)]
+pub extern "C" fn sg_server_set_path(
+    server: Option<&mut SgServer>,
+    player: SgPlayer,
+    datagram_bytes: usize,
+    bytes_per_tick: usize,
+) -> SgStatus {
+    change(server, |server| {
+        Ok(server.set_path(to_player(player), datagram_bytes, bytes_per_tick)?)
+    })
+}
+
+/// Takes what the inboxes hold, and makes events of it. Call it before each tick, or more often.
+#[unsafe(no_mangle)]
+pub extern "C" fn sg_server_ingest(server: Option<&mut SgServer>, now: SgMicros) -> SgStatus {
+    change(server, |server| {
+        server.ingest(Time::from_micros(now));
+        Ok(())
+    })
+}
+
+/// Fills the outbox with everything that was written since the last tick.
+#[unsafe(no_mangle)]
+pub extern "C" fn sg_server_tick(
+    server: Option<&mut SgServer>,
+    now: SgMicros,
+    outbox: Option<&mut SgOutbox>,
+) -> SgStatus {
+    change(server, |server| required(outbox, "outbox")?.tick(server, Time::from_micros(now)))
+}
+
+/// Takes a datagram that arrived at `now`, on any thread and also during a tick. It never waits.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sg_inbox_receive(
+    inbox: Option<&SgInbox>,
+    now: SgMicros,
+    bytes: *const u8,
+    len: usize,
+) -> SgStatus {
+    guard(|| {
+        // SAFETY: the contract covers the bytes.
+        let datagram = unsafe { array(bytes, len, "bytes") }?;
+        Ok(required(inbox, "inbox")?.0.receive(Time::from_micros(now), datagram)?)
+    })
+}
+
+/// Frees an inbox.
+#[unsafe(no_mangle)]
+pub extern "C" fn sg_inbox_free(inbox: Option<Box<SgInbox>>) {
+    free(inbox);
+}
