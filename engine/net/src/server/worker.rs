@@ -20,6 +20,7 @@ const SWEEP_INTERVAL: Duration = Duration::from_millis(100);
 /// A tick is a burst that can outrun the network card, so a full socket is worth a short wait.
 const SOCKET_PATIENCE: Duration = Duration::from_millis(10);
 
+#[allow(clippy::large_enum_variant, reason = "nearly all are packets, which a box would slow")]
 pub(super) enum Inbound {
     Guest(Box<Guest>),
     Packet(Arrival),
