@@ -15,8 +15,10 @@
 //! ```
 
 mod age;
+mod blend;
 mod check;
 pub mod cli;
+mod handover;
 pub mod heap;
 mod ledger;
 pub mod live;
@@ -36,6 +38,8 @@ mod summary;
 pub mod workload;
 
 pub use age::{Ages, BAND_METRES};
+pub use blend::{Blend, BlendSummary, measure_blend};
+pub use handover::{HandOverSummary, measure_hand_overs};
 pub use method::{Observer, Phase, Settings, Unreachable, measure};
 pub use network::{LinkTrace, Network};
 pub use progress::Progress;

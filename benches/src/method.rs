@@ -112,7 +112,7 @@ impl<A: Observer, B: Observer> Observer for (A, B) {
 
 /// The error of a run whose settings were valid, but whose players never got as far as measuring.
 #[derive(Debug)]
-pub struct Unreachable(String);
+pub struct Unreachable(pub(crate) String);
 
 impl fmt::Display for Unreachable {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

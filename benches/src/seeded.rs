@@ -82,7 +82,7 @@ impl Seeded {
     /// A built-in scenario. Fails if there is none of that name, or its counts do not fit together.
     pub fn named(name: &str, overrides: Overrides, seed: u64) -> Result<Self> {
         let base = Self::scenarios().find(|base| base.name == name).with_context(|| {
-            let names = Self::names().collect::<Vec<_>>().join(", ");
+            let names = Self::names().chain(["handover"]).collect::<Vec<_>>().join(", ");
             format!("there is no scenario `{name}`: choose from {names}")
         })?;
         let mut seeded = Self::new(overrides.applied_to(base), seed)?;

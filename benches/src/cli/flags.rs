@@ -79,7 +79,7 @@ impl Flags {
     /// Measures the source and prints its summary.
     pub(super) fn execute(&self, source: &mut dyn Source) -> Result<ExitCode> {
         let summary = measure(source, &self.settings()?, &mut Progress::new(!self.json))?;
-        super::print(&summary, self.json)
+        super::print(&summary, summary.mismatches, self.json)
     }
 }
 

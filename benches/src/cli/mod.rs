@@ -6,14 +6,16 @@ mod replay;
 mod run;
 mod soak;
 
+use std::fmt::Display;
 use std::io::{Write, stdout};
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 pub use flags::Flags;
+use serde::Serialize;
 
-use crate::{Summary, Unreachable};
+use crate::Unreachable;
 
 /// The exit status for a bad flag or file, as clap has it.
 const BAD_INPUT: u8 = 2;
@@ -59,8 +61,12 @@ pub fn main() -> ExitCode {
 }
 
 /// Prints a summary, and returns the exit status that it calls for.
-fn print(summary: &Summary, as_json: bool) -> Result<ExitCode> {
+fn print(
+    summary: &(impl Serialize + Display),
+    mismatches: usize,
+    as_json: bool,
+) -> Result<ExitCode> {
     let text = if as_json { serde_json::to_string(summary)? } else { summary.to_string() };
     writeln!(stdout(), "{text}")?;
-    Ok(if summary.mismatches == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if mismatches == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::Flags;
-use crate::{Recording, Replay};
+use crate::{Blend, Progress, Recording, Replay, measure_blend};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -19,6 +19,12 @@ pub(super) struct Args {
     #[arg(long, value_name = "METRES", default_value_t = 1.0 / 128.0)]
     #[arg(allow_negative_numbers = true)]
     step: f64,
+    /// Also judge the poses that clients show at 60 frames a second
+    #[arg(long, value_name = "MODE")]
+    blend: Option<Blend>,
+    /// Ticks in a second [default: one for each time in the file]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    send_hz: Option<f64>,
     #[command(flatten)]
     flags: Flags,
 }
@@ -27,6 +33,14 @@ impl Args {
     pub fn execute(self) -> Result<ExitCode> {
         let name = self.file.file_name().unwrap_or_default().to_string_lossy();
         let recording = Recording::open(&self.file)?;
-        self.flags.execute(&mut Replay::new(&name, recording, self.players, self.step)?)
+        let sent = match self.send_hz {
+            Some(hertz) => recording.resampled(hertz)?,
+            None => recording.clone(),
+        };
+        let replay = &mut Replay::new(&name, sent, self.players, self.step)?;
+        let Some(blend) = self.blend else { return self.flags.execute(replay) };
+        let (settings, progress) = (self.flags.settings()?, Progress::new(!self.flags.json));
+        let summary = measure_blend(replay, &recording, blend, &settings, progress)?;
+        super::print(&summary, summary.run.mismatches, self.flags.json)
     }
 }

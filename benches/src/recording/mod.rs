@@ -3,6 +3,7 @@
 mod header;
 mod replay;
 mod table;
+mod truth;
 
 use std::fs::File;
 use std::io::Read;
@@ -11,6 +12,7 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, ensure};
 use flate2::read::MultiGzDecoder;
 pub use replay::Replay;
+pub(crate) use truth::Paths;
 
 /// Of the file, and of its text once it is unpacked.
 const MAX_BYTES: u64 = 256 << 20;

@@ -95,6 +95,8 @@ fn most_alive(recording: &Recording, last_rows: &[usize]) -> usize {
 }
 
 impl Replay {
+    /// The type of every object.
+    pub const TYPE: ObjectType = TYPE;
     /// The node of the columns x, y and z.
     pub const POSITION: Node<[f64; 3]> = Node::new(1);
     /// The node of the columns qx, qy, qz and qw, if there are any.

@@ -3,6 +3,7 @@
 mod checking;
 mod command_line;
 mod live;
+mod motion;
 mod recordings;
 mod runs;
 mod workload;
