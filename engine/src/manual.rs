@@ -15,3 +15,6 @@ struct InterestAndBandwidth;
 
 #[doc = include_str!("../../docs/lifecycle.md")]
 struct Lifecycle;
+
+#[doc = include_str!("../../docs/authority-and-blending.md")]
+struct AuthorityAndBlending;

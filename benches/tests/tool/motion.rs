@@ -48,7 +48,7 @@ fn blending_beats_showing_the_newest_state() {
 
 #[test]
 fn resampling_goes_between_rows_and_holds_an_object_that_is_missing() {
-    let text = "time,id,x,y,z\n0,a,0,0,0\n0.25,a,1,0,0\n1,a,3,0,0\n0.3,b,9,0,0\n";
+    let text = "time,id,x,y,z\n0,1,0,0,0\n0.25,1,1,0,0\n1,1,3,0,0\n0.3,2,9,0,0\n";
     let recording = Recording::parse(text).unwrap();
     let rows = recording.resampled(8.0).unwrap();
     let xs: Vec<_> = rows.rows().iter().map(|row| row.position[0]).collect();

@@ -23,7 +23,8 @@ impl Client {
             DatagramKind::Hello => Err(ReceiveError::Malformed),
             DatagramKind::Close => match Close::read(input) {
                 Ok(close) if close.token == self.config.nonce => {
-                    Ok(self.end(close.reason, Time::ZERO))
+                    self.end(close.reason, Time::ZERO);
+                    Ok(())
                 }
                 Ok(_) => Err(ReceiveError::WrongSession),
                 Err(Malformed) => Err(ReceiveError::Malformed),

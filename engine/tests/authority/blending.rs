@@ -304,7 +304,8 @@ fn only_objects_that_are_blended_and_alive_have_blend_state() {
 #[test]
 fn a_setting_out_of_range_is_named() {
     let (rig, _) = launch(BlendMode::None, LinkConfig::default(), 0);
-    let spoilers: [(&str, fn(&mut BlendConfig)); 3] = [
+    type Spoiler = fn(&mut BlendConfig);
+    let spoilers: [(&str, Spoiler); 3] = [
         ("snap_off_screen", |config| config.snap_off_screen = f64::NAN),
         ("delay_intervals", |config| config.delay_intervals = -1.0),
         ("stop_time", |config| config.stop_time = ms(10_001)),
