@@ -16,9 +16,9 @@ const MAX_SAMPLE_AGE: i32 = 2000;
 /// What became of a player's write.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Intake {
-    /// The first to bring its value. The game hears of each, as it may ingest and judge several
-    /// times between two ticks.
-    First,
+    /// The game hears of each such write, as it may ingest and judge several times between two ticks.
+    Changed,
+    /// It changed nothing.
     Taken,
     /// Overtaken by a later write, a correction or a hand-over.
     Stale,
@@ -100,7 +100,7 @@ impl Grants {
         tenure
             .before
             .get_or_insert_with(|| units.into_iter().map(|(_, _, before, _)| before).collect());
-        Ok(Intake::First)
+        Ok(Intake::Changed)
     }
 
     /// The words of a writable node before the player's writes that no tick has sent yet.

@@ -159,7 +159,7 @@ pub enum ClientEvent {
         /// The object.
         object: ObjectId,
     },
-    /// This player no longer writes the object. A despawn ends authority without this event.
+    /// This player no longer writes the object. After a `Despawned` it is left out.
     AuthorityLost {
         /// The object.
         object: ObjectId,

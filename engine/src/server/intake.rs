@@ -75,7 +75,7 @@ impl Server {
                     Write { player, object, epoch, serial, is_last, body },
                     self.now,
                 )? {
-                    Intake::First => ServerEvent::Written { player, object },
+                    Intake::Changed => ServerEvent::Written { player, object },
                     Intake::Taken => return Ok(()),
                     // A copy that the network delayed is no fault of the writer.
                     Intake::Stale if self.grants.holder(object) == Some(player) => return Ok(()),
