@@ -217,9 +217,10 @@ impl Checker {
         node: Node<T>,
         value: &T,
     ) {
-        let layout = self.record.node(object, node.id());
-        if let Some(fields) = layout.and_then(|node| Fields::quantize(&node.set, value)) {
-            self.writers.offer(player, object, node.id(), State::Data(fields));
+        if let Some(node) = self.record.node(object, node.id())
+            && let Some(fields) = Fields::quantize(&node.set, value)
+        {
+            self.writers.offer(player, object, node, State::Data(fields));
         }
     }
 

@@ -103,8 +103,12 @@ impl Watch {
             self.take(&event, &seat.client, record, &mut news)?;
             match event {
                 ClientEvent::Call(call) => calls.run(record, self, &seat.client, &call)?,
-                ClientEvent::AuthorityGained { object }
-                | ClientEvent::WriteOverruled { object, .. } => writers.inform(player, object),
+                ClientEvent::AuthorityGained { object } => {
+                    writers.inform(record, player, object, true)
+                }
+                ClientEvent::WriteOverruled { object, .. } => {
+                    writers.inform(record, player, object, false)
+                }
                 _ => {}
             }
         }

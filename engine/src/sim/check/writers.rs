@@ -12,8 +12,11 @@ use crate::{Client, HandOverCause, Modes, Node, NodeId, ObjectId, PlayerId, Serv
 /// One player's writing of one object.
 #[derive(Debug, Default)]
 struct Author {
-    /// It has heard of a grant or a correction since the server last fenced it off.
+    /// It has heard of its grant, and has heard of a correction since the last one was made.
+    is_granted: bool,
     is_informed: bool,
+    /// A correction may or may not have undone its writes to migrate-only nodes.
+    was_overruled: bool,
     /// The grants and corrections that it has not heard of. With none, all its writes count.
     unheard: u32,
     /// By node, the writes that the server may still take, oldest first and with their serials.
@@ -47,6 +50,15 @@ fn writable(
     record.nodes(id).filter(|(node, _)| layout.table(node.table).def.client_writable)
 }
 
+impl Author {
+    fn overrule(&mut self, record: &Record, id: ObjectId) {
+        for (node, _) in writable(record, id).filter(|(node, _)| node.modes != Modes::MIGRATE) {
+            self.offers.remove(&node.id);
+        }
+        (self.is_informed, self.was_overruled) = (false, true);
+    }
+}
+
 impl Tenure {
     /// Whether the player has been in the node's audience throughout.
     fn has_held(&self, record: &Record, id: ObjectId, node: &NodeLayout) -> bool {
@@ -68,31 +80,32 @@ impl Writers {
         self.tenures.values_mut().for_each(|tenure| tenure.before = None);
     }
 
-    pub fn offer(&mut self, player: PlayerId, id: ObjectId, node: NodeId, state: State) {
+    pub fn offer(&mut self, player: PlayerId, id: ObjectId, node: &NodeLayout, state: State) {
         self.serial += 1;
-        if let Some(author) = self.authors.get_mut(&(player, id)).filter(|own| own.is_informed) {
-            author.offers.entry(node).or_default().push((self.serial, state));
+        let author = self.authors.entry((player, id)).or_default();
+        if author.is_informed || author.is_granted && node.modes == Modes::MIGRATE {
+            author.offers.entry(node.id).or_default().push((self.serial, state));
         }
     }
 
-    /// The client was told of a grant or a correction.
-    pub fn inform(&mut self, player: PlayerId, id: ObjectId) {
+    /// The client was told of a grant, or else of a correction.
+    pub fn inform(&mut self, record: &Record, player: PlayerId, id: ObjectId, is_grant: bool) {
         let author = self.authors.entry((player, id)).or_default();
         let unheard = author.unheard.saturating_sub(1);
-        *author = Author { is_informed: true, unheard, ..Author::default() };
-    }
-
-    fn fence(&mut self, player: PlayerId, id: ObjectId, news: u32) {
-        let author = self.authors.entry((player, id)).or_default();
-        *author = Author { unheard: author.unheard + news, ..Author::default() };
+        match is_grant {
+            true => *author = Author { is_granted: true, ..Author::default() },
+            false => author.overrule(record, id),
+        }
+        (author.is_informed, author.unheard) = (true, unheard);
     }
 
     pub fn overrule(&mut self, record: &Record, id: ObjectId) {
         if let Some(tenure) = self.tenures.get_mut(&id) {
             // The player hears of one tick's corrections together.
             let is_first = std::mem::replace(&mut tenure.overruled, record.tick) != record.tick;
-            let player = tenure.player;
-            self.fence(player, id, is_first.into());
+            let author = self.authors.entry((tenure.player, id)).or_default();
+            author.overrule(record, id);
+            author.unheard += u32::from(is_first);
         }
     }
 
@@ -126,7 +139,7 @@ impl Writers {
             return Err(Violation { promise: Promise::OneWriter, detail });
         };
         let nodes = writable(record, id).map(|(node, values)| (node.id, values.newest().clone()));
-        tenure.before = Some(nodes.collect());
+        tenure.before.get_or_insert_with(|| nodes.collect());
         Ok(())
     }
 
@@ -193,7 +206,7 @@ impl Writers {
             require!(
                 last.is_none_or(|(_, last)| last == values.newest())
                     || author.unheard > 0
-                    || !has_ended && node.modes == Modes::MIGRATE
+                    || node.modes == Modes::MIGRATE && (!has_ended || author.was_overruled)
                     || !tenure.has_held(record, id, node),
                 OneWriter,
                 "the last write of {player} to `{}` of {id} is lost: {last:?}",
@@ -221,7 +234,8 @@ impl Writers {
         }
         self.tenures.remove(&id);
         if let Some(player) = to {
-            self.fence(player, id, 1);
+            let author = self.authors.entry((player, id)).or_default();
+            *author = Author { unheard: author.unheard + 1, ..Author::default() };
             let tenure = Tenure { player, since: record.tick, overruled: Tick(0), before: None };
             self.tenures.insert(id, tenure);
         }
@@ -248,6 +262,7 @@ impl Writers {
             let state = client.get(id, Node::new(node.id.0)).map(Fields).map(State::Data);
             require!(
                 state.as_ref() == Some(expected)
+                    || node.modes == Modes::MIGRATE && author.was_overruled
                     || !knows(record, client, node)
                     || !tenure.has_held(record, id, node),
                 OneWriter,
