@@ -18,3 +18,6 @@ struct Lifecycle;
 
 #[doc = include_str!("../../docs/authority-and-blending.md")]
 struct AuthorityAndBlending;
+
+#[doc = include_str!("../../docs/testing.md")]
+struct Testing;

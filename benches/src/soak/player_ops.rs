@@ -147,6 +147,19 @@ impl Game<'_> {
         self.dice.pick(among)
     }
 
+    /// Blending has its own tests. Here it meets odd values and every stage of an object's life.
+    pub fn blend(&mut self) -> Outcome {
+        let (seat, mut poses) = (self.seat(), Vec::new());
+        let client = &mut self.rig.seats[seat].client;
+        for def in self.schema.types() {
+            client.blend_all(def.id, <Node>::new(1), self.rig.now, &mut poses);
+            if let Some((object, _)) = poses.iter().find(|(object, _)| !client.contains(*object)) {
+                return Err(format!("seat {seat} has a pose for {object}, which it lacks").into());
+            }
+        }
+        Ok(())
+    }
+
     pub fn play(&mut self) -> Outcome {
         let seat = self.seat();
         let (player, schema) =

@@ -19,7 +19,7 @@ type Operation<'a> = fn(&mut Game<'a>) -> Outcome;
 
 impl<'a> Game<'a> {
     /// Each with its usual weight.
-    const OPERATIONS: [(Operation<'a>, usize); 21] = [
+    const OPERATIONS: [(Operation<'a>, usize); 22] = [
         (Self::write, 24),
         (Self::write_many, 10),
         (Self::play, 20),
@@ -41,6 +41,7 @@ impl<'a> Game<'a> {
         (|game| if game.dice.one_in(3) { game.join() } else { Ok(()) }, 1),
         (|game| if game.dice.one_in(4) { game.leave() } else { Ok(()) }, 1),
         (Self::flicker, 2),
+        (Self::blend, 3),
     ];
 
     /// Returns the digest of the server's datagrams.
@@ -160,6 +161,18 @@ impl<'a> Game<'a> {
         }
     }
 
+    /// The engine's own notes may take a queue past its cap, and end the session at twice that.
+    fn check_queues(&self) -> Outcome {
+        let (server, cap) = (&self.rig.server, self.rig.server.config().queue_bytes);
+        for seat in &self.rig.seats {
+            let queued = server.player_stats(seat.player).map_or(0, |stats| stats.queue_bytes);
+            if queued > 2 * cap {
+                return Err(format!("{queued} bytes are queued for {}", seat.player).into());
+            }
+        }
+        Ok(())
+    }
+
     pub fn step(&mut self) -> Outcome {
         let stepped = self.checker.step(&mut self.rig);
         self.steps += 1;
@@ -174,6 +187,7 @@ impl<'a> Game<'a> {
                 }
             }
         }
+        self.check_queues()?;
         let stats = self.rig.server.tick_stats();
         if stats.creates + stats.deltas + stats.absolutes > 0 {
             self.situations.count("delta", stats.deltas);

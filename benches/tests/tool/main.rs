@@ -6,4 +6,5 @@ mod live;
 mod motion;
 mod recordings;
 mod runs;
+mod soak;
 mod workload;

@@ -155,6 +155,14 @@ impl Calls {
                 format!("{player} ran {name} twice, out of order, or without being sent it");
             return Err(Violation { promise: Promise::CallsFollowState, detail });
         };
+        // No packet is built before the end of the call's own tick.
+        require!(
+            record.access(player, id, made.tick) != Scope::Out
+                && (!made.needs_owner
+                    || record.is_in_audience(player, id, Audience::Owner, made.tick)),
+            NothingLeaks,
+            "{player} ran {name}, but had lost its access by the end of that tick"
+        );
         let skipped = overtaken.iter().find(|made| made.is_owed_to(record, watch, id, made.tick));
         require!(skipped.is_none(), CallsFollowState, "{player} ran {name} before {skipped:?}");
         for ((node, _), &(_, changed)) in record.sent_nodes(id).zip(&made.follows) {

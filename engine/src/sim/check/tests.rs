@@ -1,1 +1,189 @@
+//! Each test makes the record and the engine differ, as a fault in the engine would.
 
+use super::*;
+use crate::sim::LinkConfig;
+use crate::{Bandwidth, Client, Config, Delivery, Schema, SyncTree};
+
+#[derive(SyncTree, Clone, Default)]
+#[sync(client_writable)]
+#[sync(call(id = 1, name = HONK), call(id = 2, name = BLINK))]
+#[sync(call(id = 3, name = PUSH, from = any_player))]
+struct Cart {
+    #[sync(id = 1)]
+    load: u8,
+    #[sync(id = 2, owner_only)]
+    secret: u8,
+}
+
+/// One player who has one cart.
+struct Scene {
+    rig: Rig,
+    checker: Checker,
+    player: PlayerId,
+    cart: ObjectId,
+}
+
+impl Scene {
+    fn new() -> Self {
+        let schema = Schema::builder().register::<Cart>(1).build().unwrap();
+        let mut rig = Rig::new(schema, Config::default(), 1).unwrap();
+        let mut checker = Checker::new(&rig);
+        rig.join(LinkConfig::default()).unwrap();
+        let cart = rig.server.spawn(Cart::default()).unwrap();
+        checker.spawned(cart, &Cart::default(), SpawnOptions::default());
+        checker.settle(&mut rig, 100).unwrap();
+        Self { player: rig.seats[0].player, rig, checker, cart }
+    }
+
+    fn granted() -> Self {
+        let mut scene = Self::new();
+        scene.rig.server.grant_authority(scene.cart, scene.player).unwrap();
+        scene.checker.settle(&mut scene.rig, 100).unwrap();
+        scene
+    }
+
+    fn client(&mut self) -> &mut Client {
+        &mut self.rig.seats[0].client
+    }
+
+    fn call(&mut self, call: Call<()>) {
+        self.rig.server.call(self.cart, call, (), Recipients::All).unwrap();
+    }
+
+    fn record_call(&mut self, call: Call<()>) {
+        self.checker.called(&self.rig, self.cart, call, &(), Recipients::All);
+    }
+
+    #[track_caller]
+    fn breaks(mut self, promise: Promise, words: &str) {
+        let violation = self.checker.settle(&mut self.rig, 100).expect_err(words);
+        assert!(violation.promise == promise && violation.detail.contains(words), "{violation}");
+    }
+}
+
+#[test]
+fn a_write_that_never_arrives_breaks_convergence() {
+    let mut scene = Scene::new();
+    scene.checker.wrote(scene.cart, Cart::LOAD, &1);
+    scene.breaks(Promise::Convergence, "`load`");
+}
+
+#[test]
+fn an_object_that_stays_or_never_comes_breaks_convergence() {
+    let mut scene = Scene::new();
+    scene.checker.note(Action::SetRelevance(scene.cart, Relevance::Listed));
+    scene.breaks(Promise::Convergence, "keeps");
+
+    let mut scene = Scene::new();
+    let options = SpawnOptions::default().relevance(Relevance::Listed);
+    let unseen = scene.rig.server.spawn_with(Cart::default(), options).unwrap();
+    scene.checker.spawned(unseen, &Cart::default(), SpawnOptions::default());
+    scene.breaks(Promise::Convergence, "lacks");
+}
+
+#[test]
+fn traffic_that_goes_on_breaks_silence() {
+    let mut scene = Scene::new();
+    let slow = Bandwidth { bytes_per_second: Some(5000), ..Bandwidth::default() };
+    scene.rig.server.set_bandwidth(scene.player, slow).unwrap();
+    scene.rig.server.send(scene.player, &[0; 100_000], Delivery::RELIABLE).unwrap();
+    scene.breaks(Promise::Silence, "is sent");
+}
+
+#[test]
+fn a_value_that_the_server_never_had_is_no_whole_state() {
+    let mut scene = Scene::new();
+    scene.rig.seats[0].corrupt(scene.cart, Cart::LOAD.id());
+    scene.breaks(Promise::WholeStates, "it was");
+}
+
+#[test]
+fn a_success_with_a_stale_id_or_a_despawn_without_cause_is_caught() {
+    let mut scene = Scene::new();
+    scene.checker.note(Action::Despawn(scene.cart));
+    scene.checker.wrote(scene.cart, Cart::LOAD, &1);
+    scene.breaks(Promise::NoResurrection, "does not exist");
+
+    let mut scene = Scene::new();
+    scene.rig.server.despawn(scene.cart).unwrap();
+    scene.breaks(Promise::NoResurrection, "has been in its scope");
+}
+
+#[test]
+fn a_spawn_without_its_resource_or_sub_object_breaks_the_order() {
+    let mut scene = Scene::new();
+    let early = scene.rig.server.spawn(Cart::default()).unwrap();
+    scene.checker.spawned(early, &Cart::default(), SpawnOptions::default().level("map"));
+    scene.breaks(Promise::SpawnOrder, "without the resource");
+
+    let mut scene = Scene::new();
+    let [parent, child] = [(); 2].map(|()| scene.rig.server.spawn(Cart::default()).unwrap());
+    scene.checker.spawned(parent, &Cart::default(), SpawnOptions::default());
+    scene.checker.spawned(child, &Cart::default(), SpawnOptions::default().parent(parent));
+    scene.breaks(Promise::SpawnOrder, "before");
+}
+
+#[test]
+fn a_call_that_is_repeated_skipped_or_lost_is_caught() {
+    let mut scene = Scene::new();
+    scene.record_call(Cart::HONK);
+    (0..2).for_each(|_| scene.call(Cart::HONK));
+    scene.breaks(Promise::CallsFollowState, "twice");
+
+    let mut scene = Scene::new();
+    [Cart::HONK, Cart::BLINK].into_iter().for_each(|call| scene.record_call(call));
+    scene.call(Cart::BLINK);
+    scene.breaks(Promise::CallsFollowState, "before Some");
+
+    let mut scene = Scene::new();
+    scene.record_call(Cart::HONK);
+    scene.breaks(Promise::CallsFollowState, "never ran");
+}
+
+#[test]
+fn a_call_ahead_of_its_state_or_behind_the_despawn_is_caught() {
+    let mut scene = Scene::new();
+    scene.checker.wrote(scene.cart, Cart::LOAD, &1);
+    scene.record_call(Cart::HONK);
+    scene.call(Cart::HONK);
+    scene.breaks(Promise::CallsFollowState, "before its change");
+
+    let mut scene = Scene::new();
+    scene.record_call(Cart::HONK);
+    scene.rig.server.despawn(scene.cart).unwrap();
+    scene.checker.note(Action::Despawn(scene.cart));
+    scene.breaks(Promise::CallsFollowState, "despawned");
+}
+
+#[test]
+fn a_players_call_that_is_invented_or_lost_is_caught() {
+    let (mut scene, mut other) = (Scene::new(), Scene::new());
+    let cart = scene.cart;
+    scene.client().call(cart, Cart::PUSH, ()).unwrap();
+    scene.breaks(Promise::CallsFollowState, "unasked");
+    other.checker.player_called(other.player, cart, Cart::PUSH, &());
+    other.breaks(Promise::CallsFollowState, "the server never ran");
+}
+
+#[test]
+fn a_write_that_the_authority_did_not_make_or_that_is_lost_is_caught() {
+    let (mut scene, mut other) = (Scene::granted(), Scene::granted());
+    let cart = scene.cart;
+    scene.client().set(cart, Cart::LOAD, 1).unwrap();
+    scene.breaks(Promise::OneWriter, "`load`");
+    other.checker.player_wrote(other.player, cart, Cart::LOAD, &1);
+    other.client().release_authority(cart).unwrap();
+    other.breaks(Promise::OneWriter, "is lost");
+}
+
+#[test]
+fn a_value_outside_the_scope_or_the_audience_is_a_leak() {
+    let mut scene = Scene::new();
+    scene.checker.note(Action::SetVisibility(scene.player, scene.cart, Visibility::Hidden));
+    scene.rig.server.set(scene.cart, Cart::LOAD, 1).unwrap();
+    scene.breaks(Promise::NothingLeaks, "out of scope");
+
+    let mut scene = Scene::new();
+    scene.rig.server.set_owner(scene.cart, Some(scene.player)).unwrap();
+    scene.breaks(Promise::NothingLeaks, "`secret`");
+}
