@@ -162,6 +162,10 @@ impl Game<'_> {
 
     pub fn play(&mut self) -> Outcome {
         let seat = self.seat();
+        self.play_as(seat)
+    }
+
+    pub fn play_as(&mut self, seat: usize) -> Outcome {
         let (player, schema) =
             (self.rig.seats[seat].player, self.rig.seats[seat].client.schema().clone());
         let Some(object) = self.had_by(seat) else { return Ok(()) };

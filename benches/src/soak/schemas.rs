@@ -51,7 +51,7 @@ fn fields(dice: &mut Dice) -> Vec<FieldDef> {
 
 fn unit(dice: &mut Dice, may_be_writable: bool) -> UnitDef {
     let unit = UnitDef::default().level(dice.of(&[0, 0, 0, 0, 1, 3]));
-    if may_be_writable && dice.one_in(2) { unit.client_writable() } else { unit }
+    if may_be_writable && !dice.one_in(3) { unit.client_writable() } else { unit }
 }
 
 fn motion(dice: &mut Dice, id: u16) -> NodeDef {

@@ -79,12 +79,20 @@ impl<'a> Game<'a> {
             deck.extend(std::iter::repeat_n(operation, weight * self.dice.of(&[0, 1, 1, 1, 4])));
         }
         let (first, pace) = (self.rig.server.current_tick().0, self.dice.of(&[3, 6, 12]));
+        // The chances that in a step the server moves many objects, and that each player acts.
+        let (bustle, zeal) = (self.dice.of(&[0.0, 0.3, 1.0]), self.dice.of(&[0.0, 0.2, 0.8]));
         for _ in 0..60 + self.dice.below(100) {
+            if self.dice.0.chance(bustle) {
+                self.write_many()?;
+            }
             for _ in 0..self.dice.below(pace) {
                 self.begin_operation();
                 self.dice.pick(&deck).map_or(Ok(()), |operation| operation(self))?;
             }
             for seat in 0..self.players.len() {
+                if self.is_connected(seat) && self.dice.0.chance(zeal) {
+                    self.play_as(seat)?;
+                }
                 if self.players[seat].recovers.is_some_and(|step| step <= self.steps) {
                     let link = settings::link(&mut self.dice);
                     self.recover(seat, link)?;
