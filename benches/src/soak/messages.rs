@@ -46,6 +46,11 @@ impl Game<'_> {
         };
         let (way, length) = (if is_down { "to" } else { "from" }, bytes.len());
         if self.judge(format_args!("{length} bytes {way} seat {seat}, {delivery:?}"), &result)? {
+            let (server, id) = (&self.rig.server, self.rig.seats[seat].player);
+            let queued = server.player_stats(id).map_or(0, |stats| stats.queue_bytes);
+            if is_down && delivery != Delivery::UNRELIABLE && queued > server.config().queue_bytes {
+                return Err(format!("a message took the queue of {id} to {queued} bytes").into());
+            }
             let player = &mut self.players[seat];
             if is_down { &mut player.down } else { &mut player.up }.0.insert(bytes, delivery);
         }

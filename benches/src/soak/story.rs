@@ -231,6 +231,12 @@ impl<'a> Game<'a> {
             }
         }
         for event in std::mem::take(&mut self.rig.events) {
+            let seat_of = |player| self.rig.seats.iter().position(|seat| seat.player == player);
+            // The silent players of a crowd all time out.
+            if matches!(event, ServerEvent::Disconnected { player, .. } if seat_of(player).is_none())
+            {
+                continue;
+            }
             self.log(format_args!("  server <- {event:?}"));
             self.situations.see_server(&event);
             self.begin_operation();
