@@ -13,6 +13,7 @@ mod messages;
 mod nearness;
 mod presence;
 mod priority;
+mod races;
 mod sessions;
 mod state;
 mod statistics;

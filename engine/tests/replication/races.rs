@@ -1,0 +1,49 @@
+//! Orders of events in which one end could wait for ever on the other.
+
+use std::time::Duration;
+
+use syncgrove::sim::{LinkConfig, Rig};
+use syncgrove::{Config, ObjectId, Recipients, Schema, SyncTree, Visibility};
+
+#[derive(SyncTree, Default)]
+#[sync(call(id = 1, name = RING))]
+struct Safe {
+    #[sync(id = 1, owner_only)]
+    code: u8,
+}
+
+/// One player, with a slow link to the server, who has a safe and does not own it.
+fn scene() -> (Rig, ObjectId) {
+    let schema = Schema::builder().register::<Safe>(1).build().unwrap();
+    let mut rig = Rig::new(schema, Config::default(), 1).unwrap();
+    rig.join(LinkConfig::default()).unwrap();
+    let safe = rig.server.spawn(Safe::default()).unwrap();
+    rig.run(30);
+    assert!(rig.seats[0].client.contains(safe));
+    rig.seats[0].up.set_config(LinkConfig::default().delay(Duration::from_millis(200))).unwrap();
+    (rig, safe)
+}
+
+#[test]
+fn a_call_does_not_wait_for_a_later_change_that_its_recipient_never_gets() {
+    let (mut rig, safe) = scene();
+    rig.server.call(safe, Safe::RING, (), Recipients::All).unwrap();
+    rig.step();
+    rig.server.set(safe, Safe::CODE, 1).unwrap();
+    rig.server.despawn(safe).unwrap();
+    assert!(rig.run_until(60, |rig| !rig.seats[0].client.contains(safe)));
+}
+
+#[test]
+fn a_cancel_that_arrives_during_the_next_stay_is_taken_back() {
+    let (mut rig, safe) = scene();
+    let player = rig.seats[0].player;
+    rig.seats[0].client.cancel_spawn(safe);
+    rig.step();
+    for visibility in [Visibility::Hidden, Visibility::ByRules] {
+        rig.server.set_visibility(player, safe, visibility).unwrap();
+        rig.step();
+    }
+    rig.run(60);
+    assert!(rig.seats[0].client.contains(safe) && rig.server.is_ready(player, safe));
+}
