@@ -189,6 +189,13 @@ impl Client {
         joined.follow_stirs(&mut self.link.channels, self.now);
     }
 
+    /// Says that a resource cannot be loaded. The objects that wait for it are cancelled, and the next
+    /// one that needs it asks again.
+    pub fn resource_failed(&mut self, path: &str) {
+        let waiting = self.joined.as_mut().map(|joined| joined.replica.fail_resource(path));
+        waiting.into_iter().flatten().for_each(|object| self.cancel_spawn(object));
+    }
+
     /// Gives up on an object until it enters the scope again. If the game has it, it is despawned.
     pub fn cancel_spawn(&mut self, object: ObjectId) {
         if let Some(joined) = &mut self.joined {

@@ -186,6 +186,14 @@ impl Paths {
         }
     }
 
+    /// Returns the objects that need the path, if it was asked for and is not ready.
+    pub(super) fn withdraw_request(&mut self, text: &str) -> Vec<ObjectId> {
+        let path = self.ids.get(text).and_then(|id| self.paths.get_mut(id));
+        let Some(path) = path.filter(|path| path.is_requested) else { return Vec::new() };
+        path.is_requested = false;
+        path.users.iter().copied().collect()
+    }
+
     /// Returns the objects that it matters to.
     pub(super) fn set_ready(
         &mut self,

@@ -132,6 +132,13 @@ impl Replica {
         }
     }
 
+    /// Forgets that the resource was asked for, and returns the objects that it keeps hidden.
+    pub fn fail_resource(&mut self, path: &str) -> Vec<ObjectId> {
+        let mut users = self.paths.withdraw_request(path);
+        users.retain(|&id| self.present(id).is_some_and(|object| object.stage == Stage::Hidden));
+        users
+    }
+
     /// Gives up on an object for this stay in the scope.
     pub fn cancel(&mut self, id: ObjectId) {
         let Some(index) =

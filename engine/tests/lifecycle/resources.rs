@@ -88,6 +88,22 @@ fn a_cancelled_object_stays_away_until_it_enters_the_scope_again() {
 }
 
 #[test]
+fn a_failed_resource_cancels_what_waits_for_it_and_is_asked_for_again() {
+    let mut rig = rig(bad_link(), 1, 1);
+    let first = tank(&mut rig, needing_mesh());
+    rig.settle();
+    rig.client(0).resource_failed(MESH);
+    rig.settle();
+    assert_eq!(explain(&rig, first), Explanation::Cancelled);
+    let second = tank(&mut rig, needing_mesh());
+    rig.settle();
+    rig.client(0).resource_ready(MESH);
+    rig.settle();
+    let expected = ["needs meshes/big", "cancelled first", "needs meshes/big", "spawned second"];
+    assert_eq!(story(&rig, 0, &[(first, "first"), (second, "second")]), expected);
+}
+
+#[test]
 fn too_many_calls_for_a_waiting_object_cancel_it_and_not_the_session() {
     let mut rig = rig(good_link(), 1, 1);
     let object = tank(&mut rig, needing_mesh());
