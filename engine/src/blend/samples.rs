@@ -193,12 +193,3 @@ impl<'a> Samples<'a> {
         (fit.curve, fit.quiet_at) = (Curve::ahead(ends, self.node), quiet_at);
     }
 }
-
-impl Smoothing {
-    /// What a change of authority adds to the cut word. A teleport adds one.
-    pub const HAND_OVER: u32 = 32;
-
-    pub fn is_hand_over(cut_before: u32, cut_after: u32) -> bool {
-        cut_after.wrapping_sub(cut_before) & Self::MAX_CUT >= Self::HAND_OVER
-    }
-}

@@ -3,6 +3,7 @@
 mod baselines;
 mod blocks;
 mod eyes;
+mod groups;
 mod life;
 mod paths;
 mod rates;
@@ -16,11 +17,13 @@ pub(crate) use baselines::Offset;
 pub(crate) use blocks::{Block, Blocks, Departure, Home, Pulse};
 pub(crate) use eyes::Eyes;
 pub use eyes::{Grid, Plane, Viewpoint};
+pub use groups::GroupKind;
+pub(crate) use groups::Groups;
 pub(crate) use life::Birth;
 pub(crate) use paths::{Paths, Template};
 use rates::Rates;
-pub use ties::{Exclusion, GroupKind, Relevance, Visibility};
-pub(crate) use ties::{Groups, Ties, Viewer};
+pub use ties::{Exclusion, Relevance, Visibility};
+pub(crate) use ties::{Ties, Viewer};
 pub(crate) use views::{Head, Views};
 
 use crate::ids::{Address, ObjectId, WorldId};

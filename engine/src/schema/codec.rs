@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::field::{FieldDef, FieldKind, Value};
-use super::field_io::FieldWriter;
+use super::field_writer::FieldWriter;
 use super::quantize::{Axis, FastAxes, SmallestThree};
 use super::{SchemaError, check_name};
 use crate::bits::bits_for;

@@ -1,7 +1,8 @@
 //! Rust types as the fields of a node.
 
 use super::field::{FieldDef, FieldKind, Real, Role, Value};
-use super::field_io::{FieldReader, FieldWriter};
+use super::field_reader::FieldReader;
+use super::field_writer::FieldWriter;
 use crate::ids::ObjectId;
 
 pub(super) const DEFAULT_ROTATION_BITS: u8 = 10;

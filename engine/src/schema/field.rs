@@ -35,7 +35,8 @@ pub enum FieldKind {
         /// The highest value.
         max: i128,
     },
-    /// One of these named variants. A variant that a client does not know reads as the first.
+    /// One of these named variants. A derived enum reads a variant that it does not know as its first;
+    /// a `Value` has the server's index.
     Enum(Vec<String>),
     /// A real number.
     Float(Real),

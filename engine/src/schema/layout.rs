@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::codec::{FieldLayout, FieldSet, WordSpec};
 use super::def::{Audience, Caller, Importance, Modes, ResourcePolicy, TypeDef, UnitDef};
-use super::field_io::load_reals;
+use super::field_reader::load_reals;
 use super::tree::Key;
 use crate::error::Error;
 use crate::ids::{NodeId, ObjectType};
@@ -77,6 +77,12 @@ pub(crate) struct Smoothing {
 
 impl Smoothing {
     pub const MAX_CUT: u32 = 0xFF;
+    /// What a change of authority adds to the cut word. A teleport adds one.
+    pub const HAND_OVER: u32 = 32;
+
+    pub fn is_hand_over(cut_before: u32, cut_after: u32) -> bool {
+        cut_after.wrapping_sub(cut_before) & Self::MAX_CUT >= Self::HAND_OVER
+    }
 }
 
 /// A data node or a collection.

@@ -7,7 +7,8 @@ mod def;
 mod derived;
 mod description;
 mod field;
-mod field_io;
+mod field_reader;
+mod field_writer;
 #[cfg(feature = "schema-file")]
 mod file;
 mod invocation;
@@ -28,8 +29,9 @@ pub use def::{
 };
 pub use derived::{member_fields, node_fields, parent_node};
 pub use field::{FieldDef, FieldKind, Real, Role, Value};
-pub(crate) use field_io::load_reference;
-pub use field_io::{FieldReader, FieldWriter};
+pub use field_reader::FieldReader;
+pub(crate) use field_reader::load_reference;
+pub use field_writer::FieldWriter;
 #[cfg(feature = "schema-file")]
 pub use file::SchemaFileError;
 pub use invocation::Invocation;

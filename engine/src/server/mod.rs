@@ -4,6 +4,7 @@ mod authority;
 mod config;
 mod events;
 mod frame;
+mod ingest;
 mod intake;
 mod interest;
 mod io;

@@ -1,0 +1,164 @@
+//! Groups of objects, and the players who are their members.
+
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashSet;
+
+use super::World;
+use crate::error::Error;
+use crate::ids::GroupId;
+use crate::limits::MAX_GROUPS;
+
+/// Where the members of a group see its objects.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum GroupKind {
+    /// At any distance and in any world, like teammates.
+    Anywhere,
+    /// When near, like an enemy who has been spotted.
+    Nearby,
+}
+
+pub(super) struct Group {
+    id: GroupId,
+    pub kind: GroupKind,
+    pub members: BTreeSet<u32>,
+    /// The slots of its objects, and of those whose audience it is.
+    pub objects: BTreeSet<u32>,
+    pub audience_of: BTreeSet<u32>,
+    stale: Vec<u32>,
+}
+
+#[derive(Default)]
+pub(crate) struct Groups {
+    groups: Vec<Option<Group>>,
+    /// The last id of each vacant slot.
+    spare: Vec<GroupId>,
+    with_stale: Vec<GroupId>,
+}
+
+impl Groups {
+    pub fn create(&mut self, kind: GroupKind) -> Result<GroupId, Error> {
+        let id = match self.spare.pop() {
+            Some(last) => GroupId::new(last.slot(), last.generation() + 1),
+            None => {
+                Error::check_limit("groups", self.groups.len() + 1, MAX_GROUPS)?;
+                self.groups.push(None);
+                GroupId::new(self.groups.len() as u32 - 1, 1)
+            }
+        };
+        let (members, objects, audience_of) = Default::default();
+        self.groups[id.slot() as usize] =
+            Some(Group { id, kind, members, objects, audience_of, stale: Vec::new() });
+        Ok(id)
+    }
+
+    pub(super) fn get(&self, id: GroupId) -> Option<&Group> {
+        self.groups.get(id.slot() as usize)?.as_ref().filter(|group| group.id == id)
+    }
+
+    pub(super) fn get_mut(&mut self, id: GroupId) -> Result<&mut Group, Error> {
+        let group = self.groups.get_mut(id.slot() as usize).and_then(Option::as_mut);
+        group.filter(|group| group.id == id).ok_or(Error::NoSuchGroup(id))
+    }
+
+    pub fn check(&self, id: GroupId) -> Result<(), Error> {
+        self.get(id).map(drop).ok_or(Error::NoSuchGroup(id))
+    }
+
+    pub(super) fn mark_stale(&mut self, id: GroupId, slot: u32) {
+        let Ok(group) = self.get_mut(id) else { return };
+        group.stale.push(slot);
+        if group.stale.len() == 1 {
+            self.with_stale.push(id);
+        }
+    }
+
+    /// Visits the slots whose rule may have changed in this tick for the members of `joined`.
+    #[inline]
+    pub fn for_each_stale(&self, joined: &FxHashSet<GroupId>, mut visit: impl FnMut(u32)) {
+        let mut visit_group = |&id: &GroupId| {
+            self.get(id).into_iter().flat_map(|group| &group.stale).for_each(|&slot| visit(slot))
+        };
+        if joined.len() < self.with_stale.len() {
+            joined.iter().for_each(visit_group);
+        } else {
+            self.with_stale.iter().filter(|id| joined.contains(id)).for_each(&mut visit_group);
+        }
+    }
+
+    pub fn end_tick(&mut self) {
+        while let Some(id) = self.with_stale.pop() {
+            self.get_mut(id).into_iter().for_each(|group| group.stale.clear());
+        }
+    }
+}
+
+impl World {
+    pub fn set_audience(&mut self, slot: u32, audience: Option<GroupId>) -> Result<(), Error> {
+        audience.map(|id| self.groups.check(id)).transpose()?;
+        let before = std::mem::replace(&mut self.ties_mut(slot).audience, audience);
+        for (id, is_audience) in
+            before.map(|id| (id, false)).into_iter().chain(audience.map(|id| (id, true)))
+        {
+            let objects = &mut self.groups.get_mut(id)?.audience_of;
+            if is_audience {
+                objects.insert(slot)
+            } else {
+                objects.remove(&slot)
+            };
+            self.groups.mark_stale(id, slot);
+        }
+        Ok(())
+    }
+
+    pub fn set_in_group(&mut self, id: GroupId, slot: u32, is_in: bool) -> Result<(), Error> {
+        let objects = &mut self.groups.get_mut(id)?.objects;
+        if if is_in { objects.insert(slot) } else { objects.remove(&slot) } {
+            let groups = &mut self.ties_mut(slot).groups;
+            if is_in {
+                groups.push(id)
+            } else {
+                groups.retain(|&mut other| other != id)
+            };
+            self.groups.mark_stale(id, slot);
+        }
+        Ok(())
+    }
+
+    pub fn set_member(
+        &mut self,
+        id: GroupId,
+        player_slot: u32,
+        is_member: bool,
+    ) -> Result<(), Error> {
+        let (group, viewer) = (self.groups.get_mut(id)?, &mut self.viewers[player_slot as usize]);
+        if if is_member {
+            group.members.insert(player_slot)
+        } else {
+            group.members.remove(&player_slot)
+        } {
+            if is_member {
+                viewer.groups.insert(id)
+            } else {
+                viewer.groups.remove(&id)
+            };
+            viewer.stale.extend(group.objects.iter().chain(&group.audience_of).chain(&group.stale));
+        }
+        Ok(())
+    }
+
+    pub fn remove_group(&mut self, id: GroupId) -> Result<(), Error> {
+        while let Some(&member) = self.groups.get_mut(id)?.members.first() {
+            self.set_member(id, member, false)?;
+        }
+        let group = self.groups.groups[id.slot() as usize].take().ok_or(Error::NoSuchGroup(id))?;
+        group
+            .objects
+            .iter()
+            .for_each(|&slot| self.ties_mut(slot).groups.retain(|&mut other| other != id));
+        group.audience_of.iter().for_each(|&slot| self.ties_mut(slot).audience = None);
+        self.groups.spare.extend((id.generation() < u32::MAX).then_some(id));
+        Ok(())
+    }
+}

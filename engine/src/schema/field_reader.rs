@@ -1,0 +1,170 @@
+//! Reads values out of a node's words, field by field.
+
+use std::num::NonZeroU64;
+
+use super::codec::{Codec, FieldLayout};
+use super::field::Value;
+use crate::ids::ObjectId;
+
+#[inline]
+fn load_number(words: &mut &[u32], span: u64) -> u64 {
+    let (own, rest) = words.split_at(1 + usize::from(span > u32::MAX.into()));
+    *words = rest;
+    u64::from(own[0]) | own.get(1).map_or(0, |&high| u64::from(high) << 32)
+}
+
+/// The object that a reference's words name.
+pub(crate) fn load_reference(mut words: &[u32]) -> Option<ObjectId> {
+    NonZeroU64::new(load_number(&mut words, u64::MAX)).map(ObjectId::from_bits)
+}
+
+/// The numbers of a float, a vector or a rotation, and how many there are.
+#[inline]
+pub(crate) fn load_reals(codec: &Codec, mut words: &[u32]) -> Option<([f64; 4], usize)> {
+    match codec {
+        Codec::Reals { axes, .. } => {
+            let mut values = [0.0; 4];
+            for (value, axis) in values.iter_mut().zip(axes) {
+                *value = axis.load(load_number(&mut words, axis.span()));
+            }
+            Some((values, axes.len()))
+        }
+        Codec::Rotation(rotation) => Some((rotation.load(*words.first_chunk()?).map(f64::from), 4)),
+        _ => None,
+    }
+}
+
+/// Gives the value of each field of a node, in order. A method returns `None` if the next field is
+/// of another kind.
+pub struct FieldReader<'a> {
+    fields: &'a [FieldLayout],
+    words: &'a [u32],
+    long: &'a [u8],
+}
+
+impl<'a> FieldReader<'a> {
+    #[inline]
+    pub(crate) fn new(fields: &'a [FieldLayout], words: &'a [u32], long: &'a [u8]) -> Self {
+        Self { fields, words, long }
+    }
+
+    /// Whether every field has been read.
+    pub fn is_done(&self) -> bool {
+        self.fields.is_empty()
+    }
+
+    #[inline]
+    fn words_of(&self, field: &'a FieldLayout) -> &'a [u32] {
+        field
+            .stand_in
+            .as_deref()
+            .unwrap_or_else(|| &self.words[field.start as usize..field.end as usize])
+    }
+
+    #[inline]
+    fn field(&mut self) -> Option<(&'a Codec, &'a [u32])> {
+        let field = self.fields.split_off_first()?;
+        Some((&field.codec, &self.words_of(field)[usize::from(field.optional)..]))
+    }
+
+    /// Skips the next field if it is optional and holds nothing, and says whether it did.
+    #[inline]
+    pub fn none(&mut self) -> bool {
+        let is_none =
+            self.fields.first().is_some_and(|field| field.optional && self.words_of(field)[0] == 0);
+        self.fields = &self.fields[usize::from(is_none)..];
+        is_none
+    }
+
+    /// Reads a bool.
+    #[inline]
+    pub fn bool(&mut self) -> Option<bool> {
+        let (Codec::Bool, words) = self.field()? else { return None };
+        Some(words[0] != 0)
+    }
+
+    /// Reads an integer, or the index of an enum's variant.
+    #[inline]
+    pub fn int(&mut self) -> Option<i128> {
+        let (&Codec::Int { min, span }, mut words) = self.field()? else { return None };
+        Some(min + i128::from(load_number(&mut words, span).min(span)))
+    }
+
+    /// Reads a float, a vector or a rotation of `N` numbers.
+    #[inline]
+    pub fn f64s<const N: usize>(&mut self) -> Option<[f64; N]> {
+        let (codec, words) = self.field()?;
+        let (values, count) = load_reals(codec, words)?;
+        values[..count].try_into().ok()
+    }
+
+    /// Reads text. Bytes that are not UTF-8, which only a broken peer sends, become U+FFFD.
+    pub fn text(&mut self) -> Option<String> {
+        let bytes = self.bytes()?;
+        Some(
+            String::from_utf8(bytes)
+                .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()),
+        )
+    }
+
+    /// Reads plain bytes, or those of a text.
+    pub fn bytes(&mut self) -> Option<Vec<u8>> {
+        let is_stand_in = self.fields.first()?.stand_in.is_some();
+        match self.field()? {
+            (Codec::Short { .. }, [length, words @ ..]) => Some(
+                words.iter().flat_map(|word| word.to_le_bytes()).take(*length as usize).collect(),
+            ),
+            (Codec::Long { .. }, _) => {
+                Some(if is_stand_in { Vec::new() } else { self.long.to_vec() })
+            }
+            _ => None,
+        }
+    }
+
+    /// Copies as much of the bytes, or those of a text, as fits, and returns their whole length.
+    pub fn bytes_into(&mut self, out: &mut [u8]) -> Option<usize> {
+        let long = if self.fields.first()?.stand_in.is_some() { &[] } else { self.long };
+        match self.field()? {
+            (Codec::Short { .. }, [length, words @ ..]) => {
+                let length = (*length as usize).min(4 * words.len());
+                let bytes = words.iter().flat_map(|word| word.to_le_bytes()).take(length);
+                out.iter_mut().zip(bytes).for_each(|(out, byte)| *out = byte);
+                Some(length)
+            }
+            (Codec::Long { .. }, _) => {
+                let fitting = long.len().min(out.len());
+                out[..fitting].copy_from_slice(&long[..fitting]);
+                Some(long.len())
+            }
+            _ => None,
+        }
+    }
+
+    /// Reads a reference.
+    pub fn reference(&mut self) -> Option<Option<ObjectId>> {
+        let (Codec::Reference, words) = self.field()? else { return None };
+        Some(load_reference(words))
+    }
+
+    /// Reads a value of any kind.
+    pub fn value(&mut self) -> Option<Value> {
+        if self.none() {
+            return Some(Value::None);
+        }
+        Some(match self.fields.first()?.codec {
+            Codec::Bool => Value::Bool(self.bool()?),
+            Codec::Int { .. } => Value::Int(self.int()?),
+            Codec::Reals { .. } | Codec::Rotation(_) => {
+                match self.field().and_then(|(codec, words)| load_reals(codec, words))? {
+                    ([value, ..], 1) => Value::Float(value),
+                    (values, count) => Value::Vector(values[..count].to_vec()),
+                }
+            }
+            Codec::Short { is_text: true, .. } | Codec::Long { is_text: true, .. } => {
+                Value::Text(self.text()?)
+            }
+            Codec::Short { .. } | Codec::Long { .. } => Value::Bytes(self.bytes()?),
+            Codec::Reference => self.reference()?.map_or(Value::None, Value::Reference),
+        })
+    }
+}
