@@ -9,7 +9,7 @@ const BYTES_PER_TICK: f64 = 150.0;
 const RECORD_BYTES: f64 = 160.0;
 /// For the slowest level that a seed uses, the link's delay, and the credit for one datagram.
 const SLACK_TICKS: u64 = 60;
-const MOST_OBJECTS: usize = 12;
+const MOST_OBJECTS: usize = 48;
 
 impl Game<'_> {
     /// Call it on a world that has settled.

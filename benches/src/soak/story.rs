@@ -65,7 +65,12 @@ impl<'a> Game<'a> {
             }
             self.play_under_faults()?;
             self.heal()?;
-        } else if self.dice.one_in(8) {
+        } else if self.dice.one_in(16) {
+            for _ in 0..80 {
+                self.begin_operation();
+                self.spawn()?;
+            }
+            self.heal()?;
             self.starve()?;
             self.heal()?;
         }
