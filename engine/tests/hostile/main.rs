@@ -1,0 +1,8 @@
+//! Damaged datagrams, the limits, and receiving during ticks, through the public interface.
+
+mod damage;
+mod game;
+mod session_limits;
+mod story;
+mod threads;
+mod world_limits;
