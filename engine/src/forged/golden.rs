@@ -1,0 +1,118 @@
+//! The bytes of wire version 1, as `docs/wire.md` gives them. A change here needs a new version.
+
+use super::game::config;
+use crate::bits::{BitReader, BitWriter};
+use crate::ids::PathId;
+use crate::inbox::{AckFrame, AckWindow, DatagramKind, Sequence, write_upstream_header};
+use crate::link::{Link, Quota};
+use crate::sim::{LinkConfig, Rig};
+use crate::wire::{Close, Counters, Header, Hello, Note, Verdict, session_key};
+use crate::{Delivery, DisconnectReason, ObjectId, Schema, SyncTree, Tick, Time};
+
+const NONCE: u64 = 0x1122_3344_5566_7788;
+const SESSION: u64 = 0x0102_0304_0506_0708;
+
+fn hex(write: impl FnOnce(&mut BitWriter)) -> String {
+    BitWriter::build(write).iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+#[test]
+fn hello_and_close() {
+    let hello = Hello { version: crate::limits::WIRE_VERSION, nonce: NONCE, echo: Some(SESSION) };
+    assert_eq!(hex(|out| hello.write(out)), "070020de995511cd8844443830282018100800");
+    let close = |reason| hex(|out| Close { token: NONCE, reason }.write(out));
+    assert_eq!(close(DisconnectReason::ClosedByServer("bye".into())), "22de995511cd88440454627965");
+    assert_eq!(
+        close(DisconnectReason::WireVersion { server: 1, client: 2 }),
+        "22de995511cd88440c0401000200"
+    );
+}
+
+#[test]
+fn the_long_and_the_short_header() {
+    let counters = Counters { sequence: Sequence(2100), tick: Tick(600), millis: 20_000 };
+    let header = |opening| {
+        let header = Header { counters, codebook: 5, opening };
+        hex(|out| header.write(out, session_key(NONCE, SESSION), Some(counters)))
+    };
+    assert_eq!(header(Some(SESSION)), "4538302820181008903450583c88039d6e3c56");
+    assert_eq!(header(None), "d0000b88039d6e3c56");
+}
+
+#[test]
+fn an_ack_with_a_gap_and_a_complete_page() {
+    let mut pages = [u32::MAX; _];
+    pages[0] = 0b101_1111;
+    let ack = AckFrame { newest: Sequence(70), held_micros: 1500, pages, page_count: 2 };
+    assert_eq!(
+        hex(|out| write_upstream_header(out, SESSION, Some(&ack), false)),
+        "201c1814100c0804f886e32ef802000008"
+    );
+}
+
+#[test]
+fn a_whole_message_and_the_first_piece_of_one() {
+    let section = |bytes: &[u8]| {
+        let (mut link, mut quota) =
+            (Link::new(&AckWindow::new(1, Sequence(0)), 4096, 0), Quota::UNLIMITED);
+        let head = Note::Message {}.head();
+        link.channels.send_message(Time::ZERO, head, bytes, Delivery::RELIABLE).unwrap();
+        hex(|out| link.write_fragments(out, 40 * 8, &mut quota))
+    };
+    assert_eq!(section(b"hi"), "153500686900");
+    assert_eq!(section(&[7; 100]), "155f8a0d000707070707070707070707070707070700");
+}
+
+#[test]
+fn notes() {
+    let head = |note: Note| hex(|out| out.put_bytes(&note.head()));
+    let (object, verdict) = (ObjectId::new(300, 2), Verdict::Corrected);
+    assert_eq!(head(Note::Grant { object, type_index: 2, epoch: 9, verdict }), "cbb0583203");
+    assert_eq!(head(Note::Path { path: PathId(7), parent: Some(PathId(3)) }), "e45e01");
+}
+
+#[derive(SyncTree)]
+struct Lamp {
+    #[sync(id = 1, range = 0..=100)]
+    level: u8,
+    #[sync(id = 2)]
+    hue: u8,
+}
+
+/// Steps, and compares what follows the ACK in the tick's one packet with `bits`, first bit first.
+#[track_caller]
+fn assert_sends(rig: &mut Rig, bits: &str) {
+    rig.step();
+    let input = &mut BitReader::new(rig.outbox.datagrams(rig.seats[0].player).next().unwrap());
+    assert_eq!(DatagramKind::read(input), DatagramKind::Data);
+    input.take_long(11 + 9 + 14);
+    input.take(32 + 3);
+    input.take_bit().then(|| AckFrame::read(input).unwrap());
+    let sent: String = (0..200).map(|_| if input.take_bit() { '1' } else { '0' }).collect();
+    assert_eq!(sent.trim_end_matches('0'), bits.replace([' ', '|'], "").trim_end_matches('0'));
+}
+
+#[test]
+fn a_create_a_delta_an_absolute_update_and_a_remove() {
+    let (schema, mut config) = (Schema::builder().register::<Lamp>(1).build().unwrap(), config());
+    config.history_ticks = 2;
+    let mut rig = Rig::new(schema, config, 0).unwrap();
+    rig.join(LinkConfig::default()).unwrap();
+    rig.run(20);
+
+    // No fragments or removes | basis, view width, view | lanes | the record.
+    let lamp = rig.server.spawn(Lamp { level: 5, hue: 200 }).unwrap();
+    assert_sends(&mut rig, "0 0 | 0 100000 10 1 | 10 000000 | 1000 1 1 1010000 00010011");
+    rig.server.set(lamp, Lamp::HUE, 203).unwrap();
+    rig.seats[0].is_stalled = true;
+    assert_sends(&mut rig, "0 0 | 0 110000 10 1 | 10 000000 | 0 1 0001 0");
+    for hue in [1, 2] {
+        rig.server.set(lamp, Lamp::HUE, hue).unwrap();
+        rig.step();
+    }
+    rig.server.set(lamp, Lamp::HUE, 9).unwrap();
+    // The level is recent enough to be in the run that players with any such baseline share.
+    assert_sends(&mut rig, "0 0 | 0 010000 10 1 | 10 000000 | 1 1010000 1 10010000");
+    rig.server.despawn(lamp).unwrap();
+    assert_sends(&mut rig, "0 | 1 1000 0");
+}

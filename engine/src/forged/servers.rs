@@ -1,0 +1,193 @@
+//! What a broken server sends is refused and counted, or ends the session with a reason.
+
+use std::borrow::Cow;
+
+use super::game::schema;
+use super::{Piece, put_pieces};
+use crate::bits::BitWriter;
+use crate::ids::{LaneMask, Origin, PathId};
+use crate::inbox::{AckFrame, Sequence};
+use crate::limits::*;
+use crate::link::Channel;
+use crate::schema::Standing;
+use crate::wire::{self, Basis, Counters, CreateHead, GroupCoder, Header, Note, session_key};
+use crate::{Client, ClientConfig, DisconnectReason, ObjectId, PlayerId, ReceiveError, Tick, Time};
+
+const NONCE: u64 = 7;
+const SESSION: u64 = 9;
+
+/// A client, and the count of the packets that were forged for it.
+pub(super) struct Dupe(pub Client, u64);
+
+impl Dupe {
+    fn welcomed(description: &[u8]) -> Self {
+        let config = ClientConfig { nonce: NONCE, max_objects: 100, ..ClientConfig::default() };
+        let mut dupe = Self(Client::new(schema(), config).unwrap(), 0);
+        let player = PlayerId::new(0, 1);
+        let welcome =
+            Note::Welcome { player, tick_rate: 30.0, history_ticks: 16, inbox_bytes: 4096 };
+        dupe.send(&[Piece::whole(Channel::Control, 0, welcome, description)], |_| {}).unwrap();
+        dupe
+    }
+
+    pub fn new() -> Self {
+        let dupe = Self::welcomed(&schema().layout().description);
+        assert!(dupe.0.is_connected());
+        dupe
+    }
+
+    fn deliver(&mut self, body: impl FnOnce(&mut BitWriter)) -> Result<(), ReceiveError> {
+        self.1 += 1;
+        let counters = Counters { sequence: Sequence(self.1), tick: Tick(self.1), millis: self.1 };
+        let datagram = BitWriter::build(|out| {
+            Header { counters, codebook: 0, opening: Some(SESSION) }.write(
+                out,
+                session_key(NONCE, SESSION),
+                None,
+            );
+            body(out);
+        });
+        self.0.receive(Time::ZERO, &datagram)
+    }
+
+    /// `rest` writes the removes and the groups.
+    pub fn send(
+        &mut self,
+        pieces: &[Piece],
+        rest: impl FnOnce(&mut BitWriter),
+    ) -> Result<(), ReceiveError> {
+        self.deliver(|out| {
+            out.put_bit(false);
+            put_pieces(out, pieces);
+            rest(out);
+            out.put(0, 8);
+        })
+    }
+
+    /// Sends one record for the highest lane of the highest view.
+    fn record(
+        &mut self,
+        basis: Basis,
+        record: impl FnOnce(&mut BitWriter),
+    ) -> Result<(), ReceiveError> {
+        self.send(&[], |out| {
+            out.put_bit(false);
+            GroupCoder::new(1 << 25).put(out, (1 << 25) - 1, basis);
+            wire::put_lanes(out, LaneMask::only(63));
+            record(out);
+        })
+    }
+
+    fn create_kite(&mut self, object: ObjectId, origin: Origin) -> Result<(), ReceiveError> {
+        let (schema, standing) = (self.0.schema().clone(), Standing::default());
+        let table = schema.layout().object_type(1).tables.start;
+        let unit = schema.layout().table(table);
+        self.record(Basis::Create, |out| {
+            CreateHead { object, table, standing, origin: Some(Cow::Owned(origin)) }
+                .write(out, schema.layout());
+            wire::put_created(out, unit, standing, (&unit.defaults, None), |_, _| {});
+        })
+    }
+
+    pub fn has_left(&self) -> bool {
+        matches!(self.0.disconnect_reason(), Some(DisconnectReason::Protocol(_)))
+    }
+}
+
+fn object(slot: usize) -> ObjectId {
+    ObjectId::new(slot as u32, 1)
+}
+
+#[test]
+fn a_deep_or_enormous_schema_refuses_the_join() {
+    let deep = BitWriter::build(|out| {
+        // One type, and then parents with one child each.
+        [1, 1].into_iter().for_each(|number| out.put_var(number));
+        out.put_blob(b"T");
+        out.put_var(0);
+        out.put(0, 1 + 3 + 2);
+        for id in 0..100_000 {
+            [1, id % 1000].into_iter().for_each(|number| out.put_var(number));
+            out.put_blob(b"p");
+            out.put(0, 2);
+        }
+    });
+    let countless = BitWriter::build(|out| out.put_var(u64::MAX));
+    for description in [deep, countless, vec![0xFF; MAX_SCHEMA_BYTES + 1]] {
+        let Dupe(client, _) = Dupe::welcomed(&description);
+        assert!(matches!(
+            client.disconnect_reason(),
+            Some(DisconnectReason::IncompatibleSchema(_))
+        ));
+    }
+}
+
+#[test]
+fn the_highest_slot_view_and_lane_are_as_good_as_any() {
+    let (mut dupe, highest) = (Dupe::new(), ObjectId::new(u32::MAX, u32::MAX));
+    dupe.create_kite(highest, Origin::default()).unwrap();
+    assert_eq!(dupe.0.objects().collect::<Vec<_>>(), [highest]);
+}
+
+#[test]
+fn records_that_build_on_nothing_and_unsent_acks_are_refused() {
+    let mut dupe = Dupe::new();
+    let children = (0..=MAX_SUB_OBJECTS).map(object).collect();
+    let ack = AckFrame { newest: Sequence(0), held_micros: 0, pages: [1; _], page_count: 1 };
+    let results = [
+        dupe.record(Basis::Absolute, |out| out.put(0, 8)),
+        dupe.record(Basis::Delta { age: 33 }, |out| out.put(0, 8)),
+        dupe.create_kite(object(99), Origin { children, ..Origin::default() }),
+        dupe.create_kite(object(99), Origin { archetype: Some(PathId(5)), ..Origin::default() }),
+        dupe.send(&[Piece::claim(Channel::LongTransfers, 0, 3 * MAX_LARGE_UNIT_BYTES)], |_| {}),
+        dupe.deliver(|out| {
+            out.put_bit(true);
+            ack.write(out);
+            out.put(0, 16);
+        }),
+    ];
+    assert_eq!(results, [Err(ReceiveError::Malformed); 6]);
+    assert_eq!((dupe.0.stats().refused, dupe.0.objects().count()), (6, 0));
+    dupe.create_kite(object(99), Origin::default()).unwrap();
+}
+
+#[test]
+fn a_flood_of_removes_is_refused() {
+    let removes = |out: &mut BitWriter| {
+        for slot in 0..1000 {
+            out.put_bit(true);
+            out.put_var(slot);
+        }
+    };
+    assert_eq!(Dupe::new().send(&[], removes), Err(ReceiveError::Full));
+}
+
+#[test]
+fn objects_that_are_their_own_ancestors_are_never_shown() {
+    let mut dupe = Dupe::new();
+    for (slot, parent) in [(0, 0), (1, 2), (2, 1)] {
+        let origin = Origin {
+            parent: Some(object(parent)),
+            children: vec![object(parent)],
+            ..Origin::default()
+        };
+        dupe.create_kite(object(slot), origin).unwrap();
+    }
+    assert_eq!(dupe.0.objects().count(), 0);
+}
+
+#[test]
+fn a_note_that_breaks_the_protocol_ends_the_session() {
+    let path = |id: usize| Note::Path { path: PathId(id as u32), parent: None };
+    for (note, body) in [
+        (path(MAX_PATHS), vec![b'a']),
+        (path(0), vec![b'a'; MAX_PATH_BYTES + 1]),
+        (Note::Template { path: PathId(0), type_index: u16::MAX }, vec![]),
+        (Note::Codebook { version: 8 }, vec![0xFF; 999]),
+        (Note::Request { object: object(0) }, vec![]),
+    ] {
+        let mut dupe = Dupe::new();
+        dupe.send(&[Piece::whole(Channel::Control, 1, note.clone(), &body)], |_| {}).unwrap();
+        assert!(dupe.has_left(), "{note:?}");
+    }
+}
