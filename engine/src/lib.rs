@@ -22,6 +22,11 @@ mod calls;
 mod client;
 mod encode;
 mod error;
+#[cfg(test)]
+mod forged;
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing;
 mod headroom;
 mod ids;
 mod inbox;

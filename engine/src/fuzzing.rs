@@ -1,0 +1,65 @@
+//! The private readers, for the fuzz targets. Each function panics if it finds a fault.
+
+use crate::Schema;
+use crate::bits::{BitReader, BitWriter, Malformed};
+use crate::inbox::{AckFrame, DatagramKind};
+use crate::wire::{self, Close, Codebook, Hello, Note};
+
+/// Whatever a client accepts as a description can be described again, and set up for decoding.
+pub fn check_description(bytes: &[u8]) -> Option<Schema> {
+    let schema = Schema::from_description(bytes).ok()?;
+    let description = &schema.layout().description;
+    let again = Schema::from_description(description).expect("its own description is valid");
+    assert_eq!(&again.layout().description, description);
+    schema.can_serve(&again).expect("a schema serves itself");
+    Codebook::new(schema.layout(), 30.0);
+    Some(schema)
+}
+
+/// What the server sends of `schema` at join.
+pub fn describe(schema: &Schema) -> Vec<u8> {
+    schema.layout().description.to_vec()
+}
+
+/// Whatever is read from `bytes` is the same after it is written and read again.
+fn round_trip<T: PartialEq + std::fmt::Debug>(
+    bytes: &[u8],
+    read: impl Fn(&mut BitReader) -> Result<T, Malformed>,
+    write: impl Fn(&T, &mut BitWriter),
+) {
+    if let Ok(value) = read(&mut BitReader::new(bytes)) {
+        let written = BitWriter::build(|out| write(&value, out));
+        assert_eq!(read(&mut BitReader::new(&written)), Ok(value));
+    }
+}
+
+fn after_kind<'a, 'b>(input: &'a mut BitReader<'b>) -> &'a mut BitReader<'b> {
+    DatagramKind::read(input);
+    input
+}
+
+/// Round-trips `bytes` as each code and frame, and as the nodes of each small unit of `schema`.
+pub fn check_codecs(schema: &Schema, bytes: &[u8]) {
+    round_trip(bytes, |input| Ok(input.take_var()), |&value, out| out.put_var(value));
+    for shift in 0..u32::BITS {
+        round_trip(
+            bytes,
+            |input| Ok(input.take_golomb(shift)),
+            |&value, out| out.put_golomb(value, shift),
+        );
+    }
+    round_trip(bytes, wire::take_lanes, |&lanes, out| wire::put_lanes(out, lanes));
+    round_trip(bytes, AckFrame::read, AckFrame::write);
+    round_trip(bytes, |input| Hello::read(after_kind(input)), Hello::write);
+    round_trip(bytes, |input| Close::read(after_kind(input)), Close::write);
+    // Notes are compared as bytes, since a tick rate can be NaN.
+    let head = |input: &mut BitReader| Ok(Note::read(input.take_rest()?)?.0.head());
+    round_trip(bytes, head, |head, out| out.put_bytes(head));
+    for unit in schema.layout().tables.iter().filter(|unit| !unit.is_large) {
+        let read = |input: &mut BitReader| {
+            let mut words = unit.defaults.clone();
+            wire::take_nodes(input, unit, &mut words).map(|nodes| (nodes, words))
+        };
+        round_trip(bytes, read, |(nodes, words), out| wire::put_nodes(out, unit, *nodes, words));
+    }
+}
