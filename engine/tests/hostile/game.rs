@@ -72,6 +72,7 @@ pub fn schema() -> Schema {
     Schema::builder().register::<Cart>(1).register::<Kite>(2).build().unwrap()
 }
 
+#[allow(clippy::field_reassign_with_default, reason = "outside the crate there is no other way")]
 pub fn config() -> Config {
     let mut config = Config::default();
     config.threads = Threads::Inline;

@@ -88,7 +88,9 @@ impl Story {
                 .correct(cart, Body::MARK, number)
                 .and(server.reclaim_authority(self.carts[1])),
             15 | 16 => {
-                self.carts.iter().fold(Ok(()), |_, &cart| client.set(cart, Body::MOTION, motion))
+                let writes = self.carts.iter().map(|&cart| client.set(cart, Body::MOTION, motion));
+                writes.for_each(drop);
+                Ok(())
             }
             17 => client.set(cart, Body::LABEL, "ab".repeat(place)).and(client.set(
                 cart,
