@@ -50,6 +50,8 @@ pub fn start(dice: &mut Dice) -> Time {
 
 pub fn client(dice: &mut Dice, timeout: Duration) -> ClientConfig {
     let mut config = ClientConfig::default();
+    // The rig picks the nonce, and the trace must not show a random one.
+    config.nonce = 0;
     config.timeout = timeout;
     config.datagram_bytes = dice.of(&[320, 1200]);
     config.bytes_per_second = dice.of(&[4000, 256 << 10, 256 << 10]);
