@@ -103,7 +103,7 @@ impl Batches {
             let (mut left, mut filled) = (costs.clone().sum::<Cost>().0, 0);
             for (index, Cost(cost)) in costs.enumerate() {
                 let open = (count + 1 - self.bounds.len()) as u64;
-                if open > 1 && filled > 0 && (filled + cost / 2) * open > left {
+                if open > 1 && filled > 0 && (filled + cost / 2) * open >= left {
                     self.bounds.push(index);
                     (left, filled) = (left - filled, 0);
                 }
