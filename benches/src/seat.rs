@@ -97,7 +97,7 @@ impl Seat {
                 ClientEvent::Changed(change) => {
                     news.push(News::Changed(change.object, change.tick))
                 }
-                ClientEvent::Despawned { object } => news.push(News::Despawned(object)),
+                ClientEvent::Despawned { object, .. } => news.push(News::Despawned(object)),
                 _ => {}
             }
         }

@@ -60,7 +60,7 @@ pub const MAX_VIEWPOINTS: usize = 8;
 /// Groups on a server.
 pub const MAX_GROUPS: usize = 1 << 20;
 /// The slowest update level: a change waits for at most 2 to this power ticks.
-pub const MAX_LEVEL: u8 = 8;
+pub const MAX_UPDATE_LEVEL: u8 = 8;
 /// Ticks of history that deltas can be taken against.
 pub const MAX_HISTORY_TICKS: u32 = 32;
 /// Objects with reliable calls that one player has yet to run.

@@ -128,7 +128,7 @@ impl<'a> Run<'a> {
     fn follow_server(&mut self) {
         while let Some(event) = self.rig.server.poll_event() {
             self.writes += usize::from(matches!(event, ServerEvent::Written { .. }));
-            let ServerEvent::AuthorityChanged { object, from, to, cause, took } = event else {
+            let ServerEvent::AuthorityChanged { object, from, to, cause, took, .. } = event else {
                 continue;
             };
             let (server, entry) = (&self.rig.server, self.ledger.get_mut(&object));

@@ -87,9 +87,10 @@ impl Game<'_> {
         let bandwidth = settings::bandwidth(&mut self.dice, least);
         if self.dice.one_in(4) {
             let per_tick = self.dice.of(&[0, 100, 1500]);
-            let result = self.rig.server.set_path(player, bandwidth.datagram_bytes, per_tick);
+            let result =
+                self.rig.server.set_path_limits(player, bandwidth.datagram_bytes, per_tick);
             self.judge(
-                format_args!("set_path {player} {} {per_tick}", bandwidth.datagram_bytes),
+                format_args!("set_path_limits {player} {} {per_tick}", bandwidth.datagram_bytes),
                 &result,
             )?;
             let seat = self.rig.seats.iter().position(|seat| seat.player == player);

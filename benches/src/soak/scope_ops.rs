@@ -103,7 +103,7 @@ impl Game<'_> {
                     self.rig.server.set_importance_for(player, object, importance),
                 )
             }
-            2 => ("set_level", self.rig.server.set_level(object, level)),
+            2 => ("set_update_level", self.rig.server.set_update_level(object, level)),
             3 => ("sleep", self.rig.server.sleep(object)),
             _ => ("wake", self.rig.server.wake(object)),
         };

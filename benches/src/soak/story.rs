@@ -138,7 +138,7 @@ impl<'a> Game<'a> {
                 let mut ample = Bandwidth::default();
                 ample.datagram_bytes = own.datagram_bytes;
                 server.set_bandwidth(player, ample)?;
-                server.set_path(player, own.datagram_bytes, 1 << 20)?;
+                server.set_path_limits(player, own.datagram_bytes, 1 << 20)?;
             }
         }
         // Waiting out a sleep takes 256 ticks, so it is left to a few seeds.

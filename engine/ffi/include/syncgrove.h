@@ -1192,10 +1192,10 @@ SgStatus sg_server_set_bandwidth(struct SgServer *server,
                                  const struct SgBandwidth *bandwidth);
 
 // For a transport: the longest datagram that the player's path carries, and its room in each tick.
-SgStatus sg_server_set_path(struct SgServer *server,
-                            SgPlayer player,
-                            size_t datagram_bytes,
-                            size_t bytes_per_tick);
+SgStatus sg_server_set_path_limits(struct SgServer *server,
+                                   SgPlayer player,
+                                   size_t datagram_bytes,
+                                   size_t bytes_per_tick);
 
 // Takes what the inboxes hold, and makes events of it. Call it before each tick, or more often.
 SgStatus sg_server_ingest(struct SgServer *server, SgMicros now);
@@ -1290,7 +1290,7 @@ SgStatus sg_server_set_importance(struct SgServer *server,
                                   SgImportance importance);
 
 // Sends the object's changes at most on every 2^`level`-th tick.
-SgStatus sg_server_set_level(struct SgServer *server, SgObject object, uint8_t level);
+SgStatus sg_server_set_update_level(struct SgServer *server, SgObject object, uint8_t level);
 
 // Holds back the object's changes for up to 256 ticks, or sends them and goes on as before.
 SgStatus sg_server_set_asleep(struct SgServer *server, SgObject object, bool is_asleep);

@@ -7,7 +7,7 @@ use super::ties::Relevance;
 use super::{Settings, World};
 use crate::error::Error;
 use crate::ids::{Address, ObjectId, Origin, PlayerId, WorldId};
-use crate::limits::{MAX_LEVEL, MAX_SUB_OBJECT_DEPTH, MAX_SUB_OBJECTS};
+use crate::limits::{MAX_SUB_OBJECT_DEPTH, MAX_SUB_OBJECTS, MAX_UPDATE_LEVEL};
 use crate::store::Life;
 
 /// All that is fixed about an object before its state is written.
@@ -269,8 +269,11 @@ impl World {
             }
             let (unit, lane, block) =
                 (layout.table(table), address.lane(), &mut self.blocks[address.block()]);
-            let level =
-                if settings.is_asleep { MAX_LEVEL } else { unit.def.level.max(settings.level) };
+            let level = if settings.is_asleep {
+                MAX_UPDATE_LEVEL
+            } else {
+                unit.def.level.max(settings.level)
+            };
             let importance = object_type.importance as i8 + settings.importance;
             let scope_before = (block.public, block.lingering);
             block.occupants[lane] = Occupant { row: entry.row, table, level, importance };

@@ -2,9 +2,9 @@
 
 use super::blocks::{Block, Blocks};
 use crate::ids::{LaneMask, Tick};
-use crate::limits::MAX_LEVEL;
+use crate::limits::MAX_UPDATE_LEVEL;
 
-const PHASES: usize = 1 << MAX_LEVEL;
+const PHASES: usize = 1 << MAX_UPDATE_LEVEL;
 const BALANCE_PERIOD: u64 = 64;
 /// Phases are dealt again when the busiest ticks carry this much of what they then would, in eighths.
 const TOLERATED_EIGHTHS: u64 = 9;
@@ -121,12 +121,12 @@ impl Default for Loads {
 
 impl Loads {
     fn add(&mut self, phase: u8, load: u64) {
-        (1..=MAX_LEVEL)
+        (1..=MAX_UPDATE_LEVEL)
             .for_each(|level| self.0[(1 << level) + usize::from(phase) % (1 << level)] += load);
     }
 
     fn lightest(&self) -> u8 {
-        (0..MAX_LEVEL).fold(0, |phase, bit| {
+        (0..MAX_UPDATE_LEVEL).fold(0, |phase, bit| {
             let load = |phase: u8| self.0[(2 << bit) + usize::from(phase)];
             if load(phase | 1 << bit) < load(phase) { phase | 1 << bit } else { phase }
         })

@@ -79,6 +79,7 @@ pub enum ClientEvent {
     /// Every object that was in scope at the start has arrived.
     Synced,
     /// An object is complete and can be read. Its sub-objects came just before it.
+    #[non_exhaustive]
     Spawned {
         /// The object.
         object: ObjectId,
@@ -96,6 +97,7 @@ pub enum ClientEvent {
     /// The server made a call.
     Call(Invocation),
     /// An object was despawned, or has left the scope. It could be read until this event was taken.
+    #[non_exhaustive]
     Despawned {
         /// The object.
         object: ObjectId,

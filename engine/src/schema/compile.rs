@@ -210,8 +210,8 @@ impl Draft {
 
 impl Walk<'_> {
     fn open_unit(&mut self, def: UnitDef) -> Result<usize, SchemaError> {
-        ensure(def.level <= MAX_LEVEL, || {
-            format!("the level is {}, but the slowest is {MAX_LEVEL}", def.level)
+        ensure(def.level <= MAX_UPDATE_LEVEL, || {
+            format!("the level is {}, but the slowest is {MAX_UPDATE_LEVEL}", def.level)
         })?;
         self.drafts.push(Draft { def, ..Draft::default() });
         at_most("units", self.drafts.len(), MAX_UNITS_PER_TYPE).map(|()| self.drafts.len() - 1)

@@ -61,6 +61,7 @@ pub enum ServerEvent {
         object: ObjectId,
     },
     /// Authority has changed hands.
+    #[non_exhaustive]
     AuthorityChanged {
         /// Over what.
         object: ObjectId,
@@ -74,6 +75,7 @@ pub enum ServerEvent {
         took: Duration,
     },
     /// A replica failed a checksum. The unit is being sent afresh.
+    #[non_exhaustive]
     Mismatch {
         /// Whose replica.
         player: PlayerId,

@@ -4,7 +4,7 @@ use super::Server;
 use crate::error::Error;
 use crate::ids::{GroupId, ObjectId, PlayerId, WorldId};
 use crate::interest::{Exclusion, GroupKind, Relevance, Settings, Viewpoint, Visibility};
-use crate::limits::{MAX_LEVEL, MAX_VIEWPOINTS};
+use crate::limits::{MAX_UPDATE_LEVEL, MAX_VIEWPOINTS};
 use crate::schema::Importance;
 use crate::wire::Readiness;
 
@@ -182,8 +182,8 @@ impl Server {
     }
 
     /// Sends the object's changes at most on every 2^`level`-th tick. Its units' own levels hold too.
-    pub fn set_level(&mut self, object: ObjectId, level: u8) -> Result<(), Error> {
-        Error::check_limit("the update level", level.into(), MAX_LEVEL.into())?;
+    pub fn set_update_level(&mut self, object: ObjectId, level: u8) -> Result<(), Error> {
+        Error::check_limit("the update level", level.into(), MAX_UPDATE_LEVEL.into())?;
         self.edit_settings(object, |settings| settings.level = level)
     }
 

@@ -217,7 +217,7 @@ impl Server {
 
     /// For a transport: the longest datagram that the player's path carries, and the bytes that it
     /// can take in each tick from now on. The player's own [`Bandwidth`] holds as well.
-    pub fn set_path(
+    pub fn set_path_limits(
         &mut self,
         player: PlayerId,
         datagram_bytes: usize,

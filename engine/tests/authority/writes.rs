@@ -169,7 +169,7 @@ fn a_call_to_the_writer_does_not_wait_for_an_echo() {
 #[test]
 fn a_critical_write_is_relayed_ahead_of_its_rate() {
     let (mut rig, cart) = scene(config(), LinkConfig::default(), 0);
-    rig.server.set_level(cart, 5).unwrap();
+    rig.server.set_update_level(cart, 5).unwrap();
     give(&mut rig, cart, 0);
     for is_lit in [true, false, true] {
         rig.seats[0].client.set(cart, Body::IS_LIT, is_lit).unwrap();

@@ -90,7 +90,7 @@ fn groups_viewpoints_levels_writers_and_elements_are_limited() {
     let (cart, viewpoint) = (server.spawn(Cart::default()).unwrap(), Viewpoint::new([0.0; 3], 1.0));
     assert_count(MAX_GROUPS, || server.create_group(GroupKind::Anywhere));
     assert_size(MAX_VIEWPOINTS, |count| server.set_viewpoints(player, &vec![viewpoint; count]));
-    assert_size(MAX_LEVEL.into(), |level| server.set_level(cart, level as u8));
+    assert_size(MAX_UPDATE_LEVEL.into(), |level| server.set_update_level(cart, level as u8));
     assert_size(1024, |count| server.with_writers(count, |_| ()));
     assert_count(8, || server.push(cart, Cart::CARGO, 1));
 }

@@ -25,7 +25,7 @@ fn a_damaged_node_is_named_and_repaired_without_a_respawn() {
         }
         let mut named = Vec::new();
         for event in &rig.events {
-            let &ServerEvent::Mismatch { player, object, node, tick } = event else { panic!() };
+            let &ServerEvent::Mismatch { player, object, node, tick, .. } = event else { panic!() };
             assert!(player == rig.player(1) && tick < rig.server.current_tick());
             named.push((object, node));
         }

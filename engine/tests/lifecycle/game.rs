@@ -101,7 +101,7 @@ pub fn story(rig: &Rig, seat: usize, names: &[(ObjectId, &str)]) -> Vec<String> 
     let tell = |event: &ClientEvent| {
         Some(match event {
             ClientEvent::Spawned { object, .. } => format!("spawned {}", name(object)?),
-            ClientEvent::Despawned { object } => format!("despawned {}", name(object)?),
+            ClientEvent::Despawned { object, .. } => format!("despawned {}", name(object)?),
             ClientEvent::Changed(change) => format!("changed {}", name(&change.object)?),
             ClientEvent::Call(call) => format!("called {}", name(&call.object)?),
             ClientEvent::ResourceNeeded { path } => format!("needs {path}"),

@@ -108,7 +108,7 @@ impl Case {
                 assert!(client.contains(self.tank), "a turret without its tank: {self:?}");
                 assert_eq!(client.get(object, Turret::CALIBER), Some(88));
             }
-            ClientEvent::Despawned { object } if object == self.tank => {
+            ClientEvent::Despawned { object, .. } if object == self.tank => {
                 assert!(!has_turret, "the turret outlives its tank: {self:?}")
             }
             ClientEvent::ReferenceResolved { holder, target, .. } if holder == self.tank => {
@@ -142,7 +142,7 @@ impl Play {
                 cases.iter_mut().for_each(|case| case.check(client, live, event));
                 let is_in_order = match event {
                     ClientEvent::Spawned { object, .. } => live.insert(*object),
-                    ClientEvent::Despawned { object } => live.remove(object),
+                    ClientEvent::Despawned { object, .. } => live.remove(object),
                     ClientEvent::Changed(change) => live.contains(&change.object),
                     ClientEvent::Call(call) => live.contains(&call.object),
                     ClientEvent::ReferenceResolved { holder, .. } => live.contains(holder),

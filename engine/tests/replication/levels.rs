@@ -28,7 +28,7 @@ fn each_level_halves_an_objects_rate_and_loses_no_last_write() {
     let mut rig = rig(Config::default(), good_link(), 1, 1);
     let cars = [0, 1, 3, 5].map(|level| {
         let object = park(&mut rig, 0.0, 0.0);
-        rig.server.set_level(object, level).map(|()| object).unwrap()
+        rig.server.set_update_level(object, level).map(|()| object).unwrap()
     });
     assert_eq!(updates(&mut rig, cars), [64, 32, 8, 2]);
     assert!(rig.run_until(32, |rig| is_in_sync(rig)));
@@ -74,7 +74,7 @@ fn a_type_and_a_unit_have_levels_of_their_own() {
 fn slow_objects_are_spread_over_the_ticks_also_after_the_load_shifts() {
     let (mut rig, mut rng) = (rig(Config::default(), good_link(), 1, 1), Rng::new(1));
     let cars: Vec<_> = (0..1024).map(|_| park(&mut rig, 0.0, 0.0)).collect();
-    cars.iter().for_each(|&object| rig.server.set_level(object, 2).unwrap());
+    cars.iter().for_each(|&object| rig.server.set_update_level(object, 2).unwrap());
     // First all move, then only some that went out in the same tick.
     let mut moving = cars.clone();
     for _ in 0..2 {
@@ -96,7 +96,7 @@ fn slow_objects_are_spread_over_the_ticks_also_after_the_load_shifts() {
 fn a_critical_change_does_not_wait_for_its_level_or_the_send_interval() {
     let mut rig = rig(Config::default(), good_link(), 1, 1);
     let object = park(&mut rig, 0.0, 0.0);
-    rig.server.set_level(object, 8).unwrap();
+    rig.server.set_update_level(object, 8).unwrap();
     rig.run(3);
     rig.edit_bandwidth(0, |bandwidth| bandwidth.send_interval = ms(1000));
     for tick in 0..10 {

@@ -138,7 +138,8 @@ fn an_object_seen_through_two_groups_stays_when_it_leaves_one() {
     assert!(rig.has(0, object) && rig.seats[0].events.is_empty());
     rig.server.leave_group(groups[1], rig.player(0)).unwrap();
     rig.settle();
-    assert_eq!(rig.seats[0].events, [ClientEvent::Despawned { object }]);
+    let events = &rig.seats[0].events[..];
+    assert!(matches!(events, [ClientEvent::Despawned { object: gone, .. }] if *gone == object));
 }
 
 /// Were the binding cleared, the late create would take the lane, and with it the other's update.
@@ -212,6 +213,7 @@ fn an_object_is_readable_until_its_despawn_is_taken() {
     rig.tick();
     rig.deliver();
     assert_eq!(rig.client(0).get(object, Car::HEALTH), Some(100));
-    assert_eq!(rig.client(0).poll_event(), Some(ClientEvent::Despawned { object }));
+    let event = rig.client(0).poll_event();
+    assert!(matches!(event, Some(ClientEvent::Despawned { object: gone, .. }) if gone == object));
     assert_eq!(rig.client(0).get(object, Car::HEALTH), None);
 }

@@ -177,7 +177,7 @@ impl Steer for Rig {
 pub fn stays(seat: &Seat, id: ObjectId) -> String {
     let signs = seat.events.iter().filter_map(|event| match *event {
         ClientEvent::Spawned { object, .. } if object == id => Some('+'),
-        ClientEvent::Despawned { object } if object == id => Some('-'),
+        ClientEvent::Despawned { object, .. } if object == id => Some('-'),
         _ => None,
     });
     signs.collect()

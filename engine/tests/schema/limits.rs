@@ -53,7 +53,7 @@ fn depth_names_and_levels_are_limited() {
         [type_with([ids(count).fold(node_with(99, []), nest)])]
     });
     assert_limit(MAX_NAME_BYTES, "a name has", |count| [TypeDef::new(1, "x".repeat(count), [])]);
-    assert_limit(MAX_LEVEL.into(), "slowest", |level| {
+    assert_limit(MAX_UPDATE_LEVEL.into(), "slowest", |level| {
         [type_with([]).unit(UnitDef::default().level(level as u8))]
     });
 }

@@ -120,13 +120,13 @@ impl Flatten for ServerEvent {
             Self::AuthorityRequested { player, object } => {
                 about(SG_EVENT_AUTHORITY_REQUESTED, object).by(player)
             }
-            Self::AuthorityChanged { object, from, to, cause, took } => SgEvent {
+            Self::AuthorityChanged { object, from, to, cause, took, .. } => SgEvent {
                 other: from.number(),
                 cause: hand_over_cause(cause),
                 took: took.number(),
                 ..about(SG_EVENT_AUTHORITY_CHANGED, object).by(to)
             },
-            Self::Mismatch { player, object, node, tick } => {
+            Self::Mismatch { player, object, node, tick, .. } => {
                 SgEvent { id: node.0, tick: tick.0, ..about(SG_EVENT_MISMATCH, object).by(player) }
             }
             _ => SgEvent::new(SG_EVENT_OTHER),
@@ -151,7 +151,7 @@ impl Flatten for ClientEvent {
             Self::Spawned { object, placed, waited, .. } => {
                 SgEvent { took: waited.number(), ..about(SG_EVENT_SPAWNED, object).placed(placed) }
             }
-            Self::Despawned { object } => about(SG_EVENT_DESPAWNED, object),
+            Self::Despawned { object, .. } => about(SG_EVENT_DESPAWNED, object),
             Self::Changed(ref change) => SgEvent {
                 id: change.node.0,
                 tick: change.tick.0,

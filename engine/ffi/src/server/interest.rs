@@ -169,12 +169,12 @@ pub extern "C" fn sg_server_set_importance(
 
 /// Sends the object's changes at most on every 2^`level`-th tick.
 #[unsafe(no_mangle)]
-pub extern "C" fn sg_server_set_level(
+pub extern "C" fn sg_server_set_update_level(
     server: Option<&mut SgServer>,
     object: SgObject,
     level: u8,
 ) -> SgStatus {
-    change(server, |server| Ok(server.set_level(to_object(object), level)?))
+    change(server, |server| Ok(server.set_update_level(to_object(object), level)?))
 }
 
 /// Holds back the object's changes for up to 256 ticks, or sends them and goes on as before.

@@ -132,14 +132,14 @@ pub unsafe extern "C" fn sg_server_set_bandwidth(
 
 /// For a transport: the longest datagram that the player's path carries, and its room in each tick.
 #[unsafe(no_mangle)]
-pub extern "C" fn sg_server_set_path(
+pub extern "C" fn sg_server_set_path_limits(
     server: Option<&mut SgServer>,
     player: SgPlayer,
     datagram_bytes: usize,
     bytes_per_tick: usize,
 ) -> SgStatus {
     change(server, |server| {
-        Ok(server.set_path(to_player(player), datagram_bytes, bytes_per_tick)?)
+        Ok(server.set_path_limits(to_player(player), datagram_bytes, bytes_per_tick)?)
     })
 }
 

@@ -155,7 +155,8 @@ impl NetServer {
         threads.send(|outbox| {
             for (player, line) in seats {
                 let (datagram_bytes, bytes_per_tick) = line.path();
-                if let Err(cause) = engine.set_path(*player, datagram_bytes, bytes_per_tick) {
+                if let Err(cause) = engine.set_path_limits(*player, datagram_bytes, bytes_per_tick)
+                {
                     let reason = DisconnectReason::Protocol(cause.to_string());
                     _ = engine.disconnect_with(*player, reason);
                 }

@@ -26,7 +26,7 @@ fn every_feature() -> Vec<TypeDef> {
         NodeDef::data(1, "kept", []).modes(Modes::MIGRATE).every_write(),
     ];
     let nodes = [
-        NodeDef::parent(u16::MAX, "parent", children).unit(writable.level(MAX_LEVEL)),
+        NodeDef::parent(u16::MAX, "parent", children).unit(writable.level(MAX_UPDATE_LEVEL)),
         NodeDef::new(2, "list", Content::List { max_len: 7, element }).audience(Audience::Others),
         NodeDef::new(3, "map", Content::Map { max_len: 9, element: Vec::new() })
             .audience(Audience::Group),
