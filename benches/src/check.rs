@@ -1,7 +1,10 @@
 //! Compares a replica with the truth. It never asks the server.
 
-use syncgrove::Client;
+use std::f64::consts::SQRT_2;
 
+use syncgrove::{Client, Content, FieldDef, FieldKind, Node, NodeDef, ObjectId, Real, Value};
+
+use crate::object::is_same_rotation;
 use crate::sight::{LEAVE_FACTOR, Truth};
 
 /// One item for each object that the player lacks, has without right, or has with a wrong value.
@@ -18,4 +21,49 @@ pub(crate) fn mismatches(truth: Truth, player: usize, client: &Client) -> impl I
         })
     });
     missing.map(drop).chain(surplus_or_wrong.map(drop))
+}
+
+/// Whether the client's copy of a data node is the quantized `truth` exactly, and so that a fault
+/// in quantizing shows too, near `truth` itself.
+pub(crate) fn holds_node(
+    client: &Client,
+    object: ObjectId,
+    def: &NodeDef,
+    truth: &Vec<Value>,
+) -> bool {
+    let Content::Data(fields) = &def.content else { return false };
+    let node: Node = Node::new(def.id.0);
+    client.get(object, node).zip(client.object_type(object)).is_some_and(|(held, object_type)| {
+        are_near(fields, &held, truth)
+            && client.schema().quantize(object_type, node, truth) == Ok(held)
+    })
+}
+
+/// Whether each value is as near its truth as its field promises. The truth must be in range.
+pub(crate) fn are_near(fields: &[FieldDef], held: &[Value], truth: &[Value]) -> bool {
+    let is_near = |(field, values): (&FieldDef, _)| match (&field.kind, values) {
+        (FieldKind::Float(real), (&Value::Float(held), &Value::Float(truth))) => {
+            is_rounded(*real, held, truth)
+        }
+        (FieldKind::Vector(reals), (Value::Vector(held), Value::Vector(truth))) => {
+            held.len() == truth.len()
+                && (0..held.len()).all(|axis| is_rounded(reals[axis], held[axis], truth[axis]))
+        }
+        (FieldKind::Rotation { bits }, (Value::Vector(held), Value::Vector(truth))) => {
+            // The finest rotations are bounded by the rounding of an `f32`.
+            let step = SQRT_2 / f64::from((1 << bits) - 2) + f64::from(f32::EPSILON);
+            let both = held.as_array().zip(truth.as_array());
+            both.is_some_and(|(&held, &truth)| is_same_rotation(held, truth, step))
+        }
+        (_, (held, truth)) => held == truth,
+    };
+    held.len() == truth.len() && fields.iter().zip(held.iter().zip(truth)).all(is_near)
+}
+
+fn is_rounded(real: Real, held: f64, truth: f64) -> bool {
+    match real {
+        Real::Quantized { step, .. } => (held - truth).abs() <= step,
+        Real::F32 => held == f64::from(truth as f32),
+        _ => held == truth,
+    }
 }

@@ -23,6 +23,7 @@ pub mod heap;
 mod ledger;
 pub mod live;
 mod method;
+mod mixed;
 mod network;
 pub mod object;
 mod progress;

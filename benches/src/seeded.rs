@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use syncgrove::{Client, Error, NodeId, ObjectId, Server};
 
+use crate::mixed::{Api, Mixed};
 use crate::object::{self, Object};
 use crate::source::{Changes, Plan, Source};
 use crate::workload::{Frame, SCENARIOS, Scenario, TICK_HZ, World};
@@ -29,6 +30,9 @@ const CROWD: Scenario = Scenario {
 const CROWD_BUDGET_KBIT: u32 = 256;
 /// 20 s, so that a starved object shows.
 const CROWD_TICKS: u32 = 600;
+
+/// These have the frames of `broadcast`.
+const MIXED: [(&str, Api); 2] = [("mixed", Api::Derived), ("mixed-runtime", Api::RunTime)];
 
 /// Changes to a scenario's counts.
 #[derive(Clone, Copy, Debug, Default, clap::Args)]
@@ -67,6 +71,8 @@ pub struct Seeded {
     world: World,
     /// `None` before the first.
     frame: Option<Frame>,
+    /// Without it, every object is an [`Object`].
+    mixed: Option<Mixed>,
 }
 
 impl Seeded {
@@ -76,7 +82,9 @@ impl Seeded {
     }
 
     fn scenarios() -> impl Iterator<Item = Scenario> {
-        SCENARIOS.into_iter().chain([CROWD])
+        let broadcast = Scenario::named("broadcast").expect("the workload has it");
+        let mixed = MIXED.map(|(name, _)| Scenario { name, ..broadcast });
+        SCENARIOS.into_iter().chain([CROWD]).chain(mixed)
     }
 
     /// A built-in scenario. Fails if there is none of that name, or its counts do not fit together.
@@ -91,6 +99,9 @@ impl Seeded {
         }
         if name == CROWD.name {
             (seeded.plan.budget_kbit, seeded.plan.ticks) = (Some(CROWD_BUDGET_KBIT), CROWD_TICKS);
+        }
+        if let Some(&(_, api)) = MIXED.iter().find(|&&(mixed, _)| mixed == name) {
+            seeded.plan.schema = seeded.mixed.insert(Mixed::new(api)).schema();
         }
         Ok(seeded)
     }
@@ -128,7 +139,11 @@ impl Seeded {
             warm_up_ticks: 30,
             ticks: 120,
         };
-        Ok(Self { plan, world: World::new(scenario, seed), frame: None })
+        Ok(Self { plan, world: World::new(scenario, seed), frame: None, mixed: None })
+    }
+
+    pub(crate) fn is_mixed(&self) -> bool {
+        self.mixed.is_some()
     }
 }
 
@@ -151,6 +166,7 @@ impl Source for Seeded {
             (frame, despawned) = (Frame { replaced, ..Frame::default() }, Vec::new());
         }
         let frame = self.frame.insert(frame);
+        self.mixed.iter_mut().for_each(|mixed| mixed.prepare(frame, self.world.objects()));
         // The slowest walker covers several position steps in a tick, so every move is a change.
         let written = slots(&frame.moved).chain(slots(&frame.status)).collect();
         let spawned = slots(&frame.replaced).collect();
@@ -162,9 +178,15 @@ impl Source for Seeded {
         for &(slot, object) in &frame.replaced {
             let occupant = &mut objects[slot as usize];
             occupant.map_or(Ok(()), |old| server.despawn(old))?;
-            *occupant = Some(server.spawn(Object::from(object))?);
+            *occupant = Some(match &self.mixed {
+                Some(mixed) => mixed.spawn(server, &object)?,
+                None => server.spawn(Object::from(object))?,
+            });
         }
         let id = |slot: u32| objects[slot as usize].expect("the first frame fills every slot");
+        if let Some(mixed) = &self.mixed {
+            return mixed.write(server, id);
+        }
         server.write_each(&frame.moved, |writer, &(slot, motion)| {
             writer.set(id(slot), Object::MOTION, motion.into())
         })?;
@@ -186,7 +208,11 @@ impl Source for Seeded {
     }
 
     fn is_right(&self, client: &Client, object: ObjectId, slot: u32) -> bool {
-        let truth = self.world.objects()[slot as usize].into();
+        let truth = self.world.objects()[slot as usize];
+        if self.mixed.is_some() {
+            return Mixed::is_right(client, object, &truth);
+        }
+        let truth = truth.into();
         client.read::<Object>(object).is_some_and(|held| held.is_copy_of(&truth, &self.plan.schema))
     }
 }

@@ -6,7 +6,7 @@ use std::net::SocketAddr;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::value_parser;
 use serde::Serialize;
 use serde_json::json;
@@ -58,6 +58,10 @@ impl Serve {
             net_threads: self.net_threads.map(usize::from),
         };
         let mut world = recipe.world()?;
+        ensure!(
+            !world.is_mixed(),
+            "bots know only the one usual type: use `run` for this scenario"
+        );
         let host = Host::bind(&mut world, settings)?;
         let (address, fingerprint) = host.contact();
         let contact = match self.json {

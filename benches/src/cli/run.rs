@@ -9,7 +9,7 @@ use crate::{Overrides, Progress, Seeded, measure_hand_overs};
 
 #[derive(clap::Parser)]
 pub(super) struct Args {
-    /// arena, broadcast, idle, churn, royale, mmo, crowd or handover
+    /// arena, broadcast, idle, churn, royale, mmo, crowd, mixed, mixed-runtime or handover
     #[arg(default_value = "arena")]
     scenario: String,
     #[command(flatten)]

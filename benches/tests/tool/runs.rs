@@ -40,6 +40,19 @@ fn run(mut source: Seeded, settings: Settings) -> Summary {
 }
 
 #[test]
+fn mixed_types_cost_the_same_bytes_through_either_api() {
+    let played = |name| {
+        let sizes =
+            Overrides { objects: Some(400), players: Some(2), moving: Some(100), churn: Some(3) };
+        run(Seeded::named(name, sizes, 1).unwrap(), Settings::default())
+    };
+    let (derived, run_time) = (played("mixed"), played("mixed-runtime"));
+    assert_eq!((derived.mismatches, run_time.mismatches), (0, 0));
+    assert_eq!(derived.digest, run_time.digest);
+    assert_eq!(derived.updates_per_tick, played("broadcast").updates_per_tick);
+}
+
+#[test]
 fn every_scenario_converges_on_a_bad_network() {
     for name in Seeded::names() {
         let summary = run(small(name, 60, 3), Settings { network: bad_network(), ..short() });
