@@ -1,73 +1,33 @@
 //! The client: it receives, keeps the replica, and answers.
 
-mod actions;
+mod config;
+mod messages;
 mod poses;
 mod reads;
 mod receive;
+mod resources;
 mod transmit;
+mod writes;
 
 use std::collections::VecDeque;
 use std::fmt;
-use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
+pub use config::ClientConfig;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::authority::Authored;
-use crate::blend::{BlendConfig, Blender, Clock};
+use crate::blend::{Blender, Clock};
 use crate::calls::HeldCalls;
 use crate::error::{DisconnectReason, Error};
 use crate::ids::{PlayerId, Tick, Time};
 use crate::inbox::{AckWindow, Sequence};
-use crate::limits::{MAX_DATAGRAM_BYTES, MAX_LARGE_UNIT_BYTES};
+use crate::limits::MAX_LARGE_UNIT_BYTES;
 use crate::link::{ACK_PAGES, Link};
 use crate::replica::{ClientEvent, Replica};
 use crate::schedule::Bucket;
 use crate::schema::Schema;
 use crate::wire::{Close, Codebook, Counters, VERSIONS};
-
-const MIN_DATAGRAM_BYTES: usize = 320;
-
-/// The settings of a client. Start from the default and change fields.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct ClientConfig {
-    /// Tells this client from every earlier one, whose packets may still be on their way. The
-    /// default is random; set it for a run that repeats exactly.
-    pub nonce: u64,
-    /// The longest datagram that it sends, from 320 bytes.
-    pub datagram_bytes: usize,
-    /// The average of the messages, calls and writes that it sends.
-    pub bytes_per_second: u64,
-    /// The messages and calls that can be queued for the server.
-    pub queue_bytes: usize,
-    /// A server that is silent for this long is given up.
-    pub timeout: Duration,
-    /// A packet that would take the replica past this is refused.
-    pub max_objects: usize,
-    /// While this many events are not polled, packets are refused, and the server sends them again.
-    pub max_events: usize,
-    /// With more than this in calls that wait for their state, the client disconnects.
-    pub held_call_bytes: usize,
-    /// How poses are blended. `Client::set_blend_config` changes it later.
-    pub blend: BlendConfig,
-}
-
-impl Default for ClientConfig {
-    fn default() -> Self {
-        Self {
-            nonce: RandomState::new().hash_one(0),
-            datagram_bytes: 1200,
-            bytes_per_second: 256 << 10,
-            queue_bytes: 2 << 20,
-            timeout: Duration::from_secs(10),
-            max_objects: 1 << 22,
-            max_events: 1 << 20,
-            held_call_bytes: 32 << 20,
-            blend: BlendConfig::default(),
-        }
-    }
-}
 
 /// A client's link. Bytes are those of the datagrams alone.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -138,13 +98,7 @@ pub struct Client {
 impl Client {
     /// Fails if a setting is out of its range. The handshake starts with the first [`Self::transmit`].
     pub fn new(schema: Schema, config: ClientConfig) -> Result<Self, Error> {
-        check_datagram(config.datagram_bytes)?;
-        config.blend.validate()?;
-        if config.bytes_per_second == 0 || config.max_events == 0 || config.queue_bytes < 4 << 10 {
-            return Err(Error::invalid(
-                "bytes_per_second and max_events must be above zero, and queue_bytes at least 4 KiB",
-            ));
-        }
+        config.validate()?;
         let window = AckWindow::new(ACK_PAGES, Sequence(0));
         Ok(Self {
             link: Link::new(&window, config.queue_bytes, 2 * MAX_LARGE_UNIT_BYTES),
@@ -228,7 +182,7 @@ impl Client {
 
     /// For a transport: changes the longest datagram that the client sends.
     pub fn set_datagram_bytes(&mut self, bytes: usize) -> Result<(), Error> {
-        check_datagram(bytes).map(|()| self.config.datagram_bytes = bytes)
+        config::check_datagram(bytes).map(|()| self.config.datagram_bytes = bytes)
     }
 
     /// Ends the session. The server is told `reason`, if the client transmits for a little longer.
@@ -257,15 +211,6 @@ impl Client {
             events.push_back(ClientEvent::Disconnected { reason: reason.clone() });
             self.ended = Some((reason, tell_until));
         }
-    }
-}
-
-fn check_datagram(bytes: usize) -> Result<(), Error> {
-    match bytes {
-        MIN_DATAGRAM_BYTES..=MAX_DATAGRAM_BYTES => Ok(()),
-        _ => Err(Error::invalid(format!(
-            "datagram_bytes must be from {MIN_DATAGRAM_BYTES} to {MAX_DATAGRAM_BYTES}"
-        ))),
     }
 }
 

@@ -3,34 +3,9 @@
 use super::Server;
 use crate::error::Error;
 use crate::ids::{GroupId, ObjectId, PlayerId, WorldId};
-use crate::interest::{Exclusion, GroupKind, Relevance, Settings, Viewpoint, Visibility};
+use crate::interest::{GroupKind, Relevance, Settings, Viewpoint, Visibility};
 use crate::limits::{MAX_UPDATE_LEVEL, MAX_VIEWPOINTS};
 use crate::schema::Importance;
-use crate::wire::Readiness;
-
-/// Whether a player has an object, and if not, why.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum Explanation {
-    /// The player's game has it, with its resources.
-    Ready,
-    /// The player's game has it, but not all its resources.
-    Degraded,
-    /// It is not in the player's scope.
-    Excluded(Exclusion),
-    /// It enters the scope at the next tick.
-    Entering,
-    /// It is in scope, but the player's handshake is not done.
-    Handshaking,
-    /// It waits for room in the player's budget.
-    Queued,
-    /// Its state, its paths, or those of a relative are sent and not acknowledged.
-    InFlight,
-    /// The client has it, and waits for the resources of it or a relative.
-    WaitingForResources,
-    /// The client has cancelled its spawn, or does not know its type.
-    Cancelled,
-}
 
 impl Server {
     /// Sets the places from which the player sees. With none, it has no object for being near.
@@ -196,58 +171,5 @@ impl Server {
     /// Sends what was held back, and goes on at the object's own level.
     pub fn wake(&mut self, object: ObjectId) -> Result<(), Error> {
         self.edit_settings(object, |settings| settings.is_asleep = false)
-    }
-
-    /// Whether the object is in the player's scope, counting the changes since the last tick.
-    pub fn is_in_scope(&self, player: PlayerId, object: ObjectId) -> bool {
-        let Ok(session) =
-            self.session(player).and_then(|session| self.world.store.find(object).map(|_| session))
-        else {
-            return false;
-        };
-        let viewer = &self.world.viewers[player.slot() as usize];
-        match self.world.exclusion(viewer, object.slot()) {
-            None => true,
-            // Within the hysteresis, what it was is what it is.
-            Some(Exclusion::OutOfRange { .. }) => {
-                let top = self.world.lineage(object.slot()).last().unwrap_or(object.slot());
-                let (grid, [x, y]) =
-                    (self.config.grid, self.world.position(top).unwrap_or_default());
-                viewer.viewpoints.iter().any(|viewpoint| {
-                    let [eye_x, eye_y] = grid.plane.project(viewpoint.position);
-                    (x - eye_x).hypot(y - eye_y) <= viewpoint.radius * (1.0 + grid.hysteresis)
-                }) && session.presence.locate(&self.world, self.world.store.id_at(top)).is_some()
-            }
-            Some(_) => false,
-        }
-    }
-
-    /// Whether the player's game has the object, with its resources.
-    pub fn is_ready(&self, player: PlayerId, object: ObjectId) -> bool {
-        self.explain(player, object) == Ok(Explanation::Ready)
-    }
-
-    /// Says whether the player has the object, and if not, why.
-    pub fn explain(&self, player: PlayerId, object: ObjectId) -> Result<Explanation, Error> {
-        let session = self.session(player)?;
-        self.world.store.find(object)?;
-        if !self.is_in_scope(player, object)
-            && let Some(exclusion) =
-                self.world.exclusion(&self.world.viewers[player.slot() as usize], object.slot())
-        {
-            return Ok(Explanation::Excluded(exclusion));
-        }
-        let Some(at) = session.presence.locate(&self.world, object) else {
-            return Ok(Explanation::Entering);
-        };
-        Ok(match session.presence.readiness(&self.world, object.slot()) {
-            _ if !session.is_open() => Explanation::Handshaking,
-            None if session.presence.is_queued(at) => Explanation::Queued,
-            None => Explanation::InFlight,
-            Some(Readiness::Waiting) => Explanation::WaitingForResources,
-            Some(Readiness::Cancelled) => Explanation::Cancelled,
-            Some(Readiness::Degraded) => Explanation::Degraded,
-            Some(Readiness::Ready) => Explanation::Ready,
-        })
     }
 }

@@ -3,6 +3,7 @@
 mod authority;
 mod config;
 mod events;
+mod explain;
 mod frame;
 mod ingest;
 mod intake;
@@ -10,6 +11,7 @@ mod interest;
 mod io;
 mod messages;
 mod objects;
+mod options;
 mod pack;
 mod session;
 mod stats;
@@ -19,11 +21,12 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::time::Duration;
 
-pub use config::{Config, PlayerOptions, SpawnOptions};
+pub use config::Config;
 pub use events::ServerEvent;
-pub use interest::Explanation;
+pub use explain::Explanation;
 pub use io::{Inbox, Outbox};
 pub use messages::Recipients;
+pub use options::{PlayerOptions, SpawnOptions};
 use session::{Phase, Session};
 pub use stats::{NodeStats, PlayerStats, TickStats};
 

@@ -1,0 +1,73 @@
+//! The settings of a client.
+
+use std::hash::{BuildHasher, RandomState};
+use std::time::Duration;
+
+use crate::blend::BlendConfig;
+use crate::error::Error;
+use crate::limits::MAX_DATAGRAM_BYTES;
+
+const MIN_DATAGRAM_BYTES: usize = 320;
+
+/// The settings of a client. Start from the default, and chain setters or change fields.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ClientConfig {
+    /// Tells this client from every earlier one, whose packets may still be on their way. The
+    /// default is random; set it for a run that repeats exactly.
+    pub nonce: u64,
+    /// The longest datagram that it sends, from 320 bytes.
+    pub datagram_bytes: usize,
+    /// The average of the messages, calls and writes that it sends.
+    pub bytes_per_second: u64,
+    /// The messages and calls that can be queued for the server.
+    pub queue_bytes: usize,
+    /// A server that is silent for this long is given up.
+    pub timeout: Duration,
+    /// A packet that would take the replica past this is refused.
+    pub max_objects: usize,
+    /// While this many events are not polled, packets are refused, and the server sends them again.
+    pub max_events: usize,
+    /// With more than this in calls that wait for their state, the client disconnects.
+    pub held_call_bytes: usize,
+    /// How poses are blended. `Client::set_blend_config` changes it later.
+    pub blend: BlendConfig,
+}
+
+impl Default for ClientConfig {
+    fn default() -> Self {
+        Self {
+            nonce: RandomState::new().hash_one(0),
+            datagram_bytes: 1200,
+            bytes_per_second: 256 << 10,
+            queue_bytes: 2 << 20,
+            timeout: Duration::from_secs(10),
+            max_objects: 1 << 22,
+            max_events: 1 << 20,
+            held_call_bytes: 32 << 20,
+            blend: BlendConfig::default(),
+        }
+    }
+}
+
+impl ClientConfig {
+    pub(super) fn validate(&self) -> Result<(), Error> {
+        check_datagram(self.datagram_bytes)?;
+        self.blend.validate()?;
+        if self.bytes_per_second == 0 || self.max_events == 0 || self.queue_bytes < 4 << 10 {
+            return Err(Error::invalid(
+                "bytes_per_second and max_events must be above zero, and queue_bytes at least 4 KiB",
+            ));
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn check_datagram(bytes: usize) -> Result<(), Error> {
+    match bytes {
+        MIN_DATAGRAM_BYTES..=MAX_DATAGRAM_BYTES => Ok(()),
+        _ => Err(Error::invalid(format!(
+            "datagram_bytes must be from {MIN_DATAGRAM_BYTES} to {MAX_DATAGRAM_BYTES}"
+        ))),
+    }
+}

@@ -1,0 +1,79 @@
+//! The settings of a new player and of a new object.
+
+use crate::ids::{ObjectId, PlayerId, WorldId};
+use crate::interest::Relevance;
+use crate::schedule::Bandwidth;
+
+/// The settings of a new player. All can be changed later.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct PlayerOptions {
+    /// What it may be sent.
+    pub bandwidth: Bandwidth,
+    /// The world that it is in.
+    pub world: WorldId,
+}
+
+/// The settings of a new object.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct SpawnOptions<'a> {
+    /// Who has it. Without this, `Config::relevance`.
+    pub relevance: Option<Relevance>,
+    /// The world that it is in.
+    pub world: WorldId,
+    /// Without this, a sub-object has its parent's owner.
+    pub owner: Option<PlayerId>,
+    /// Makes it a sub-object: in scope exactly when its parent is, and despawned with it.
+    pub parent: Option<ObjectId>,
+    /// The path given to `Server::define_archetype`. It is a resource too.
+    pub archetype: Option<&'a str>,
+    /// The path of its level. It is a resource too.
+    pub level: Option<&'a str>,
+    /// Its stable name in its level, by which clients match it with their own copy.
+    pub name: Option<&'a str>,
+    /// The paths of what else a client must load for it.
+    pub resources: &'a [&'a str],
+}
+
+impl<'a> SpawnOptions<'a> {
+    /// Sets [`Self::relevance`].
+    pub fn relevance(self, relevance: Relevance) -> Self {
+        Self { relevance: Some(relevance), ..self }
+    }
+
+    /// Sets [`Self::world`].
+    pub fn world(self, world: WorldId) -> Self {
+        Self { world, ..self }
+    }
+
+    /// Sets [`Self::owner`].
+    pub fn owner(self, owner: PlayerId) -> Self {
+        Self { owner: Some(owner), ..self }
+    }
+
+    /// Sets [`Self::parent`].
+    pub fn parent(self, parent: ObjectId) -> Self {
+        Self { parent: Some(parent), ..self }
+    }
+
+    /// Sets [`Self::archetype`].
+    pub fn archetype(self, path: &'a str) -> Self {
+        Self { archetype: Some(path), ..self }
+    }
+
+    /// Sets [`Self::level`].
+    pub fn level(self, path: &'a str) -> Self {
+        Self { level: Some(path), ..self }
+    }
+
+    /// Sets [`Self::level`] and [`Self::name`].
+    pub fn placed(self, level: &'a str, name: &'a str) -> Self {
+        Self { level: Some(level), name: Some(name), ..self }
+    }
+
+    /// Sets [`Self::resources`].
+    pub fn resources(self, resources: &'a [&'a str]) -> Self {
+        Self { resources, ..self }
+    }
+}
