@@ -40,6 +40,7 @@ mod replica;
 mod schedule;
 mod schema;
 mod server;
+mod setters;
 pub mod sim;
 mod store;
 mod sync;

@@ -30,8 +30,8 @@ pub enum ErrorSmoothing {
     Velocity,
 }
 
-/// The settings of the blender. Start from the default and change fields. No time may be above ten
-/// seconds.
+/// The settings of the blender. Start from the default, and chain setters or change fields. No time
+/// may be above ten seconds.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct BlendConfig {

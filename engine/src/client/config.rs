@@ -7,7 +7,7 @@ use crate::blend::BlendConfig;
 use crate::error::Error;
 use crate::limits::MAX_DATAGRAM_BYTES;
 
-const MIN_DATAGRAM_BYTES: usize = 320;
+pub(super) const MIN_DATAGRAM_BYTES: usize = 320;
 
 /// The settings of a client. Start from the default, and chain setters or change fields.
 #[derive(Clone, Debug)]

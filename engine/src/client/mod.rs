@@ -14,6 +14,7 @@ use std::fmt;
 use std::time::Duration;
 
 pub use config::ClientConfig;
+use config::MIN_DATAGRAM_BYTES;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::authority::Authored;

@@ -38,41 +38,49 @@ pub struct SpawnOptions<'a> {
 
 impl<'a> SpawnOptions<'a> {
     /// Sets [`Self::relevance`].
+    #[must_use]
     pub fn relevance(self, relevance: Relevance) -> Self {
         Self { relevance: Some(relevance), ..self }
     }
 
     /// Sets [`Self::world`].
+    #[must_use]
     pub fn world(self, world: WorldId) -> Self {
         Self { world, ..self }
     }
 
     /// Sets [`Self::owner`].
+    #[must_use]
     pub fn owner(self, owner: PlayerId) -> Self {
         Self { owner: Some(owner), ..self }
     }
 
     /// Sets [`Self::parent`].
+    #[must_use]
     pub fn parent(self, parent: ObjectId) -> Self {
         Self { parent: Some(parent), ..self }
     }
 
     /// Sets [`Self::archetype`].
+    #[must_use]
     pub fn archetype(self, path: &'a str) -> Self {
         Self { archetype: Some(path), ..self }
     }
 
     /// Sets [`Self::level`].
+    #[must_use]
     pub fn level(self, path: &'a str) -> Self {
         Self { level: Some(path), ..self }
     }
 
     /// Sets [`Self::level`] and [`Self::name`].
+    #[must_use]
     pub fn placed(self, level: &'a str, name: &'a str) -> Self {
         Self { level: Some(level), name: Some(name), ..self }
     }
 
     /// Sets [`Self::resources`].
+    #[must_use]
     pub fn resources(self, resources: &'a [&'a str]) -> Self {
         Self { resources, ..self }
     }

@@ -6,6 +6,7 @@ mod congestion;
 mod convergence;
 mod game;
 mod groups;
+mod interface;
 mod joining;
 mod leaks;
 mod levels;

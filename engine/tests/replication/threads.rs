@@ -4,18 +4,9 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use syncgrove::sim::{Rig, Rng};
-use syncgrove::{
-    Client, ClientEvent, Config, Datagrams, Error, Inbox, ObjectId, Outbox, Schema, Server,
-    ServerEvent, Threads,
-};
+use syncgrove::{Config, Datagrams, Error, ObjectId, Threads};
 
 use crate::game::*;
-
-#[test]
-fn the_ends_and_their_handles_cross_threads() {
-    fn shared<T: Send + Sync + 'static>() {}
-    shared::<(Server, Client, Inbox, Outbox, Schema, Datagrams, ClientEvent, ServerEvent, Error)>();
-}
 
 /// A hash of all datagrams, and whether the server's own threads did some of the tick.
 fn digest(threads: Threads) -> (u64, bool) {

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use crate::error::NetError;
 
-/// The settings of a server's transport. Start from the default and change fields.
+/// The settings of a server's transport. Start from the default, and chain setters or change
+/// fields.
 ///
 /// The cap on players and the timeout of a session are the engine's, in `Config`.
 #[derive(Clone, Debug)]
@@ -49,6 +50,54 @@ impl Default for NetConfig {
 }
 
 impl NetConfig {
+    /// Sets [`threads`](field@Self::threads).
+    #[must_use]
+    pub fn threads(self, threads: usize) -> Self {
+        Self { threads, ..self }
+    }
+
+    /// Sets [`max_pending`](field@Self::max_pending).
+    #[must_use]
+    pub fn max_pending(self, max_pending: usize) -> Self {
+        Self { max_pending, ..self }
+    }
+
+    /// Sets [`max_pending_per_address`](field@Self::max_pending_per_address).
+    #[must_use]
+    pub fn max_pending_per_address(self, max_pending_per_address: usize) -> Self {
+        Self { max_pending_per_address, ..self }
+    }
+
+    /// Sets [`handshakes_per_second`](field@Self::handshakes_per_second).
+    #[must_use]
+    pub fn handshakes_per_second(self, handshakes_per_second: u32) -> Self {
+        Self { handshakes_per_second, ..self }
+    }
+
+    /// Sets [`join_timeout`](field@Self::join_timeout).
+    #[must_use]
+    pub fn join_timeout(self, join_timeout: Duration) -> Self {
+        Self { join_timeout, ..self }
+    }
+
+    /// Sets [`inbound_bytes_per_second`](field@Self::inbound_bytes_per_second).
+    #[must_use]
+    pub fn inbound_bytes_per_second(self, inbound_bytes_per_second: u32) -> Self {
+        Self { inbound_bytes_per_second, ..self }
+    }
+
+    /// Sets [`window_bytes`](field@Self::window_bytes).
+    #[must_use]
+    pub fn window_bytes(self, window_bytes: usize) -> Self {
+        Self { window_bytes, ..self }
+    }
+
+    /// Sets [`socket_buffer_bytes`](field@Self::socket_buffer_bytes).
+    #[must_use]
+    pub fn socket_buffer_bytes(self, socket_buffer_bytes: usize) -> Self {
+        Self { socket_buffer_bytes, ..self }
+    }
+
     pub(super) fn validate(&self) -> Result<(), NetError> {
         let within = |name: &str, value: usize, least: usize, most: usize| {
             let rule = || NetError::Invalid(format!("{name} must be from {least} to {most}"));

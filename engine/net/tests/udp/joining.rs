@@ -3,7 +3,8 @@ use std::time::Duration;
 
 use syncgrove::{ClientEvent, Config, DisconnectReason, PlayerOptions, Schema, SyncTree};
 use syncgrove_net::{
-    Identity, JoinError, MAX_TOKEN_BYTES, NetClient, NetConfig, NetError, NetServer,
+    Identity, JoinError, JoinRequest, MAX_TOKEN_BYTES, NetClient, NetConfig, NetError, NetServer,
+    Trust,
 };
 
 use crate::game::*;
@@ -155,4 +156,10 @@ fn a_silent_address_is_named() {
         clients[0].receive().err()
     });
     assert_eq!(failure, JoinError::NoAnswer(address));
+}
+
+#[test]
+fn the_ends_and_a_request_can_be_shared_between_threads() {
+    fn shared<T: Send + Sync + 'static>() {}
+    shared::<(NetServer, NetClient, JoinRequest, Identity, Trust, NetError, JoinError)>();
 }
