@@ -283,6 +283,9 @@ typedef struct SgSchema SgSchema;
 // Holds the world, and keeps each player's copy of it fresh.
 typedef struct SgServer SgServer;
 
+// Lets one thread write while others do. It lasts until the job that it was lent to returns.
+typedef struct SgWriter SgWriter;
+
 // UTF-8 text that ends in NUL.
 typedef const char *SgText;
 
@@ -477,7 +480,7 @@ typedef uint32_t SgPath;
 // The one at `index` of all that it needs.
 #define SG_PATH_RESOURCE 3
 
-// One datagram to send.
+// One datagram to send. This struct never grows.
 typedef struct SgDatagram {
     // Who is to get it. 0 is the server.
     SgPlayer player;
@@ -576,7 +579,7 @@ typedef uint32_t SgRole;
 // In metres per second: how the position in the same node changes.
 #define SG_ROLE_VELOCITY 2
 
-// How a real number is quantized.
+// How a real number is quantized. This struct never grows.
 typedef struct SgRange {
     double min;
     double max;
@@ -786,6 +789,7 @@ typedef uint32_t SgSuccession;
 
 // A place from which a player sees, in metres.
 typedef struct SgViewpoint {
+    size_t size;
     double position[3];
     double radius;
 } SgViewpoint;
@@ -914,6 +918,9 @@ typedef struct SgNodeStats {
     uint16_t node;
 } SgNodeStats;
 
+// Gets the writers of `sg_server_with_writers`.
+typedef void (*SgWriteJob)(void *context, struct SgWriter *const *writers, size_t count);
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -974,6 +981,9 @@ SgStatus sg_client_send(struct SgClient *client,
                         SgDelivery delivery,
                         SgMicros life);
 
+// Says whether the queue has room for a reliable message of this length.
+SgStatus sg_client_can_send(const struct SgClient *client, size_t len, bool *out);
+
 // Makes a call to the server. It runs after this client's earlier writes to the object.
 SgStatus sg_client_call(struct SgClient *client,
                         const struct SgBinding *binding,
@@ -1006,19 +1016,6 @@ SgStatus sg_client_set_many(struct SgClient *client,
                             const void *values,
                             size_t value_stride,
                             size_t count);
-
-// Says that a resource or a level is loaded, or no longer is. It may be said before it is needed.
-SgStatus sg_client_set_resource(struct SgClient *client, SgText path, bool is_ready);
-
-// Gives up on an object until it enters the scope again. If the game has it, it is despawned.
-SgStatus sg_client_cancel_spawn(struct SgClient *client, SgObject object);
-
-// Registers the game's own copy of a level's object under a key, before the level is said to be
-// loaded. The object's spawned or destroyed event then has that key.
-SgStatus sg_client_place(struct SgClient *client, SgText level, SgText name, uint64_t key);
-
-// Forgets the copies that were registered for a level, and says that it is no longer loaded.
-SgStatus sg_client_unload_level(struct SgClient *client, SgText level);
 
 // Changes how poses are blended. `config` is optional.
 SgStatus sg_client_set_blending(struct SgClient *client, const struct SgBlendConfig *config);
@@ -1132,6 +1129,23 @@ SgStatus sg_client_quantize(const struct SgClient *client,
                             const struct SgBinding *binding,
                             SgObject object,
                             void *value);
+
+// Says that a resource or a level is loaded, or no longer is. It may be said before it is needed.
+SgStatus sg_client_set_resource(struct SgClient *client, SgText path, bool is_ready);
+
+// Says that a resource cannot be loaded. The objects that wait for it are cancelled, and the next
+// one that needs it asks again.
+SgStatus sg_client_resource_failed(struct SgClient *client, SgText path);
+
+// Gives up on an object until it enters the scope again. If the game has it, it is despawned.
+SgStatus sg_client_cancel_spawn(struct SgClient *client, SgObject object);
+
+// Registers the game's own copy of a level's object under a key, before the level is said to be
+// loaded. The object's spawned or destroyed event then has that key.
+SgStatus sg_client_place(struct SgClient *client, SgText level, SgText name, uint64_t key);
+
+// Forgets the copies that were registered for a level, and says that it is no longer loaded.
+SgStatus sg_client_unload_level(struct SgClient *client, SgText level);
 
 // Makes an empty outbox.
 SgStatus sg_outbox_new(struct SgOutbox **out);
@@ -1316,6 +1330,9 @@ SgStatus sg_server_send(struct SgServer *server,
                         SgDelivery delivery,
                         SgMicros life);
 
+// Says whether the player's queue has room for a reliable message of this length.
+SgStatus sg_server_can_send(const struct SgServer *server, SgPlayer player, size_t len, bool *out);
+
 // Makes a call. Its recipients run it once they have all that was written to the object before.
 SgStatus sg_server_call(struct SgServer *server,
                         const struct SgBinding *binding,
@@ -1456,6 +1473,29 @@ SgStatus sg_server_keys(const struct SgServer *server,
                         uint64_t *out,
                         size_t capacity,
                         size_t *count);
+
+// Lends `count` writers to `job`, which runs on this thread and may give each to a thread of its
+// own, and then applies their writes in the order of the writers. `job` gets the optional
+// `context`. It must not use the server, and must end by returning, after its threads are done.
+SgStatus sg_server_with_writers(struct SgServer *server,
+                                size_t count,
+                                SgWriteJob job,
+                                void *context);
+
+// Like `sg_server_set`, but the write takes effect when the job returns.
+SgStatus sg_writer_set(struct SgWriter *writer,
+                       const struct SgBinding *binding,
+                       SgObject object,
+                       const void *value);
+
+// Like `sg_server_set_many`, but on this thread, and the writes take effect when the job returns.
+SgStatus sg_writer_set_many(struct SgWriter *writer,
+                            const struct SgBinding *binding,
+                            const SgObject *objects,
+                            size_t object_stride,
+                            const void *values,
+                            size_t value_stride,
+                            size_t count);
 
 // The message of this thread's last failed call, or "". It lasts until the next one fails.
 const char *sg_last_error(void);

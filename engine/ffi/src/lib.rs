@@ -2,6 +2,9 @@
 //!
 //! The top of that header is the safety contract of every function: "the contract" in the comments
 //! here. Handles and single results cross as references, which have the layout of C's pointers.
+//!
+//! The header is the interface. The Rust paths are public only for this crate's own benchmark, and
+//! may change in any release.
 
 #![allow(unsafe_code, non_camel_case_types)]
 #![allow(clippy::missing_safety_doc, reason = "the header states the contract once")]

@@ -88,19 +88,31 @@ pub(crate) unsafe fn settings<T>(settings: *const T) -> Outcome<T> {
 }
 
 /// # Safety
-/// As for [`settings`], with `count` structs that all have the size of the first.
+/// As for [`settings`], with `count` structs that all have the size of the first, and that last
+/// while the iterator is used.
+pub(crate) unsafe fn settings_iter<T>(
+    first: *const T,
+    count: usize,
+    name: &str,
+) -> Outcome<impl Iterator<Item = Outcome<T>>> {
+    check_array(first, size_of::<usize>(), count, name)?;
+    // SAFETY: the closure runs only if there is a first struct, and stays within the array.
+    let read = move |index: usize| unsafe {
+        let size = first.cast::<usize>().read();
+        read_sized(first.byte_add(index * size), size)
+    };
+    Ok((0..count).map(read))
+}
+
+/// # Safety
+/// As for [`settings_iter`].
 pub(crate) unsafe fn settings_array<T>(
     first: *const T,
     count: usize,
     name: &str,
 ) -> Outcome<Vec<T>> {
-    check_array(first, size_of::<usize>(), count, name)?;
-    // SAFETY: the closure runs only if there is a first struct, and stays within the array.
-    let read = |index: usize| unsafe {
-        let size = first.cast::<usize>().read();
-        read_sized(first.byte_add(index * size), size)
-    };
-    (0..count).map(read).collect()
+    // SAFETY: the caller vouches for the array.
+    unsafe { settings_iter(first, count, name) }?.collect()
 }
 
 /// # Safety

@@ -8,7 +8,7 @@ use crate::ids::{Number, SgPlayer};
 use crate::memory::{give, required};
 use crate::status::{Fenced, Outcome, SgStatus, free, guard};
 
-/// One datagram to send.
+/// One datagram to send. This struct never grows.
 #[repr(C)]
 pub struct SgDatagram {
     /// Who is to get it. 0 is the server.

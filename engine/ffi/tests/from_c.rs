@@ -26,7 +26,7 @@ fn run(source: &Path) {
     let libraries = env::current_exe().unwrap().with_file_name("");
     let mut compile = Command::new("cc");
     compile.current_dir(&folder).arg(source).arg("-o").arg(&program);
-    compile.args("-std=c99 -g -Wall -Wextra -pedantic -Werror -I../../include".split(' '));
+    compile.args("-std=c99 -pthread -g -Wall -Wextra -pedantic -Werror -I../../include".split(' '));
     compile.arg("-L").arg(&libraries).arg(format!("-Wl,-rpath,{}", libraries.display()));
     succeed(compile.arg("-lsyncgrove_ffi"));
     // Cargo's search path could find the library of an earlier build first.
@@ -41,6 +41,11 @@ fn structs_cross_the_link_through_their_bindings() {
 #[test]
 fn a_session_has_every_feature_of_the_engine() {
     run(Path::new("sessions.c"));
+}
+
+#[test]
+fn the_games_own_threads_write_at_once() {
+    run(Path::new("writers.c"));
 }
 
 #[test]
@@ -81,4 +86,38 @@ fn the_header_is_current() {
         fs::write(header(), &fresh).unwrap();
     }
     assert!(fs::read(header()).unwrap() == fresh, "run this test with UPDATE_HEADER=1 to renew it");
+}
+
+/// The header's constants, types and functions, one a line, without comments. A struct's line has
+/// its members and is left open, so that it is the start of that line in every later header.
+fn declarations(header: &str) -> Vec<String> {
+    let lines = header.lines().map(str::trim).filter(|line| !line.starts_with("//"));
+    let (mut found, mut open) = (Vec::new(), String::new());
+    for line in lines {
+        let is_constant = line.starts_with("#define SG_") && !line.contains('(');
+        if is_constant && !line.contains("SG_INTERFACE_VERSION") {
+            found.push(format!("{line};"));
+        } else if line.starts_with("SG_") {
+            found.push(line.to_owned());
+        } else if !open.is_empty() || line.starts_with("typedef") || line.contains("sg_") {
+            open = format!("{open} {line}");
+            if line.starts_with('}') || (line.ends_with(';') && !open.contains('{')) {
+                found.extend(open.split('}').next().map(|whole| whole.trim().to_owned()));
+                open.clear();
+            }
+        }
+    }
+    found
+}
+
+#[test]
+fn the_header_only_gains() {
+    let present = declarations(&fs::read_to_string(header()).unwrap());
+    let path = Path::new(CRATE).join("tests/released.txt");
+    for released in fs::read_to_string(&path).unwrap().lines() {
+        assert!(present.iter().any(|line| line.starts_with(released)), "changed: {released}");
+    }
+    if env::var_os("RELEASE_HEADER").is_some() {
+        fs::write(path, present.join("\n") + "\n").unwrap();
+    }
 }

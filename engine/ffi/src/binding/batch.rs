@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use syncgrove::{Client, Error, Node, ObjectId, ObjectType, Server};
+use syncgrove::{Client, Error, Node, ObjectId, ObjectType, Server, Writer};
 
 use super::{Numbers, Plain, SgBinding, Sort};
 use crate::ids::{SgObject, to_object};
@@ -10,7 +10,7 @@ use crate::memory::check_array;
 use crate::status::SgStatus::{SG_INVALID, SG_SHORT_BUFFER};
 use crate::status::{Failure, Outcome};
 
-/// A server or a client.
+/// A server, a client or a writer.
 pub(crate) trait End {
     fn type_of(&self, object: ObjectId) -> Option<ObjectType>;
 
@@ -40,6 +40,13 @@ impl End for Server {
 }
 
 impl End for Client {
+    #[inline]
+    fn type_of(&self, object: ObjectId) -> Option<ObjectType> {
+        self.object_type(object)
+    }
+}
+
+impl End for Writer<'_> {
     #[inline]
     fn type_of(&self, object: ObjectId) -> Option<ObjectType> {
         self.object_type(object)
@@ -109,10 +116,7 @@ impl<'a> Batch<'a> {
     pub fn write(&self, server: &mut Server, indices: &[usize]) -> Result<(), Error> {
         let binding = self.binding;
         if !binding.is_numbers {
-            return server.write_each(indices, |writer, &index| {
-                let (object, value) = self.source(index, |object| writer.object_type(object))?;
-                writer.set(object, binding.node(), value)
-            });
+            return server.write_each(indices, |writer, &index| self.write_item(writer, index));
         }
         let (node, object_type) = (Node::new(binding.id), Some(binding.object_type));
         server.write_each(indices, move |writer, &index| {
@@ -122,6 +126,12 @@ impl<'a> Batch<'a> {
                 found => refuse(binding, object, found),
             }
         })
+    }
+
+    #[inline(always)]
+    pub fn write_item(&self, writer: &mut Writer, index: usize) -> Result<(), Error> {
+        let (object, value) = self.source(index, |object| writer.object_type(object))?;
+        writer.set(object, self.binding.node(), value)
     }
 
     /// Fills every item that `read` finds, and returns the first failure that `found` cannot tell.

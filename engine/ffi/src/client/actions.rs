@@ -1,16 +1,15 @@
-//! What a client's game can do: messages, calls, writes, and answering for resources.
+//! What a client's game can do: messages, calls and writes.
 
 use std::ffi::c_void;
-
-use syncgrove::Client;
+use std::mem::MaybeUninit;
 
 use super::SgClient;
 use crate::binding::batch::{Batch, End};
 use crate::binding::{SgBinding, Sort};
 use crate::delivery::SgDelivery;
 use crate::ids::{SgMicros, SgObject, to_object};
-use crate::memory::{SgText, array};
-use crate::status::{SgStatus, change};
+use crate::memory::{array, give};
+use crate::status::{SgStatus, change, inspect};
 
 /// Queues a message. Unless `life` is 0, it is given up if it is undelivered after that long.
 #[unsafe(no_mangle)]
@@ -26,6 +25,16 @@ pub unsafe extern "C" fn sg_client_send(
         let bytes = unsafe { array(bytes, len, "bytes") }?;
         Ok(client.send(bytes, delivery.lasting(life)?)?)
     })
+}
+
+/// Says whether the queue has room for a reliable message of this length.
+#[unsafe(no_mangle)]
+pub extern "C" fn sg_client_can_send(
+    client: Option<&SgClient>,
+    len: usize,
+    out: Option<&mut MaybeUninit<bool>>,
+) -> SgStatus {
+    inspect(client, |client| give(out, || Ok(client.can_send(len))))
 }
 
 /// Makes a call to the server. It runs after this client's earlier writes to the object.
@@ -119,50 +128,4 @@ pub unsafe extern "C" fn sg_client_set_many(
         }
         Ok(first?)
     })
-}
-
-/// Says that a resource or a level is loaded, or no longer is. It may be said before it is needed.
-#[unsafe(no_mangle)]
-pub extern "C" fn sg_client_set_resource(
-    client: Option<&mut SgClient>,
-    path: SgText,
-    is_ready: bool,
-) -> SgStatus {
-    change(client, |client| {
-        let say = if is_ready { Client::resource_ready } else { Client::resource_unloaded };
-        path.get("path").map(|path| say(client, path))
-    })
-}
-
-/// Gives up on an object until it enters the scope again. If the game has it, it is despawned.
-#[unsafe(no_mangle)]
-pub extern "C" fn sg_client_cancel_spawn(
-    client: Option<&mut SgClient>,
-    object: SgObject,
-) -> SgStatus {
-    change(client, |client| {
-        client.cancel_spawn(to_object(object));
-        Ok(())
-    })
-}
-
-/// Registers the game's own copy of a level's object under a key, before the level is said to be
-/// loaded. The object's spawned or destroyed event then has that key.
-#[unsafe(no_mangle)]
-pub extern "C" fn sg_client_place(
-    client: Option<&mut SgClient>,
-    level: SgText,
-    name: SgText,
-    key: u64,
-) -> SgStatus {
-    change(client, |client| {
-        client.place(level.get("level")?, name.get("name")?, key);
-        Ok(())
-    })
-}
-
-/// Forgets the copies that were registered for a level, and says that it is no longer loaded.
-#[unsafe(no_mangle)]
-pub extern "C" fn sg_client_unload_level(client: Option<&mut SgClient>, level: SgText) -> SgStatus {
-    change(client, |client| level.get("level").map(|level| client.unload_level(level)))
 }

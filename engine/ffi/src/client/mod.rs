@@ -4,6 +4,7 @@ pub mod actions;
 pub mod blend;
 pub mod events;
 pub mod reads;
+pub mod resources;
 
 use std::mem::MaybeUninit;
 

@@ -13,7 +13,7 @@ use crate::status::Outcome;
 
 const DEFAULT_ROTATION_BITS: u8 = 10;
 
-/// How a real number is quantized.
+/// How a real number is quantized. This struct never grows.
 #[repr(C)]
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct SgRange {

@@ -9,13 +9,14 @@ use syncgrove::{Server, Viewpoint, WorldId};
 use super::SgServer;
 use super::choices::{SgRelevance, SgReveal, SgVisibility};
 use crate::ids::{Number, SgGroup, SgObject, SgPlayer, given, to_group, to_object, to_player};
-use crate::memory::{array, give};
+use crate::memory::{give, settings_iter};
 use crate::schema::choices::SgImportance;
-use crate::status::{SgStatus, change};
+use crate::status::{Outcome, SgStatus, change};
 
 /// A place from which a player sees, in metres.
 #[repr(C)]
 pub struct SgViewpoint {
+    size: usize,
     position: [f64; 3],
     radius: f64,
 }
@@ -30,10 +31,10 @@ pub unsafe extern "C" fn sg_server_set_viewpoints(
 ) -> SgStatus {
     change(server, |server| {
         // SAFETY: the contract covers the array.
-        let own = unsafe { array(viewpoints, count, "viewpoints") }?;
-        let own = own.iter().map(|own| Viewpoint::new::<f64>(own.position, own.radius));
-        Ok(server
-            .set_viewpoints(to_player(player), &own.collect::<SmallVec<[_; MAX_VIEWPOINTS]>>())?)
+        let own = unsafe { settings_iter(viewpoints, count, "viewpoints") }?;
+        let own = own.map(|own| own.map(|own| Viewpoint::new::<f64>(own.position, own.radius)));
+        let own = own.collect::<Outcome<SmallVec<[_; MAX_VIEWPOINTS]>>>()?;
+        Ok(server.set_viewpoints(to_player(player), &own)?)
     })
 }
 

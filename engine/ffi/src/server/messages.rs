@@ -12,8 +12,8 @@ use crate::binding::{SgBinding, Sort};
 use crate::delivery::SgDelivery;
 use crate::event::SgEvent;
 use crate::ids::{SgMicros, SgObject, SgPlayer, to_player, unknown_choice};
-use crate::memory::{Results, array, required};
-use crate::status::{SgStatus, change, guard};
+use crate::memory::{Results, array, give, required};
+use crate::status::{SgStatus, change, guard, inspect};
 
 /// Takes up to `capacity` events. After each ingest and each tick, poll until `count` is 0.
 #[unsafe(no_mangle)]
@@ -68,6 +68,17 @@ pub unsafe extern "C" fn sg_server_send(
         let bytes = unsafe { array(bytes, len, "bytes") }?;
         Ok(server.send(to_player(player), bytes, delivery.lasting(life)?)?)
     })
+}
+
+/// Says whether the player's queue has room for a reliable message of this length.
+#[unsafe(no_mangle)]
+pub extern "C" fn sg_server_can_send(
+    server: Option<&SgServer>,
+    player: SgPlayer,
+    len: usize,
+    out: Option<&mut MaybeUninit<bool>>,
+) -> SgStatus {
+    inspect(server, |server| give(out, || Ok(server.can_send(to_player(player), len))))
 }
 
 /// Makes a call. Its recipients run it once they have all that was written to the object before.

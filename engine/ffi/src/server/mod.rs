@@ -8,6 +8,7 @@ pub mod messages;
 pub mod objects;
 pub mod stats;
 pub mod values;
+pub mod writers;
 
 use std::mem::MaybeUninit;
 

@@ -13,7 +13,7 @@ static void scope_follows_viewpoints_groups_overrides_and_worlds(void) {
     SgObject car = spawn(CAR, &SG_INIT(SgSpawnOptions, .relevance = SG_RELEVANCE_NEAR));
     SgGroup team;
     EXPECT(presence(car) == SG_PRESENCE_NO_VIEWPOINT);
-    OK(sg_server_set_viewpoints(server, player, &(SgViewpoint){{500, 0, 0}, 50}, 1));
+    OK(sg_server_set_viewpoints(server, player, &SG_INIT(SgViewpoint, .position = {500}, .radius = 50), 1));
     EXPECT(presence(car) == SG_PRESENCE_OUT_OF_RANGE);
     OK(sg_server_set(server, position, car, (float[]){480, 0, 0}));
     EXPECT(presence(car) == SG_PRESENCE_READY);
@@ -52,6 +52,27 @@ static void messages_and_calls_go_both_ways(void) {
     OK(sg_server_set_owner(server, car, 0));
     AWAIT_CLIENT(SG_EVENT_OWNERSHIP_CHANGED);
     FAILS(SG_NOT_OWNER, sg_client_call(client, honk, car, NULL));
+}
+
+static void a_full_queue_is_known_before_a_send_fails(void) {
+    static const uint8_t block[900000];
+    bool down, up;
+    for (int sent = 0; sent < 3; sent++) {
+        SgStatus expected = sent < 2 ? SG_OK : SG_QUEUE_FULL;
+        OK(sg_server_can_send(server, player, sizeof block, &down));
+        OK(sg_client_can_send(client, sizeof block, &up));
+        EXPECT(down == (sent < 2) && up == down);
+        EXPECT(sg_server_send(server, player, block, sizeof block, SG_DELIVERY_RELIABLE, 0) == expected);
+        EXPECT(sg_client_send(client, block, sizeof block, SG_DELIVERY_RELIABLE, 0) == expected);
+    }
+}
+
+static void a_failed_resource_cancels_the_object_that_waits_for_it(void) {
+    SgObject car = spawn(CAR, &SG_INIT(SgSpawnOptions, .level = "town"));
+    AWAIT_CLIENT(SG_EVENT_RESOURCE_NEEDED);
+    OK(sg_client_resource_failed(client, "town"));
+    AWAIT_CLIENT(SG_EVENT_SPAWN_CANCELLED);
+    EXPECT(event.object == car && presence(car) == SG_PRESENCE_CANCELLED);
 }
 
 static void a_batch_of_events_ends_before_the_despawn_of_their_object(void) {
@@ -193,6 +214,8 @@ static void both_ends_learn_why_a_session_ended(void) {
 int main(void) {
     RUN(scope_follows_viewpoints_groups_overrides_and_worlds);
     RUN(messages_and_calls_go_both_ways);
+    RUN(a_full_queue_is_known_before_a_send_fails);
+    RUN(a_failed_resource_cancels_the_object_that_waits_for_it);
     RUN(a_batch_of_events_ends_before_the_despawn_of_their_object);
     RUN(a_placed_object_waits_for_its_resources);
     RUN(a_player_writes_until_it_is_corrected_and_lets_go);
