@@ -50,7 +50,3 @@ pub use seeded::{Overrides, Seeded};
 pub use source::{Changes, Plan, Source};
 pub use stage::{Sample, Stage};
 pub use summary::{PhaseTimes, Summary};
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/tool.md")]
-struct Manual;

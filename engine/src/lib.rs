@@ -33,8 +33,6 @@ mod inbox;
 mod interest;
 pub mod limits;
 mod link;
-#[cfg(doctest)]
-mod manual;
 mod presence;
 mod replica;
 mod schedule;

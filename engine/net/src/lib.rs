@@ -24,7 +24,3 @@ pub use trust::Trust;
 
 /// Bytes in a join token.
 pub const MAX_TOKEN_BYTES: usize = 8 << 10;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/networking.md")]
-struct Manual;

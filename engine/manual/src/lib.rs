@@ -1,0 +1,32 @@
+//! Runs the code in the manual as doctests. The pages lie outside the published crates, so those
+//! cannot include them.
+
+#[cfg(doctest)]
+mod pages {
+    #[doc = include_str!("../../../README.md")]
+    struct Readme;
+
+    #[doc = include_str!("../../../docs/authority-and-blending.md")]
+    struct AuthorityAndBlending;
+
+    #[doc = include_str!("../../../docs/guide.md")]
+    struct Guide;
+
+    #[doc = include_str!("../../../docs/interest-and-bandwidth.md")]
+    struct InterestAndBandwidth;
+
+    #[doc = include_str!("../../../docs/lifecycle.md")]
+    struct Lifecycle;
+
+    #[doc = include_str!("../../../docs/networking.md")]
+    struct Networking;
+
+    #[doc = include_str!("../../../docs/schemas.md")]
+    struct Schemas;
+
+    #[doc = include_str!("../../../docs/testing.md")]
+    struct Testing;
+
+    #[doc = include_str!("../../../docs/tool.md")]
+    struct Tool;
+}
