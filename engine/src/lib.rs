@@ -69,11 +69,13 @@ pub use server::{
 pub use store::Writer;
 pub use syncgrove_derive::{SyncData, SyncTree};
 
-/// What the derive and the C interface build on. It may change in any release.
+/// What the derive, the tool and the C interface build on. It may change in any release.
 #[doc(hidden)]
 pub mod __private {
     pub use crate::schema::{FieldReader, FieldWriter, Hints, NodeSink, NodeSource};
     pub use crate::schema::{member_fields, node_fields, parent_node};
+    #[cfg(feature = "schema-file")]
+    pub use crate::schema::{read_toml, table};
 }
 
 /// The same cases on every run, and no regression files.

@@ -33,7 +33,7 @@ pub use field_reader::FieldReader;
 pub(crate) use field_reader::load_reference;
 pub use field_writer::FieldWriter;
 #[cfg(feature = "schema-file")]
-pub use file::SchemaFileError;
+pub use file::{SchemaFileError, read_toml, table};
 pub use invocation::Invocation;
 pub(crate) use layout::*;
 pub(crate) use lens::Lens;

@@ -1,13 +1,14 @@
 //! Schemas as hand-editable TOML. The keys are the attributes of the derives.
 
 mod field;
-mod table;
+#[doc(hidden)]
+pub mod table;
 mod tree;
 mod write;
 
 use toml::de::{DeTable, DeValue};
 
-use self::table::{Item, Mistake, Naming};
+use self::table::{Item, Mistake, Naming, Read, Table};
 use super::def::{Audience, Caller, Importance, ResourcePolicy, TypeDef};
 use super::field::Role;
 use super::{Modes, Schema};
@@ -103,20 +104,33 @@ impl Schema {
     /// among them, the caller checks it.
     #[doc(hidden)]
     pub fn from_toml_ignoring(text: &str, ignored: &[&str]) -> Result<Self, SchemaFileError> {
-        // An editor does not count the byte order mark as a column.
-        let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-        read(text, ignored).map_err(|Mistake { at, message }| {
-            let before = &text[..text.floor_char_boundary(at)];
-            SchemaFileError {
-                line: before.split('\n').count(),
-                column: before.chars().rev().take_while(|&letter| letter != '\n').count() + 1,
-                message,
-            }
-        })
+        read_located(text, |root| read_schema(root, ignored))
     }
 }
 
-fn read(text: &str, ignored: &[&str]) -> Result<Schema, Mistake> {
+/// Gives `read` the top level of a file, so that other keys get messages like those of a schema.
+#[doc(hidden)]
+pub fn read_toml<T>(text: &str, read: impl FnOnce(Table) -> Read<T>) -> Result<T, SchemaFileError> {
+    read_located(text, |root| read(Item::root(root, Naming::AsWritten).table("the file")?))
+}
+
+fn read_located<T>(
+    text: &str,
+    read: impl FnOnce(&DeValue) -> Read<T>,
+) -> Result<T, SchemaFileError> {
+    // An editor does not count the byte order mark as a column.
+    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    parse(text).and_then(|root| read(&root)).map_err(|Mistake { at, message }| {
+        let before = &text[..text.floor_char_boundary(at)];
+        SchemaFileError {
+            line: before.split('\n').count(),
+            column: before.chars().rev().take_while(|&letter| letter != '\n').count() + 1,
+            message,
+        }
+    })
+}
+
+fn parse(text: &str) -> Read<DeValue<'_>> {
     if text.len() > MAX_SCHEMA_FILE_BYTES {
         let message =
             format!("the file has {} bytes; the limit is {MAX_SCHEMA_FILE_BYTES}", text.len());
@@ -134,8 +148,11 @@ fn read(text: &str, ignored: &[&str]) -> Result<Schema, Mistake> {
             message: format!("{found} is not valid TOML: {}", error.message()),
         }
     })?;
-    let root = DeValue::Table(root.into_inner());
-    let types = |naming| read_types(Item::root(&root, naming), ignored);
+    Ok(DeValue::Table(root.into_inner()))
+}
+
+fn read_schema(root: &DeValue, ignored: &[&str]) -> Read<Schema> {
+    let types = |naming| read_types(Item::root(root, naming), ignored);
     Schema::from_types(types(Naming::AsWritten)?).map_err(|error| {
         // Names need not be unique, so a second build tells which table the builder meant.
         let placed = types(Naming::ByPlace).ok().and_then(|types| Schema::from_types(types).err());

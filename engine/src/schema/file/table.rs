@@ -6,13 +6,13 @@ use toml::de::{DeTable, DeValue};
 use super::Words;
 use crate::schema::check_name;
 
-pub(super) struct Mistake {
+pub struct Mistake {
     /// Bytes from the start of the text.
-    pub at: usize,
-    pub message: String,
+    pub(super) at: usize,
+    pub(super) message: String,
 }
 
-pub(super) type Read<T> = Result<T, Mistake>;
+pub type Read<T> = Result<T, Mistake>;
 
 /// What [`Table::name`] gives.
 #[derive(Clone, Copy)]
@@ -24,15 +24,15 @@ pub(super) enum Naming {
 
 /// A value, or a part of one, and the key that it stands under.
 #[derive(Clone, Copy)]
-pub(super) struct Item<'a> {
-    pub value: &'a DeValue<'a>,
+pub struct Item<'a> {
+    pub(super) value: &'a DeValue<'a>,
     key: &'a str,
     at: usize,
     naming: Naming,
 }
 
 impl<'a> Item<'a> {
-    pub fn root(value: &'a DeValue<'a>, naming: Naming) -> Self {
+    pub(super) fn root(value: &'a DeValue<'a>, naming: Naming) -> Self {
         Self { value, key: "", at: 0, naming }
     }
 
@@ -46,6 +46,14 @@ impl<'a> Item<'a> {
 
     pub fn expected<T>(self, what: &str) -> Read<T> {
         self.fail(format!("`{}` needs {what} here, not this {}", self.key, self.value.type_str()))
+    }
+
+    pub fn is_table(self) -> bool {
+        self.value.is_table()
+    }
+
+    pub fn is_list(self) -> bool {
+        self.value.is_array()
     }
 
     pub fn bool(self) -> Read<bool> {
@@ -113,7 +121,7 @@ impl<'a> Item<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Table<'a> {
+pub struct Table<'a> {
     item: Item<'a>,
     entries: &'a DeTable<'a>,
     place: &'static str,
@@ -205,7 +213,7 @@ impl<'a> Table<'a> {
     ) -> Read<Vec<T>> {
         match self.get(key) {
             None => Ok(Vec::new()),
-            Some(item) if item.value.is_table() => item.fail(format!(
+            Some(item) if item.is_table() => item.fail(format!(
                 "`{key}` is a list of tables: give its heading double brackets, or write `{key} = [{{ ... }}]`"
             )),
             Some(item) => item.list(|item| read(item.table(place)?)),
