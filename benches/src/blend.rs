@@ -10,6 +10,7 @@ use serde::Serialize;
 use syncgrove::{BlendMode, ObjectId, Pose, Time};
 
 use crate::recording::Paths;
+use crate::spread::Spread;
 use crate::{
     Observer, Phase, Recording, Replay, Sample, Settings, Source, Stage, Summary, measure,
 };
@@ -61,6 +62,9 @@ pub struct BlendSummary {
     pub blend_jump_m_max: Option<f64>,
     /// The mean time from that moment to the server's true present.
     pub blend_delay_ms: Option<f64>,
+    /// In metres.
+    #[serde(skip)]
+    pub(crate) errors: Spread,
 }
 
 fn distance(a: [f64; 3], b: [f64; 3]) -> f64 {
@@ -130,6 +134,7 @@ impl Judge {
             blend_error_m_max: figure(errors.max() as f64 / MICROMETRES),
             blend_jump_m_max: figure(self.largest_jump),
             blend_delay_ms: figure((self.delays.as_secs_f64() * 1e3 / errors.len() as f64).round()),
+            errors: Spread::new(errors, MICROMETRES.recip()),
         }
     }
 }

@@ -12,6 +12,7 @@ use syncgrove::Time;
 use crate::age::Ages;
 use crate::network::Network;
 use crate::recovery::Recovery;
+use crate::scene::Scene;
 use crate::source::{Changes, Plan, Source};
 use crate::stage::{Sample, Stage};
 use crate::summary::{Measured, Summary};
@@ -89,6 +90,10 @@ pub trait Observer {
 
     /// The server and the clients have run a tick.
     fn after_tick(&mut self, stage: &Stage, source: &dyn Source, sample: &Sample) {}
+
+    /// `handover` has no [`Stage`], and calls this in place of the two above: without a sample before
+    /// its first measured tick, and with one after each.
+    fn hand_over_step(&mut self, scene: &dyn Scene, sample: Option<&Sample>) {}
 }
 
 impl Observer for () {}
@@ -107,6 +112,29 @@ impl<A: Observer, B: Observer> Observer for (A, B) {
     fn after_tick(&mut self, stage: &Stage, source: &dyn Source, sample: &Sample) {
         self.0.after_tick(stage, source, sample);
         self.1.after_tick(stage, source, sample);
+    }
+
+    fn hand_over_step(&mut self, scene: &dyn Scene, sample: Option<&Sample>) {
+        self.0.hand_over_step(scene, sample);
+        self.1.hand_over_step(scene, sample);
+    }
+}
+
+impl<T: Observer> Observer for &mut T {
+    fn phase(&mut self, phase: Phase, ticks: Option<u32>) {
+        T::phase(self, phase, ticks);
+    }
+
+    fn before_tick(&mut self, stage: &mut Stage, source: &dyn Source, due: Time) {
+        T::before_tick(self, stage, source, due);
+    }
+
+    fn after_tick(&mut self, stage: &Stage, source: &dyn Source, sample: &Sample) {
+        T::after_tick(self, stage, source, sample);
+    }
+
+    fn hand_over_step(&mut self, scene: &dyn Scene, sample: Option<&Sample>) {
+        T::hand_over_step(self, scene, sample);
     }
 }
 

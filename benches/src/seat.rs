@@ -5,7 +5,7 @@ use std::hash::Hasher;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use rustc_hash::FxHasher;
+use rustc_hash::{FxHashMap, FxHasher};
 use syncgrove::sim::{HEADER_BYTES, Link, LinkConfig, Rng};
 use syncgrove::{
     Client, ClientConfig, ClientEvent, Datagrams, DisconnectReason, Inbox, Outbox, PlayerId,
@@ -37,6 +37,8 @@ pub struct Seat {
     pub(crate) inbox: Inbox,
     pub(crate) freshness: Freshness,
     pub(crate) digest: FxHasher,
+    /// The count of spawns that waited for resources, by their milliseconds.
+    pub(crate) resource_waits: FxHashMap<u64, u64>,
     last_second: VecDeque<(Time, usize)>,
     upstream: Datagrams,
 }
@@ -63,6 +65,7 @@ impl Seat {
             inbox,
             freshness: Freshness::default(),
             digest: FxHasher::default(),
+            resource_waits: FxHashMap::default(),
             last_second: VecDeque::new(),
             upstream: Datagrams::default(),
         })
@@ -93,7 +96,12 @@ impl Seat {
         }
         while let Some(event) = self.client.poll_event() {
             match event {
-                ClientEvent::Spawned { object, .. } => news.push(News::Spawned(object)),
+                ClientEvent::Spawned { object, waited, .. } => {
+                    news.push(News::Spawned(object));
+                    if !waited.is_zero() {
+                        *self.resource_waits.entry(waited.as_millis() as u64).or_default() += 1;
+                    }
+                }
                 ClientEvent::Changed(change) => {
                     news.push(News::Changed(change.object, change.tick))
                 }

@@ -28,7 +28,7 @@ pub(crate) const PRIORITY_RADIUS: f64 = 250.0;
 static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
 
 /// The figures of one tick.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Sample {
     /// All of the server's time: receiving, ingest, the frame's writes, viewpoints and the tick.
     pub server: Duration,

@@ -9,6 +9,7 @@ use crate::age::{Ages, BAND_METRES};
 use crate::method::Settings;
 use crate::seat::Seat;
 use crate::source::Plan;
+use crate::spread::Spread;
 use crate::stage::{Sample, Stage};
 
 pub(crate) struct Measured {
@@ -112,6 +113,9 @@ pub struct Summary {
     /// All state ages, by distance.
     #[serde(skip)]
     pub ages: Ages,
+    /// Of the spawns that waited at all, in milliseconds.
+    #[serde(skip)]
+    pub(crate) resource_waits: Spread,
 }
 
 fn rounded(value: f64, decimals: i32) -> f64 {
@@ -180,6 +184,9 @@ impl Summary {
                 pack: median_ms(|tick| tick.stats.pack),
             },
             ages,
+            resource_waits: Spread::of_millis(
+                stage.seats.iter().flat_map(|seat| seat.resource_waits.clone()),
+            ),
         }
     }
 }

@@ -10,6 +10,7 @@ use anyhow::{Result, ensure};
 use run::Run;
 pub use summary::HandOverSummary;
 
+use crate::spread::Spread;
 use crate::{Observer, Overrides, Phase, Settings, Unreachable};
 
 const OBJECTS: u32 = 2000;
@@ -20,7 +21,7 @@ const MAX_PLAYERS: u32 = 1000;
 /// A player is replaced once in this many ticks.
 const TURNOVER_TICKS: u32 = 15;
 
-/// Runs `handover`. The observer hears only of its phases.
+/// Runs `handover`. The observer hears of its phases, and through [`Observer::hand_over_step`].
 pub fn measure_hand_overs(
     sizes: Overrides,
     settings: &Settings,
@@ -53,14 +54,16 @@ pub fn measure_hand_overs(
     observer.phase(Phase::Measure, None);
     (run.summary, run.times) = (blank, Vec::new());
     let (mut tick_times, mut bytes) = (Vec::new(), 0);
+    observer.hand_over_step(&run, None);
     for tick in 1..=ticks {
         if tick % TURNOVER_TICKS == 0 {
             run.replace_a_player()?;
         }
         run.step(true);
-        let stats = run.rig.server.tick_stats();
-        tick_times.push(stats.ingest + stats.seal + stats.select + stats.encode + stats.pack);
-        bytes += run.rig.outbox.byte_len();
+        let sample = run.sample();
+        tick_times.push(sample.server);
+        bytes += sample.bytes;
+        observer.hand_over_step(&run, Some(&sample));
     }
     let writes = run.writes;
 
@@ -77,6 +80,7 @@ pub fn measure_hand_overs(
         handover_ms_p50: run.times.get(run.times.len() / 2).map(millis),
         handover_ms_max: run.times.last().map(millis),
         mismatches,
+        times: Spread::of_millis(run.times.iter().map(|time| (millis(time), 1))),
         ..run.summary
     })
 }

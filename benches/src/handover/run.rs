@@ -9,15 +9,15 @@ use rustc_hash::FxHashMap;
 use syncgrove::sim::{Rig, Rng, Seat};
 use syncgrove::{
     ClientConfig, ClientEvent, Config, HandOverCause, ObjectId, PlayerId, PlayerOptions, Relevance,
-    Schema, ServerEvent, Succession, Threads, Time, Viewpoint,
+    Schema, Server, ServerEvent, Succession, Threads, Time, Viewpoint,
 };
 
 use super::HandOverSummary;
 use super::herd::{Animal, Field, Roamer, VIEW_RADIUS, distance, grazing, walk};
-use crate::Settings;
 use crate::seeded::TICK;
 use crate::sight::LEAVE_FACTOR;
 use crate::workload::{SCENARIOS, TICK_HZ};
+use crate::{Sample, Scene, Settings, Viewer};
 
 const MAX_WAIT_TICKS: u32 = 1800;
 /// The world has settled when it is right after this long without a hand-over.
@@ -125,6 +125,18 @@ impl<'a> Run<'a> {
         self.rig.ingest();
     }
 
+    /// The last step's. The server writes nothing itself, and only its time and bytes are measured.
+    pub fn sample(&self) -> Sample {
+        let stats = self.rig.server.tick_stats();
+        Sample {
+            server: stats.ingest + stats.seal + stats.select + stats.encode + stats.pack,
+            ingest: stats.ingest,
+            stats,
+            bytes: self.rig.outbox.byte_len(),
+            ..Sample::default()
+        }
+    }
+
     fn follow_server(&mut self) {
         while let Some(event) = self.rig.server.poll_event() {
             self.writes += usize::from(matches!(event, ServerEvent::Written { .. }));
@@ -219,5 +231,33 @@ impl<'a> Run<'a> {
             }
         }
         self.mismatches()
+    }
+}
+
+impl Scene for Run<'_> {
+    fn server(&self) -> &Server {
+        &self.rig.server
+    }
+
+    fn now(&self) -> Time {
+        self.rig.now
+    }
+
+    fn viewers(&self) -> Vec<Viewer<'_>> {
+        let viewers = self.rig.seats.iter().zip(&self.roamers).map(|(seat, roamer)| Viewer {
+            player: seat.player,
+            client: &seat.client,
+            eye: Some(roamer.place),
+            is_stalled: false,
+        });
+        viewers.collect()
+    }
+
+    fn view_radius(&self) -> Option<f64> {
+        Some(VIEW_RADIUS)
+    }
+
+    fn visit_objects(&self, visit: &mut dyn FnMut(ObjectId, [f64; 2])) {
+        self.ledger.iter().for_each(|(&animal, it)| visit(animal, grazing(it.home, it.steps)));
     }
 }

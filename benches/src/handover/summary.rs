@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::Serialize;
 
+use crate::spread::Spread;
+
 /// The figures of `handover`. The names of the fields are the keys of its JSON.
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
@@ -43,6 +45,9 @@ pub struct HandOverSummary {
     /// Those, and after settling the copies that are missing, surplus or wrong, and the objects on
     /// whose writer the two ends disagree.
     pub mismatches: usize,
+    /// Of the orderly hand-overs, in milliseconds.
+    #[serde(skip)]
+    pub(crate) times: Spread,
 }
 
 impl fmt::Display for HandOverSummary {

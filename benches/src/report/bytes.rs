@@ -1,0 +1,103 @@
+//! The bytes of the measured ticks, by type and by node.
+
+use maud::{Markup, html};
+use syncgrove::{NodeStats, Server};
+
+use super::chart::{GREY, colour};
+use super::html::{Share, figure, section, shares};
+use crate::Sample;
+
+/// The rows of a list that get a name of their own.
+const MAX_NAMED: usize = 48;
+
+#[derive(Default)]
+pub(super) struct Bytes {
+    before: Vec<NodeStats>,
+    after: Vec<NodeStats>,
+    sent: f64,
+    ticks: f64,
+}
+
+/// The largest first, without those that cost nothing, and with the smallest in one row.
+fn ranked(mut all: Vec<Share>, plural: &str) -> Vec<Share> {
+    all.retain(|share| share.value > 0.0);
+    all.sort_by(|a, b| b.value.total_cmp(&a.value));
+    let rest = all.split_off(all.len().min(MAX_NAMED));
+    all.extend((!rest.is_empty()).then(|| Share {
+        name: format!("{} more {plural}", rest.len()),
+        note: String::new(),
+        value: rest.iter().map(|share| share.value).sum(),
+        colour: GREY,
+    }));
+    all
+}
+
+impl Bytes {
+    pub fn new(server: &Server) -> Self {
+        Self { before: server.node_stats(), ..Self::default() }
+    }
+
+    pub fn add_tick(&mut self, server: &Server, sample: &Sample) {
+        self.after = server.node_stats();
+        self.sent += sample.bytes as f64;
+        self.ticks += 1.0;
+    }
+
+    /// Each node, with its bytes per tick.
+    fn by_node(&self) -> impl Iterator<Item = (&NodeStats, f64)> {
+        let pairs = self.after.iter().zip(&self.before);
+        pairs.map(|(after, before)| (after, (after.bytes - before.bytes) as f64 / self.ticks))
+    }
+
+    /// Bytes per tick. The nodes are counted when they are picked, which is a little ahead of
+    /// sending, so together they can exceed what was sent.
+    pub fn total(&self) -> f64 {
+        (self.sent / self.ticks).max(self.by_node().map(|(_, bytes)| bytes).sum())
+    }
+
+    fn framing(&self) -> Share {
+        Share {
+            name: "framing".into(),
+            note: "headers, ids, removes and ACKs".into(),
+            value: self.total() - self.by_node().map(|(_, bytes)| bytes).sum::<f64>(),
+            colour: GREY,
+        }
+    }
+
+    pub fn nodes(&self) -> Vec<Share> {
+        let nodes = self.by_node().map(|(node, value)| Share {
+            name: format!("{} › {}", node.type_name, node.node_name),
+            note: String::new(),
+            value,
+            colour: colour(0),
+        });
+        ranked(nodes.chain([self.framing()]).collect(), "nodes")
+    }
+
+    fn types(&self) -> Vec<Share> {
+        let nodes: Vec<_> = self.by_node().collect();
+        let types = nodes.chunk_by(|a, b| a.0.object_type == b.0.object_type).map(|nodes| Share {
+            name: nodes[0].0.type_name.clone(),
+            note: String::new(),
+            value: nodes.iter().map(|(_, bytes)| bytes).sum(),
+            colour: colour(0),
+        });
+        ranked(types.chain([self.framing()]).collect(), "types")
+    }
+
+    pub fn section(&self, over_time: Markup) -> Markup {
+        let total = self.total();
+        let body = html! {
+            .cards {
+                .stack {
+                    (shares("By type", "bytes per tick", &self.types(), total))
+                    (shares("By node", "bytes per tick", &self.nodes(), total))
+                }
+                (over_time)
+            }
+        };
+        let sent = figure(self.sent / self.ticks);
+        let note = format!("{sent} bytes per tick to all players, without IP and UDP headers.");
+        section("Bytes by type and node", &note, body)
+    }
+}

@@ -1,0 +1,176 @@
+//! The page of a sweep: how the figures scale with each setting that varies.
+
+use maud::{Markup, html};
+
+use super::chart::{Axis, Chart, MAX_SERIES, Series, Shape, colour};
+use super::html::{Page, figure, section, table, tile};
+use crate::Summary;
+
+const MAX_TABLE_ROWS: usize = 1000;
+const MAX_POINTS: usize = 32;
+const MAX_LISTED_VALUES: usize = 12;
+
+/// A title, a label with the unit, and how to read the figure off a run.
+type Figure = (&'static str, &'static str, fn(&Summary) -> Option<f64>);
+
+/// The median tick is the first.
+const FIGURES: [Figure; 6] = [
+    ("Median tick", "median tick, ms", |run| Some(run.tick_ms_p50)),
+    ("Slow ticks", "p99 tick, ms", |run| Some(run.tick_ms_p99)),
+    ("Bytes to a player", "bytes per tick", |run| Some(run.bytes_per_tick / run.players as f64)),
+    ("Bytes per update", "bytes per update", |run| run.bytes_per_update),
+    ("State age", "p99 state age, ms", |run| run.state_age_ms_p99.map(|age| age as f64)),
+    ("Server heap", "heap, MB", |run| Some(run.server_heap_mb)),
+];
+
+/// What the page needs of one run. A whole summary has a megabyte of histograms.
+pub(super) struct Row {
+    axes: Vec<(String, f64)>,
+    figures: [Option<f64>; FIGURES.len()],
+    players: usize,
+    mismatches: usize,
+}
+
+impl Row {
+    pub fn new(axes: &[(&str, f64)], summary: &Summary) -> Self {
+        Self {
+            axes: axes.iter().map(|&(label, value)| (label.into(), value)).collect(),
+            figures: FIGURES.map(|(_, _, read)| read(summary)),
+            players: summary.players,
+            mismatches: summary.mismatches,
+        }
+    }
+
+    fn tick_ms(&self) -> f64 {
+        self.figures[0].unwrap_or_default()
+    }
+
+    fn values(&self, settings: &[&Setting]) -> Vec<f64> {
+        settings.iter().map(|setting| self.axes[setting.index].1).collect()
+    }
+
+    /// Such as "objects 1,000 · round trip 50 ms".
+    fn describe(&self, settings: &[&Setting]) -> String {
+        let parts = settings.iter().zip(self.values(settings)).map(|(setting, value)| {
+            let (name, unit) = setting.name_and_unit();
+            format!("{name} {} {unit}", figure(value)).trim_end().to_string()
+        });
+        parts.collect::<Vec<_>>().join(" · ")
+    }
+}
+
+struct Setting<'a> {
+    index: usize,
+    label: &'a str,
+    /// Rising, each once.
+    values: Vec<f64>,
+}
+
+impl<'a> Setting<'a> {
+    fn new(rows: &'a [Row], index: usize) -> Self {
+        let mut values: Vec<_> = rows.iter().map(|row| row.axes[index].1).collect();
+        values.sort_by(f64::total_cmp);
+        values.dedup();
+        Self { index, label: &rows[0].axes[index].0, values }
+    }
+
+    fn name_and_unit(&self) -> (&str, &str) {
+        self.label.split_once(", ").unwrap_or((self.label, ""))
+    }
+
+    fn listed(&self) -> (String, String) {
+        let values: Vec<_> = self.values.iter().copied().map(figure).collect();
+        let text = match &values[..] {
+            [first, .., last] if values.len() > MAX_LISTED_VALUES => format!("{first} to {last}"),
+            _ => values.join(" · "),
+        };
+        (self.label.into(), text)
+    }
+}
+
+/// At most `most` items, evenly spaced, with the first and the last.
+fn thinned<T: Copy>(items: &[T], most: usize) -> Vec<T> {
+    let count = items.len().min(most);
+    (0..count).map(|index| items[index * (items.len() - 1) / (count - 1).max(1)]).collect()
+}
+
+/// A chart for each figure against `along`, with a line for each combination of the other settings.
+fn curves(rows: &[Row], along: &Setting, varied: &[&Setting], fit_ms: Option<f64>) -> Markup {
+    let others: Vec<_> = varied.iter().copied().filter(|it| it.index != along.index).collect();
+    let x = |row: &Row| row.axes[along.index].1;
+    let mut sorted: Vec<_> = rows.iter().map(|row| (row.values(&others), row)).collect();
+    sorted.sort_by(|a, b| (&a.0, x(a.1)).partial_cmp(&(&b.0, x(b.1))).expect("no setting is NaN"));
+    let all: Vec<_> = sorted.chunk_by(|a, b| a.0 == b.0).filter(|line| line.len() > 1).collect();
+    if all.is_empty() {
+        return html! {};
+    }
+    let lines = thinned(&all, MAX_SERIES);
+    let chart = |index: usize, (title, label, _): Figure| {
+        let series = lines.iter().enumerate().map(|(number, line)| {
+            let points = line.iter().filter_map(|(_, row)| Some((x(row), row.figures[index]?)));
+            let points = thinned(&points.collect::<Vec<_>>(), MAX_POINTS);
+            Series::new(&line[0].1.describe(&others), Shape::Dotted, colour(number), points)
+        });
+        let ends = thinned(&along.values, 2);
+        let budget = fit_ms.filter(|_| index == 0).map(|millis| {
+            Series::reference("tick budget", ends.iter().map(|&x| (x, millis)).collect())
+        });
+        let x = Axis::through(along.label, &along.values);
+        Chart::new(title, x, label, series.chain(budget).collect()).render()
+    };
+    let note = match all.len() {
+        1 => "Each dot is a run.".into(),
+        ..=MAX_SERIES => "Each dot is a run, and each line holds the other settings fixed.".into(),
+        count => format!("{MAX_SERIES} of the {count} combinations of the other settings."),
+    };
+    let body = html! {
+        .cards.small { @for (index, figure) in FIGURES.into_iter().enumerate() { (chart(index, figure)) } }
+    };
+    section(&format!("Scaling with {}", along.name_and_unit().0), &note, body)
+}
+
+fn all_runs(rows: &[Row], varied: &[&Setting]) -> Markup {
+    let heads = varied.iter().map(|setting| setting.label).chain(FIGURES.map(|it| it.1));
+    let cells = rows.iter().take(MAX_TABLE_ROWS).map(|row| {
+        let values = row.values(varied).into_iter().map(Some).chain(row.figures);
+        let values = values.chain([Some(row.mismatches as f64)]);
+        values.map(|value| value.map_or("–".into(), figure)).collect()
+    });
+    let caption = match rows.len() {
+        ..=MAX_TABLE_ROWS => "In the order in which they ran".into(),
+        count => format!("The first {MAX_TABLE_ROWS} of {count}"),
+    };
+    let note = "Bytes per tick are those to one player, without IP and UDP headers.";
+    section("Runs", note, table(&caption, heads.chain(["mismatches"]), cells))
+}
+
+pub(super) fn of_rows(scenario: &str, rows: &[Row], fit_ms: Option<f64>) -> Page {
+    let count = rows.first().map_or(0, |row| row.axes.len());
+    let settings: Vec<_> = (0..count).map(|index| Setting::new(rows, index)).collect();
+    let varied: Vec<_> = settings.iter().filter(|setting| setting.values.len() > 1).collect();
+    let mismatches = rows.iter().map(|row| row.mismatches).sum();
+    let by_tick = |a: &&Row, b: &&Row| a.tick_ms().total_cmp(&b.tick_ms());
+    let ends = [("Fastest", rows.iter().min_by(by_tick)), ("Slowest", rows.iter().max_by(by_tick))];
+    let headline = html! {
+        .tiles {
+            @if let Some(budget) = fit_ms {
+                @let best = rows.iter().filter(|row| row.tick_ms() <= budget).max_by_key(|it| it.players);
+                @let note = best.map_or("no run fits".into(), |row| row.describe(&varied));
+                @let label = format!("Most players in {} ms", figure(budget));
+                (tile(&label, best.map_or(0.0, |row| row.players as f64), "", &note))
+            }
+            @for (name, row) in ends {
+                @if let Some(row) = row {
+                    (tile(&format!("{name} median tick"), row.tick_ms(), "ms", &row.describe(&varied)))
+                }
+            }
+            (tile("Mismatches", mismatches as f64, "", &format!("runs: {}", rows.len())))
+        }
+    };
+    let body = html! {
+        @for along in &varied { (curves(rows, along, &varied, fit_ms)) }
+        (all_runs(rows, &varied))
+    };
+    let settings = settings.iter().map(Setting::listed).collect();
+    Page { title: format!("Sweep of {scenario}"), mismatches, headline, settings, body }
+}
