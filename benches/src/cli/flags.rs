@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::value_parser;
 
-use crate::{LinkTrace, Network, Progress, Settings, Source, measure};
+use crate::{LinkTrace, Network, Progress, ReportFlag, Settings, Source, measure};
 
 /// A round trip must stay well inside the ten seconds after which a session times out.
 const MAX_DELAY_MILLIS: f64 = 5000.0;
@@ -51,6 +51,9 @@ pub struct Flags {
     /// Print one line of JSON, and no progress bar
     #[arg(long)]
     pub json: bool,
+    /// Where to write a page of charts.
+    #[command(flatten)]
+    pub report: ReportFlag,
 }
 
 impl Flags {
@@ -78,8 +81,10 @@ impl Flags {
 
     /// Measures the source and prints its summary.
     pub(super) fn execute(&self, source: &mut dyn Source) -> Result<ExitCode> {
-        let summary = measure(source, &self.settings()?, &mut Progress::new(!self.json))?;
-        super::print(&summary, summary.mismatches, self.json)
+        let (settings, mut report) = (self.settings()?, self.report.open()?);
+        let summary = measure(source, &settings, &mut (Progress::new(!self.json), &mut report))?;
+        let status = super::print(&summary, summary.mismatches, self.json)?;
+        report.write_run(&settings, &summary).map(|()| status)
     }
 }
 

@@ -39,8 +39,10 @@ impl Args {
         };
         let replay = &mut Replay::new(&name, sent, self.players, self.step)?;
         let Some(blend) = self.blend else { return self.flags.execute(replay) };
-        let (settings, progress) = (self.flags.settings()?, Progress::new(!self.flags.json));
-        let summary = measure_blend(replay, &recording, blend, &settings, progress)?;
-        super::print(&summary, summary.run.mismatches, self.flags.json)
+        let (settings, mut report) = (self.flags.settings()?, self.flags.report.open()?);
+        let observers = (Progress::new(!self.flags.json), &mut report);
+        let summary = measure_blend(replay, &recording, blend, &settings, observers)?;
+        let status = super::print(&summary, summary.run.mismatches, self.flags.json)?;
+        report.write_blend(&settings, &summary).map(|()| status)
     }
 }

@@ -21,9 +21,12 @@ pub(super) struct Args {
 impl Args {
     pub fn execute(self) -> Result<ExitCode> {
         if self.scenario == "handover" {
-            let progress = &mut Progress::new(!self.flags.json);
-            let summary = measure_hand_overs(self.overrides, &self.flags.settings()?, progress)?;
-            return super::print(&summary, summary.mismatches, self.flags.json);
+            let (settings, mut report) = (self.flags.settings()?, self.flags.report.open()?);
+            let mut observers = (Progress::new(!self.flags.json), &mut report);
+            let summary = measure_hand_overs(self.overrides, &settings, &mut observers)?;
+            drop(observers);
+            let status = super::print(&summary, summary.mismatches, self.flags.json)?;
+            return report.write_hand_overs(&settings, &summary).map(|()| status);
         }
         self.flags.execute(&mut Seeded::named(&self.scenario, self.overrides, self.flags.seed)?)
     }
