@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::hash::Hasher;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -13,6 +14,7 @@ use syncgrove::{
 };
 
 use crate::age::{Freshness, News};
+use crate::source::Source;
 
 /// One player of a [`crate::Stage`].
 pub struct Seat {
@@ -39,6 +41,8 @@ pub struct Seat {
     pub(crate) digest: FxHasher,
     /// The count of spawns that waited for resources, by their milliseconds.
     pub(crate) resource_waits: FxHashMap<u64, u64>,
+    /// Each resource that the client is loading, and when it will be ready.
+    loading: Vec<(Arc<str>, Time)>,
     last_second: VecDeque<(Time, usize)>,
     upstream: Datagrams,
 }
@@ -66,6 +70,7 @@ impl Seat {
             freshness: Freshness::default(),
             digest: FxHasher::default(),
             resource_waits: FxHashMap::default(),
+            loading: Vec::new(),
             last_second: VecDeque::new(),
             upstream: Datagrams::default(),
         })
@@ -87,12 +92,15 @@ impl Seat {
     }
 
     /// One frame of the client: it receives, polls its events into `news`, and answers.
-    pub(crate) fn run_client(&mut self, now: Time, news: &mut Vec<News>) {
+    pub(crate) fn run_client(&mut self, source: &dyn Source, now: Time, news: &mut Vec<News>) {
         news.clear();
         let start = Instant::now();
         while let Some((arrived, datagram)) = self.down.receive(now) {
             // Duplicates and stragglers are refused, as they should be.
             _ = self.client.receive(arrived, datagram);
+        }
+        for (path, _) in self.loading.extract_if(.., |(_, ready)| *ready <= now) {
+            self.client.resource_ready(&path);
         }
         while let Some(event) = self.client.poll_event() {
             match event {
@@ -106,6 +114,10 @@ impl Seat {
                     news.push(News::Changed(change.object, change.tick))
                 }
                 ClientEvent::Despawned { object, .. } => news.push(News::Despawned(object)),
+                ClientEvent::ResourceNeeded { path, .. } => {
+                    let ready = now + source.load_time(&path);
+                    self.loading.push((path, ready));
+                }
                 _ => {}
             }
         }

@@ -63,6 +63,11 @@ pub trait Source: Sync {
     /// A node of the unit whose tick tells how old a copy of the slot's object is.
     fn clock_node(&self, slot: u32) -> NodeId;
 
+    /// How long a client takes to load a resource that an object needs.
+    fn load_time(&self, _resource: &str) -> Duration {
+        Duration::ZERO
+    }
+
     /// Whether the client's copy of `object` has the true values of `slot`.
     fn is_right(&self, client: &Client, object: ObjectId, slot: u32) -> bool;
 }

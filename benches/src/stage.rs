@@ -227,7 +227,7 @@ impl Stage {
         self.now = self.now.max(now);
         let (truth, now) = (Truth { source, ledger: &self.ledger, sight: &self.sight }, self.now);
         let run = |(mut tally, mut news, had_news), (index, seat): (usize, &mut Seat)| {
-            seat.run_client(now, &mut news);
+            seat.run_client(source, now, &mut news);
             let counted = if seat.is_stalled { &mut Tally::default() } else { &mut tally };
             seat.freshness.update(truth, (index, &seat.client), &news, counted);
             let has_news = !news.is_empty();
