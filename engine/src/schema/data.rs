@@ -1,5 +1,7 @@
 //! Rust types as the fields of a node.
 
+use std::borrow::Cow;
+
 use super::field::{FieldDef, FieldKind, Real, Role, Value};
 use super::field_reader::FieldReader;
 use super::field_writer::FieldWriter;
@@ -13,7 +15,8 @@ pub(super) const PLAIN_FIELD: &str = "value";
 ///
 /// It is implemented for `bool`, the integers, `f32` and `f64`, arrays of two to four floats, the
 /// `mint` vectors, points and quaternions, `String`, `Vec<u8>`, `Option<ObjectId>`, `Option` of any
-/// single field, `()` for a call without arguments, and `Vec<Value>` for a run-time schema.
+/// single field, `()` for a call without arguments, and `Vec<Value>` or `Cow<[Value]>` for a
+/// run-time schema.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be the value of a node",
     note = "derive `SyncData` for it; for a nested `SyncTree` add `parent`, and for a collection `list` or `map`"
@@ -234,6 +237,12 @@ sync_data!(
     |_| Err("`Vec<Value>` has no fields of its own: describe them with `FieldDef`".into()),
     |values, out| values.iter().for_each(|value| out.value(value)),
     |input| Some(std::iter::from_fn(|| input.value()).collect())
+);
+sync_data!(
+    Cow<'_, [Value]>,
+    |hints| Vec::<Value>::fields(hints),
+    |values, out| values.iter().for_each(|value| out.value(value)),
+    |input| Vec::<Value>::read(input).map(Cow::Owned)
 );
 
 impl<T: SyncData> SyncData for Option<T> {
