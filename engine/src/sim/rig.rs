@@ -113,10 +113,21 @@ impl Rig {
     /// Sends what was written, lets the clients answer, and ingests one tick's time later. Every
     /// event ends up in `events`, the rig's or a seat's.
     pub fn step(&mut self) {
+        self.step_with(|_, _, _| {});
+    }
+
+    /// Like [`Self::step`], and gives `on_event` each client's events as they are polled, with its
+    /// place in `seats`. So a handler can still read an object that is despawned in the same step,
+    /// and what it sends goes out in this one.
+    pub fn step_with(&mut self, mut on_event: impl FnMut(usize, &mut Client, &ClientEvent)) {
         self.tick();
         self.deliver();
-        for seat in self.seats.iter_mut().filter(|seat| !seat.is_stalled) {
-            seat.events.extend(std::iter::from_fn(|| seat.client.poll_event()));
+        for (index, seat) in self.seats.iter_mut().enumerate().filter(|(_, seat)| !seat.is_stalled)
+        {
+            while let Some(event) = seat.client.poll_event() {
+                on_event(index, &mut seat.client, &event);
+                seat.events.push(event);
+            }
         }
         self.transmit();
         self.ingest();
