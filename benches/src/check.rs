@@ -1,5 +1,6 @@
 //! Compares a replica with the truth. It never asks the server.
 
+use std::borrow::Cow;
 use std::f64::consts::SQRT_2;
 
 use syncgrove::{Client, Content, FieldDef, FieldKind, Node, NodeDef, ObjectId, Real, Value};
@@ -16,7 +17,8 @@ pub(crate) fn mismatches(truth: Truth, player: usize, client: &Client) -> impl I
     });
     let surplus_or_wrong = client.objects().filter(move |&object| {
         !ledger.slot(object).is_some_and(|slot| {
-            reach.is_none_or(|reach| truth.distance(player, slot) <= reach)
+            let is_within = |reach| truth.distance(player, slot) <= reach;
+            (!source.is_placed(slot) || reach.is_none_or(is_within))
                 && source.is_right(client, object, slot)
         })
     });
@@ -29,13 +31,13 @@ pub(crate) fn holds_node(
     client: &Client,
     object: ObjectId,
     def: &NodeDef,
-    truth: &Vec<Value>,
+    truth: &[Value],
 ) -> bool {
     let Content::Data(fields) = &def.content else { return false };
-    let node: Node = Node::new(def.id.0);
+    let node = Node::<Cow<[Value]>>::new(def.id.0);
     client.get(object, node).zip(client.object_type(object)).is_some_and(|(held, object_type)| {
         are_near(fields, &held, truth)
-            && client.schema().quantize(object_type, node, truth) == Ok(held)
+            && client.schema().quantize(object_type, node, &truth.into()) == Ok(held)
     })
 }
 
@@ -62,7 +64,9 @@ pub(crate) fn are_near(fields: &[FieldDef], held: &[Value], truth: &[Value]) -> 
 
 fn is_rounded(real: Real, held: f64, truth: f64) -> bool {
     match real {
-        Real::Quantized { step, .. } => (held - truth).abs() <= step,
+        Real::Quantized { step, .. } => {
+            (held - truth).abs() <= step / 2.0 + 4.0 * f64::EPSILON * (truth.abs() + step)
+        }
         Real::F32 => held == f64::from(truth as f32),
         _ => held == truth,
     }

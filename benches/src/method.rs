@@ -10,6 +10,7 @@ use rayon::prelude::*;
 use syncgrove::Time;
 
 use crate::age::Ages;
+use crate::mix::LinkShare;
 use crate::network::Network;
 use crate::recovery::Recovery;
 use crate::scene::Scene;
@@ -17,7 +18,8 @@ use crate::source::{Changes, Plan, Source};
 use crate::stage::{Sample, Stage};
 use crate::summary::{Measured, Summary};
 
-const MAX_PLAYERS: usize = 10_000;
+pub(crate) const MAX_PLAYERS: usize = 10_000;
+pub(crate) const MAX_TICKS: u32 = 10_000_000;
 /// Copies of objects on all clients together. Each takes some hundred bytes.
 const MAX_COPIES: f64 = 50e6;
 const REST_TICKS: u32 = 30;
@@ -36,8 +38,12 @@ pub struct Settings {
     pub seed: u64,
     /// The links.
     pub network: Network,
-    /// Each player's budget, with IP and UDP headers. Without it, the source's.
+    /// If there are any, the players are dealt to these in place of [`Self::network`].
+    pub mix: Vec<LinkShare>,
+    /// Each player's budget, with IP and UDP headers. Without it, its link's or the source's.
     pub budget_kbit: Option<u32>,
+    /// The budget of all players together.
+    pub uplink_kbit: Option<u32>,
     /// This many of the last players send nothing from the join until the world settles.
     pub stalled: usize,
 }
@@ -49,7 +55,9 @@ impl Default for Settings {
             threads: available_parallelism().map_or(1, NonZero::get),
             seed: 1,
             network: Network::default(),
+            mix: Vec::new(),
             budget_kbit: None,
+            uplink_kbit: None,
             stalled: 0,
         }
     }
@@ -218,7 +226,7 @@ impl Run<'_> {
 }
 
 /// Refuses a run that the machine is unlikely to hold, before it takes any memory.
-fn check_size(plan: &Plan, stalled: usize) -> Result<()> {
+pub(crate) fn check_size(plan: &Plan, stalled: usize) -> Result<()> {
     let &Plan { players, objects_in_view, .. } = plan;
     ensure!(
         (1..=MAX_PLAYERS).contains(&players),

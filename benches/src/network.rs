@@ -1,7 +1,6 @@
 //! The links between the server and its players.
 
 use std::fs::File;
-use std::io::{Read, read_to_string};
 use std::ops::Range;
 use std::path::Path;
 use std::time::Duration;
@@ -10,8 +9,13 @@ use anyhow::{Context, Result, ensure};
 use syncgrove::Time;
 use syncgrove::sim::{CapacityTrace, LinkConfig};
 
+use crate::text;
 use crate::workload::{SCENARIOS, TICK_HZ};
 
+/// A round trip must stay well inside the ten seconds after which a session times out.
+pub(crate) const MAX_DELAY_MILLIS: f64 = 5000.0;
+/// The longest that a datagram is held back, so that those of a few later ticks overtake it.
+const REORDER_DELAY: Duration = Duration::from_millis(100);
 const MAX_TRACE_BYTES: u64 = 64 << 20;
 const MAX_TRACE_MILLIS: u64 = 24 * 3_600_000;
 /// A link that passes nothing for this long has stalled.
@@ -19,7 +23,7 @@ const STALL_MILLIS: u64 = 500;
 /// Deep, as on a mobile link, so that a sender who does not back off shows.
 const TRACE_QUEUE_BYTES: usize = 256_000;
 
-/// What the links do. Loss, jitter and duplication apply in each direction.
+/// What the links do. All but the traces applies alike in each direction.
 #[derive(Clone, Debug, Default)]
 pub struct Network {
     /// The chance that a datagram is lost.
@@ -30,6 +34,8 @@ pub struct Network {
     pub jitter: Duration,
     /// The chance that a datagram arrives twice.
     pub duplication: f64,
+    /// The chance that a datagram is held back by up to 100 ms.
+    pub reordering: f64,
     /// The capacity of each player's own link, down and up.
     pub traces: Option<[LinkTrace; 2]>,
 }
@@ -44,6 +50,7 @@ impl Network {
             .delay(self.round_trip.map_or(usual, |round_trip| round_trip / 2))
             .loss(self.loss)
             .jitter(self.jitter)
+            .reordering(self.reordering, REORDER_DELAY)
             .duplication(self.duplication);
         [0, 1].map(|direction| match &self.traces {
             Some(traces) => {
@@ -65,11 +72,7 @@ pub struct LinkTrace {
 impl LinkTrace {
     /// Reads a file.
     pub fn open(path: &Path) -> Result<Self> {
-        let read = || {
-            let text = read_to_string(File::open(path)?.take(MAX_TRACE_BYTES + 1))?;
-            ensure!(text.len() as u64 <= MAX_TRACE_BYTES, "a link trace can have at most 64 MiB");
-            Self::parse(&text)
-        };
+        let read = || Self::parse(&text::read(File::open(path)?, MAX_TRACE_BYTES, "a link trace")?);
         read().with_context(|| path.display().to_string())
     }
 

@@ -17,13 +17,19 @@ impl Progress {
         let bar = if is_shown { ProgressBar::no_length() } else { ProgressBar::hidden() };
         Self(bar.with_finish(ProgressFinish::AndClear))
     }
+
+    /// Puts a text before the bar.
+    pub fn with_prefix(self, text: &str) -> Self {
+        self.0.set_prefix(format!("{text} "));
+        self
+    }
 }
 
 impl Observer for Progress {
     fn phase(&mut self, phase: Phase, ticks: Option<u32>) {
         let template = match ticks {
-            Some(_) => "{msg:11} {wide_bar} {pos}/{len} ticks, {eta} left",
-            None => "{msg:11} {spinner} {pos} ticks",
+            Some(_) => "{prefix}{msg:11} {wide_bar} {pos}/{len} ticks, {eta} left",
+            None => "{prefix}{msg:11} {spinner} {pos} ticks",
         };
         self.0.set_style(ProgressStyle::with_template(template).expect("both are valid"));
         self.0.reset();

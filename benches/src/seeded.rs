@@ -1,10 +1,11 @@
 //! The seeded worlds as a source of frames.
 
 use std::f32::consts::PI;
+use std::fmt::Display;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use syncgrove::{Client, Error, NodeId, ObjectId, Server};
+use syncgrove::{Client, Error, Grid, NodeId, ObjectId, Server};
 
 use crate::mixed::{Api, Mixed};
 use crate::object::{self, Object};
@@ -14,9 +15,9 @@ use crate::workload::{Frame, SCENARIOS, Scenario, TICK_HZ, World};
 /// Rounded up, so that no second holds more than [`TICK_HZ`] ticks.
 pub(crate) const TICK: Duration = Duration::from_nanos(1_000_000_000_u64.div_ceil(TICK_HZ as u64));
 
-const MAX_OBJECTS: u32 = 4_000_000;
+pub(crate) const MAX_OBJECTS: u32 = 4_000_000;
 /// The generator's cost grows with the square of the churn.
-const MAX_CHURN: u32 = 10_000;
+pub(crate) const MAX_CHURN: u32 = 10_000;
 
 const CROWD: Scenario = Scenario {
     name: "crowd",
@@ -87,12 +88,16 @@ impl Seeded {
         SCENARIOS.into_iter().chain([CROWD]).chain(mixed)
     }
 
+    pub(crate) fn unknown(name: impl Display) -> String {
+        let names = Self::names().chain(["handover"]).collect::<Vec<_>>().join(", ");
+        format!("there is no scenario `{name}`: choose from {names}")
+    }
+
     /// A built-in scenario. Fails if there is none of that name, or its counts do not fit together.
     pub fn named(name: &str, overrides: Overrides, seed: u64) -> Result<Self> {
-        let base = Self::scenarios().find(|base| base.name == name).with_context(|| {
-            let names = Self::names().chain(["handover"]).collect::<Vec<_>>().join(", ");
-            format!("there is no scenario `{name}`: choose from {names}")
-        })?;
+        let base = Self::scenarios()
+            .find(|base| base.name == name)
+            .with_context(|| Self::unknown(name))?;
         let mut seeded = Self::new(overrides.applied_to(base), seed)?;
         if seeded.plan.players != base.players as usize {
             seeded.plan.name = format!("{name}/{}", seeded.plan.players);
@@ -135,6 +140,7 @@ impl Seeded {
             players: players as usize,
             interval: TICK,
             view_radius: scenario.view_radius.map(f64::from),
+            grid: Grid::default(),
             budget_kbit: None,
             warm_up_ticks: 30,
             ticks: 120,

@@ -43,12 +43,16 @@ impl Sight {
         let (reach, tick) = (radius * LEAVE_FACTOR, ledger.tick());
         let cell_of = |[x, y, _]: [f64; 3]| [x, y].map(|metres| (metres / reach).floor() as i32);
         self.cells.values_mut().for_each(Vec::clear);
-        for slot in ledger.occupied() {
+        let (placed, everywhere): (Vec<_>, Vec<_>) =
+            ledger.occupied().partition(|&slot| source.is_placed(slot));
+        for slot in placed {
             let position = source.position(slot);
             self.cells.entry(cell_of(position)).or_default().push((slot, position));
         }
         self.views.par_iter_mut().enumerate().for_each(|(player, view)| {
             let before = std::mem::take(view);
+            let always = |&slot: &u32| Seen { slot, inside_since: ledger.spawn_tick(slot) };
+            view.extend(everywhere.iter().map(always));
             let Some(eye) = source.eye(player) else { return };
             let [column, row] = cell_of(eye);
             let around = (-1..=1).flat_map(|x| (-1..=1).map(move |y| [column + x, row + y]));
@@ -102,9 +106,9 @@ pub(crate) struct Truth<'a> {
 }
 
 impl Truth<'_> {
-    /// Infinite for a player who looks from nowhere.
+    /// Infinite for a player who looks from nowhere, and for an object that is nowhere.
     pub fn distance(&self, player: usize, slot: u32) -> f64 {
-        let eye = self.source.eye(player);
+        let eye = self.source.eye(player).filter(|_| self.source.is_placed(slot));
         eye.map_or(f64::INFINITY, |eye| distance(eye, self.source.position(slot)))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use syncgrove::{Client, Error, NodeId, ObjectId, Schema, Server};
+use syncgrove::{Client, Error, Grid, NodeId, ObjectId, Schema, Server};
 
 /// What is known of a run before its first frame.
 #[derive(Clone, Debug)]
@@ -21,6 +21,8 @@ pub struct Plan {
     pub interval: Duration,
     /// A player must have the objects this near on the x-y plane. Without it, all of them.
     pub view_radius: Option<f64>,
+    /// The server's grid. Whatever its plane, a source's own positions have the height last.
+    pub grid: Grid,
     /// Each player's budget, unless the settings give one.
     pub budget_kbit: Option<u32>,
     /// The frames between the join and the measured ones.
@@ -56,6 +58,11 @@ pub trait Source: Sync {
 
     /// Where the object in an occupied slot is.
     fn position(&self, slot: u32) -> [f64; 3];
+
+    /// Whether the slot's object is anywhere at all. If not, every player must have it.
+    fn is_placed(&self, _slot: u32) -> bool {
+        true
+    }
 
     /// Where a player looks from, if anywhere.
     fn eye(&self, player: usize) -> Option<[f64; 3]>;

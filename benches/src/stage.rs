@@ -17,6 +17,7 @@ use syncgrove::{
 use crate::age::{Ages, Tally};
 use crate::ledger::Ledger;
 use crate::method::Settings;
+use crate::scenario::oriented;
 use crate::seat::Seat;
 use crate::sight::{Sight, Truth};
 use crate::source::{Changes, Plan, Source};
@@ -100,22 +101,26 @@ impl Stage {
         config.relevance = plan.view_radius.map_or(Relevance::Always, |_| Relevance::Near);
         config.seed = settings.seed;
         config.stopwatch = Some(|| EPOCH.elapsed());
-        let mut options = PlayerOptions::default();
-        let budget_kbit = settings.budget_kbit.or(plan.budget_kbit);
-        options.bandwidth.bytes_per_second = budget_kbit.map(|kbit| u64::from(kbit) * 125);
-        let is_short = budget_kbit.is_some() || settings.network.traces.is_some();
+        config.grid = plan.grid;
+        let bytes_per_second = |kbit: Option<u32>| kbit.map(|kbit| u64::from(kbit) * 125);
+        config.uplink_bytes_per_second = bytes_per_second(settings.uplink_kbit);
+        let links = settings.links(plan);
+        let is_short = settings.uplink_kbit.is_some()
+            || links.iter().any(|link| link.budget_kbit.is_some() || link.network.traces.is_some());
 
         let mut sessions = Vec::with_capacity(plan.players);
         let (server, usage) = heap::counted(|| {
             let mut server = Server::new(plan.schema.clone(), config)?;
-            for _ in 0..plan.players {
+            for link in &links {
+                let mut options = PlayerOptions::default();
+                options.bandwidth.bytes_per_second = bytes_per_second(link.budget_kbit);
                 sessions.push(server.connect(options)?);
             }
             Ok::<_, Error>(server)
         });
         let mut rng = Rng::new(settings.seed);
         let seats = sessions.into_iter().enumerate().map(|(index, session)| {
-            Seat::new(session, plan.schema.clone(), settings.network.links(index), &mut rng)
+            Seat::new(session, plan.schema.clone(), links[index].network.links(index), &mut rng)
         });
         Ok(Self {
             server: server?,
@@ -210,6 +215,7 @@ impl Stage {
                 if let Some(radius) = self.viewpoint_radius
                     && let Some(eye) = source.eye(index).filter(|_| seat.dropped.is_none())
                 {
+                    let eye = oriented(eye, source.plan().grid.plane);
                     server.set_viewpoints(seat.player, &[Viewpoint::new(eye, radius)])?;
                 }
             }

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use crate::age::{Ages, BAND_METRES};
 use crate::method::Settings;
+use crate::mix::agreed;
 use crate::seat::Seat;
 use crate::source::Plan;
 use crate::spread::Spread;
@@ -50,7 +51,7 @@ pub struct Summary {
     pub scenario: String,
     /// How motion is sent: always quantized, which the other engines call `packed`.
     pub mode: &'static str,
-    /// The chance that a datagram is lost.
+    /// The chance that a datagram is lost, as a mean over the players.
     pub loss: f64,
     /// The ticks that were measured.
     pub ticks: usize,
@@ -106,7 +107,7 @@ pub struct Summary {
     pub threads: usize,
     /// The seed.
     pub seed: u64,
-    /// Each player's budget.
+    /// Each player's budget, if all have the same.
     pub budget_kbit: Option<u32>,
     /// Where the server's time goes.
     pub phase_ms: PhaseTimes,
@@ -140,13 +141,15 @@ impl Summary {
             |of: fn(&Sample) -> f64| samples.iter().map(of).sum::<f64>() / samples.len() as f64;
         let peak = |of: fn(&Seat) -> usize| stage.seats.iter().map(of).max().unwrap_or(0);
         let (bytes, updates) = (mean(|tick| tick.bytes as f64), mean(|tick| tick.updates as f64));
+        let links = settings.links(plan);
+        let loss = links.iter().map(|link| link.network.loss).sum::<f64>() / links.len() as f64;
         let traces = settings.network.traces.as_ref();
         Self {
             peer: "syncgrove",
             version: env!("CARGO_PKG_VERSION"),
             scenario: plan.name.clone(),
             mode: "packed",
-            loss: settings.network.loss,
+            loss: rounded(loss, 9),
             ticks: samples.len(),
             tick_ms_p50: median_ms(|tick| tick.server),
             tick_ms_p99: millis(percentile(&samples, 99, |tick| tick.server)),
@@ -174,7 +177,7 @@ impl Summary {
             disconnected: stage.seats.iter().filter(|seat| seat.dropped.is_some()).count(),
             threads: settings.threads,
             seed: settings.seed,
-            budget_kbit: settings.budget_kbit.or(plan.budget_kbit),
+            budget_kbit: agreed(links.iter().map(|link| link.budget_kbit)).flatten(),
             phase_ms: PhaseTimes {
                 ingest: median_ms(|tick| tick.ingest),
                 write: median_ms(|tick| tick.write),

@@ -1,10 +1,12 @@
 //! The command line. Each subcommand has a module with its arguments and an `execute`.
 
 mod flags;
+mod init;
 mod live;
 mod replay;
 mod run;
 mod soak;
+mod sweep;
 
 use std::fmt::Display;
 use std::io::{Write, stdout};
@@ -12,9 +14,9 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
-pub use flags::Flags;
 use serde::Serialize;
 
+use self::flags::Flags;
 use crate::Unreachable;
 
 /// The exit status for a bad flag or file, as clap has it.
@@ -32,8 +34,12 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Replicate a seeded world
+    /// Replicate a seeded world, or that of a scenario file
     Run(run::Args),
+    /// Write a scenario file to start from
+    Init(init::Args),
+    /// Run a scenario at every combination of some settings
+    Sweep(sweep::Args),
     /// Replicate recorded motion
     Replay(replay::Args),
     /// Check the contract on random games with random faults
@@ -49,6 +55,8 @@ pub fn main() -> ExitCode {
     let default = || Command::Run(run::Args::parse_from(["run"]));
     let outcome = match Cli::parse().command.unwrap_or_else(default) {
         Command::Run(args) => args.execute(),
+        Command::Init(args) => args.execute(),
+        Command::Sweep(args) => args.execute(),
         Command::Replay(args) => args.execute(),
         Command::Soak(args) => args.execute(),
         Command::Serve(args) => args.execute(),

@@ -1,17 +1,18 @@
-//! `run`: a seeded world.
+//! `run`: a seeded world, or a scenario file's.
 
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
 
 use super::Flags;
-use crate::{Overrides, Progress, Seeded, measure_hand_overs};
+use crate::{Overrides, Progress, Scenario, measure_hand_overs};
 
 #[derive(clap::Parser)]
 pub(super) struct Args {
-    /// arena, broadcast, idle, churn, royale, mmo, crowd, mixed, mixed-runtime or handover
+    /// A scenario file, or arena, broadcast, idle, churn, royale, mmo, crowd, mixed, mixed-runtime or handover
     #[arg(default_value = "arena")]
-    scenario: String,
+    scenario: PathBuf,
     #[command(flatten)]
     overrides: Overrides,
     #[command(flatten)]
@@ -20,7 +21,7 @@ pub(super) struct Args {
 
 impl Args {
     pub fn execute(self) -> Result<ExitCode> {
-        if self.scenario == "handover" {
+        if self.scenario.as_os_str() == "handover" {
             let (settings, mut report) = (self.flags.settings()?, self.flags.report.open()?);
             let mut observers = (Progress::new(!self.flags.json), &mut report);
             let summary = measure_hand_overs(self.overrides, &settings, &mut observers)?;
@@ -28,6 +29,20 @@ impl Args {
             let status = super::print(&summary, summary.mismatches, self.flags.json)?;
             return report.write_hand_overs(&settings, &summary).map(|()| status);
         }
-        self.flags.execute(&mut Seeded::named(&self.scenario, self.overrides, self.flags.seed)?)
+        let scenario = find(&self.scenario)?;
+        let settings = self.flags.applied_to(scenario.settings())?;
+        self.flags.measure(&mut *scenario.source(self.overrides, settings.seed)?, &settings)
     }
+}
+
+/// Also says which of a file's types take no part, as that is easily overlooked.
+pub(super) fn find(name: &Path) -> Result<Scenario> {
+    let scenario = Scenario::find(name)?;
+    if let Scenario::File(file) = &scenario {
+        let unused = file.unused_types().collect::<Vec<_>>().join("`, `");
+        if !unused.is_empty() {
+            eprintln!("note: there are no objects of `{unused}`: an `[[objects]]` table adds some");
+        }
+    }
+    Ok(scenario)
 }

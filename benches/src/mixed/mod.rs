@@ -3,6 +3,8 @@
 mod parts;
 mod types;
 
+use std::borrow::Cow;
+
 use syncgrove::{Client, Error, Node, ObjectId, ObjectType, Schema, Server, SpawnOptions, Value};
 
 use self::types::{MOTION, STATE, TYPES, Type};
@@ -77,7 +79,7 @@ impl Mixed {
     ) -> Result<(), Error> {
         if self.api == Api::RunTime {
             return server.write_each(&self.values, |writer, (slot, node, values)| {
-                writer.set(id(*slot), *node, values.clone())
+                writer.set(id(*slot), Node::new(node.id().0), Cow::from(values))
             });
         }
         server.write_each(&self.moved, |writer, (slot, object)| {

@@ -9,10 +9,12 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result};
 use flate2::read::MultiGzDecoder;
 pub use replay::Replay;
 pub(crate) use truth::Paths;
+
+use crate::text;
 
 /// Of the file, and of its text once it is unpacked.
 const MAX_BYTES: u64 = 256 << 20;
@@ -74,19 +76,11 @@ impl Recording {
 }
 
 fn read_text(path: &Path) -> Result<String> {
-    let too_large = || format!("a recording can have at most {} MiB of text", MAX_BYTES >> 20);
     let file = File::open(path)?;
-    ensure!(file.metadata()?.len() <= MAX_BYTES, too_large());
+    text::check_size(file.metadata()?.len(), MAX_BYTES, "a recording")?;
     let input: Box<dyn Read> = match path.extension() {
         Some(end) if end.eq_ignore_ascii_case("gz") => Box::new(MultiGzDecoder::new(file)),
         _ => Box::new(file),
     };
-    let mut bytes = Vec::new();
-    input.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() as u64 <= MAX_BYTES, too_large());
-    String::from_utf8(bytes).map_err(|error| {
-        let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-        let line = valid.split(|&byte| byte == b'\n').count();
-        anyhow!("line {line}: this is not UTF-8 text: save the file as CSV in UTF-8")
-    })
+    text::read(input, MAX_BYTES, "a recording")
 }

@@ -7,8 +7,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use rustc_hash::FxHashSet;
 use syncgrove::{
-    Client, Error, FieldDef, FieldKind, Node, NodeDef, NodeId, ObjectId, ObjectType, Real, Role,
-    Schema, Server, SpawnOptions, SyncData, TypeDef,
+    Client, Error, FieldDef, FieldKind, Grid, Node, NodeDef, NodeId, ObjectId, ObjectType, Real,
+    Role, Schema, Server, SpawnOptions, SyncData, TypeDef,
 };
 
 use super::{Recording, Row};
@@ -122,6 +122,7 @@ impl Replay {
             players,
             interval: intervals.get(intervals.len() / 2).copied().unwrap_or(TICK),
             view_radius: None,
+            grid: Grid::default(),
             budget_kbit: None,
             warm_up_ticks: 0,
             ticks: times.len() as u32,

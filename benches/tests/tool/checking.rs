@@ -8,7 +8,7 @@ use syncgrove_bench::{Recording, Replay, Source, Stage};
 use crate::runs::{short, small, with_radius};
 
 /// The first player's mismatches after `tamper` has changed the server behind the source's back.
-fn mismatches_after(
+pub fn mismatches_after(
     mut source: impl Source,
     tamper: impl FnOnce(&mut Server, Vec<ObjectId>, Vec<ObjectId>),
 ) -> usize {

@@ -11,25 +11,32 @@ use serde_json::Value;
 
 use crate::recordings::CLEAN;
 
-const SCRATCH: &str = env!("CARGO_TARGET_TMPDIR");
+pub const SCRATCH: &str = env!("CARGO_TARGET_TMPDIR");
 const SMALL: &str = "run arena --objects 30 --players 2 --ticks 10 --threads 1";
 
-fn tool(arguments: &str) -> Output {
+pub fn tool(arguments: &str) -> Output {
     let mut command = Command::new(env!("CARGO_BIN_EXE_syncgrove-bench"));
     command.args(arguments.split(' ')).current_dir(SCRATCH).output().unwrap()
 }
 
-fn save(name: &str, content: impl AsRef<[u8]>) {
+pub fn save(name: &str, content: impl AsRef<[u8]>) {
     fs::write(Path::new(SCRATCH).join(name), content).unwrap();
 }
 
-fn printed(arguments: &str) -> String {
+pub fn printed(arguments: &str) -> String {
     let output = tool(arguments);
     assert!(output.status.success(), "{output:?}");
     String::from_utf8(output.stdout).unwrap()
 }
 
-fn json(arguments: &str) -> Value {
+/// The message of a command that must end with status 2 and print nothing else.
+pub fn refusal(arguments: &str) -> String {
+    let output = tool(arguments);
+    assert_eq!((output.status.code(), output.stdout.len()), (Some(2), 0), "{arguments}");
+    String::from_utf8(output.stderr).unwrap()
+}
+
+pub fn json(arguments: &str) -> Value {
     let text = printed(&format!("{arguments} --json"));
     assert_eq!(text.lines().count(), 1);
     serde_json::from_str(&text).unwrap()
@@ -98,10 +105,8 @@ fn a_bad_flag_or_file_gets_its_cause_and_status_2() {
         ("replay good.csv --step 0", "--step must be"),
         ("replay good.csv --players 0", "--players must be"),
     ] {
-        let output = tool(arguments);
-        let message = String::from_utf8_lossy(&output.stderr);
+        let message = refusal(arguments);
         assert!(message.contains(cause), "{arguments}: {message}");
-        assert_eq!((output.status.code(), output.stdout.len()), (Some(2), 0), "{arguments}");
     }
     huge.set_len(0).unwrap();
 }

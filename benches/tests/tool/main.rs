@@ -6,5 +6,8 @@ mod live;
 mod motion;
 mod recordings;
 mod runs;
+mod scenario_files;
+mod scenario_runs;
 mod soak;
+mod sweeps;
 mod workload;

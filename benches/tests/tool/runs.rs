@@ -29,7 +29,7 @@ pub fn bad_network() -> Network {
         round_trip: Some(ms(150)),
         jitter: ms(40),
         duplication: 0.05,
-        traces: None,
+        ..Network::default()
     }
 }
 

@@ -21,6 +21,9 @@ mod pages {
     #[doc = include_str!("../../../docs/networking.md")]
     struct Networking;
 
+    #[doc = include_str!("../../../docs/scenarios.md")]
+    struct Scenarios;
+
     #[doc = include_str!("../../../docs/schemas.md")]
     struct Schemas;
 

@@ -1,0 +1,127 @@
+//! The true state of one object, and how it changes.
+
+use syncgrove::{Content, FieldKind, NodeId, Plane, Real, Value};
+
+use super::shape::{Aspect, Leaf, Shape, ends, oriented};
+use super::values::Dice;
+use super::walker::Walker;
+
+/// The elements of a collection, in the order of their keys. A data node has exactly one.
+pub(super) struct Entries {
+    pub all: Vec<(u64, Vec<Value>)>,
+    next_key: u64,
+}
+
+/// A change to a collection. An element is named by its place after the change.
+#[derive(Clone, Copy)]
+pub(super) enum Edit {
+    Add(usize),
+    Change(usize),
+    Remove(u64),
+}
+
+pub(super) struct Body {
+    /// The place of its herd.
+    pub herd: usize,
+    /// By leaf.
+    pub leaves: Vec<Entries>,
+    pub walker: Option<Walker>,
+    /// As the server stores it, with the height last.
+    pub position: [f64; 3],
+    /// The public node that was changed last.
+    pub clock_node: NodeId,
+}
+
+impl Entries {
+    /// A collection starts half full.
+    fn new(leaf: &Leaf, dice: &mut Dice) -> Self {
+        let count = leaf.max_len().map_or(1, |most| most.div_ceil(2));
+        let mut entries = Self { all: Vec::with_capacity(count), next_key: 0 };
+        (0..count).for_each(|_| entries.add(leaf, dice));
+        entries
+    }
+
+    fn add(&mut self, leaf: &Leaf, dice: &mut Dice) {
+        // A list's keys count up, and a map's have gaps.
+        if matches!(leaf.def.content, Content::Map { .. }) {
+            self.next_key += dice.rng.below(16);
+        }
+        self.all.push((self.next_key, dice.fresh_values(leaf.fields())));
+        self.next_key += 1;
+    }
+
+    /// Changes every field of an entry that does not follow the motion. False if none could.
+    pub fn change(&mut self, index: usize, leaf: &Leaf, dice: &mut Dice) -> bool {
+        let fields = leaf.fields().iter().zip(&mut self.all[index].1).zip(&leaf.aspects);
+        let mut is_changed = false;
+        for ((field, value), _) in fields.filter(|(_, aspect)| aspect.is_none()) {
+            let new = dice.changed(field, value);
+            is_changed |= new != *value;
+            *value = new;
+        }
+        is_changed
+    }
+
+    /// Adds, removes or changes an element, each as often as the others.
+    pub fn edit(&mut self, leaf: &Leaf, dice: &mut Dice) -> Edit {
+        let (count, choice) = (self.all.len(), dice.index(3));
+        if count == 0 || choice == 0 && Some(count) < leaf.max_len() {
+            self.add(leaf, dice);
+            return Edit::Add(count);
+        }
+        let index = dice.index(count);
+        if choice == 1 && self.change(index, leaf, dice) {
+            return Edit::Change(index);
+        }
+        Edit::Remove(self.all.remove(index).0)
+    }
+}
+
+impl Body {
+    pub fn new(
+        (herd, shape): (usize, &Shape),
+        walker: Option<Walker>,
+        plane: Plane,
+        dice: &mut Dice,
+    ) -> Self {
+        let leaves = shape.leaves.iter().map(|leaf| Entries::new(leaf, dice)).collect();
+        let clock = shape.leaves.iter().find(|leaf| leaf.is_public()).unwrap_or(&shape.leaves[0]);
+        let mut body = Self { herd, leaves, walker, position: [0.0; 3], clock_node: clock.def.id };
+        (0..shape.leaves.len()).for_each(|leaf| body.follow_walker(shape, leaf, plane));
+        body
+    }
+
+    /// Sets those fields of a leaf that follow the motion.
+    pub fn follow_walker(&mut self, shape: &Shape, index: usize, plane: Plane) {
+        let Some((walker, axes)) = self.walker.zip(shape.axes(plane)) else { return };
+        let (leaf, pose) = (&shape.leaves[index], walker.pose(ends(axes[2])));
+        for (place, (field, aspect)) in leaf.fields().iter().zip(&leaf.aspects).enumerate() {
+            let vector = |parts: [f64; 3], reals: &[Real]| {
+                let parts = oriented(parts, plane).into_iter().chain([0.0]);
+                let fitted = |(part, &real): (f64, _)| part.clamp(ends(real).0, ends(real).1);
+                parts.zip(reals).map(fitted).collect()
+            };
+            let parts = match (aspect, &field.kind) {
+                (Some(Aspect::Position), FieldKind::Vector(reals)) => {
+                    self.position = [0, 1, 2].map(|axis| stored(axes[axis], pose.position[axis]));
+                    vector(pose.position, reals)
+                }
+                (Some(Aspect::Velocity), FieldKind::Vector(reals)) => vector(pose.velocity, reals),
+                (Some(Aspect::Rotation), _) => {
+                    let (sin, cos) = (pose.heading / 2.0).sin_cos();
+                    oriented([0.0, 0.0, sin], plane).into_iter().chain([cos]).collect()
+                }
+                _ => continue,
+            };
+            self.leaves[index].all[0].1[place] = Value::Vector(parts);
+        }
+    }
+}
+
+/// With a coarse step, an object's raw place would often be in a view that its stored one is not.
+fn stored(real: Real, number: f64) -> f64 {
+    match real {
+        Real::Quantized { step, .. } => (number / step).round_ties_even() * step,
+        _ => number,
+    }
+}
