@@ -17,6 +17,6 @@ pub(crate) fn read(input: impl Read, max_bytes: u64, what: &str) -> Result<Strin
     String::from_utf8(bytes).map_err(|error| {
         let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
         let line = valid.split(|&byte| byte == b'\n').count();
-        anyhow!("line {line}: this is not UTF-8 text: save the file in UTF-8")
+        anyhow!("line {line}: this is not UTF-8 text: save the file as plain text in UTF-8")
     })
 }

@@ -50,24 +50,44 @@ fn places<const N: usize>(
 }
 
 impl Header {
-    /// Takes the first line that names at least two of the required columns.
+    /// Takes the first line that names the most of the required columns, and at least two.
     pub fn find(text: &str) -> Result<Self> {
-        let mut end = 0;
+        let (mut end, mut most, mut best) = (0, 1, None);
         for (number, line) in (1..).zip(text.split_inclusive('\n').take(SEARCHED_LINES)) {
             end += line.len();
             for separator in SEPARATORS {
                 let names = names_in(line, separator);
-                if REQUIRED.iter().filter(|&wanted| names.iter().any(|name| name == wanted)).count()
-                    >= 2
-                {
-                    return Self::new(names, separator, number, end);
+                let is_named = |wanted: &&&str| names.iter().any(|name| name == *wanted);
+                let count = REQUIRED.iter().filter(is_named).count();
+                if count > most {
+                    (most, best) = (count, Some((names, separator, number, end)));
                 }
             }
+        }
+        if let Some((names, separator, number, end)) = best {
+            return Self::new(names, separator, number, end);
         }
         bail!(
             "line 1, column 1: there is no header: a recording starts with `time,id,x,y,z`, \
              separated by commas, semicolons or tabs"
         )
+    }
+
+    /// Takes the further columns that have no number at all, such as remarks, out of the extras, and
+    /// returns their names. One that mixes numbers and text stays, and is a mistake.
+    pub fn skip_text_columns(&mut self, text: &str) -> Vec<String> {
+        let is_numeric = |cell: &str| {
+            cell.trim_start_matches(['+', '-', '.', ',']).starts_with(char::is_numeric)
+        };
+        let mut skipped = self.extras.clone();
+        let mut records = reader(&text[self.end..], self.separator).into_records().flatten();
+        while !skipped.is_empty()
+            && let Some(record) = records.next()
+        {
+            skipped.retain(|&column| !record.get(column).is_some_and(is_numeric));
+        }
+        self.extras.retain(|column| !skipped.contains(column));
+        skipped.into_iter().map(|column| self.names[column].clone()).collect()
     }
 
     fn new(names: Vec<String>, separator: u8, line: usize, end: usize) -> Result<Self> {

@@ -39,6 +39,7 @@ pub struct Row {
 pub struct Recording {
     rows: Vec<Row>,
     extras: Vec<String>,
+    skipped: Vec<String>,
     slots: usize,
 }
 
@@ -67,6 +68,11 @@ impl Recording {
     /// The names of the columns besides time, id, position and rotation, in alphabetical order.
     pub fn extras(&self) -> &[String] {
         &self.extras
+    }
+
+    /// The names of the columns that were left out because they have no number.
+    pub fn skipped(&self) -> &[String] {
+        &self.skipped
     }
 
     /// The count of distinct ids.

@@ -23,11 +23,26 @@ struct Table<'a> {
     header: Header,
     /// The first that was seen. Beside a decimal comma, a point could group thousands.
     decimal_mark: Option<char>,
+    /// Whether that mark is the usual one for the separator, or stood where it cannot group.
+    is_mark_certain: bool,
+    /// The mistake to report if it never becomes certain.
+    doubt: Option<Error>,
+}
+
+/// Whether the mark stands as in `12,345`.
+fn could_group_thousands(cell: &str, mark: char) -> bool {
+    let is_digits = |part: &str| part.bytes().all(|byte| byte.is_ascii_digit());
+    cell.trim_start_matches(['+', '-']).split_once(mark).is_some_and(|(high, low)| {
+        (1..=3).contains(&high.len()) && !high.starts_with('0') && low.len() == 3 && is_digits(low)
+    })
 }
 
 pub(super) fn read(text: &str) -> Result<Recording> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
-    let mut table = Table { text: &text, header: Header::find(&text)?, decimal_mark: None };
+    let mut header = Header::find(&text)?;
+    let skipped = header.skip_text_columns(&text);
+    let mut table =
+        Table { text: &text, header, decimal_mark: None, is_mark_certain: false, doubt: None };
     let mut records = reader(&text[table.header.end..], table.header.separator);
     let (mut record, mut entries) = (StringRecord::new(), Vec::new());
     while records.read_record(&mut record)? {
@@ -41,6 +56,9 @@ pub(super) fn read(text: &str) -> Result<Recording> {
         "line {}, column 1: there are no rows below the header",
         table.line(table.header.end)
     );
+    if let Some(doubt) = table.doubt.take().filter(|_| !table.is_mark_certain) {
+        return Err(doubt);
+    }
 
     entries.sort_by(|a, b| a.row.time.total_cmp(&b.row.time).then(a.id.cmp(&b.id)));
     let is_twice =
@@ -59,7 +77,7 @@ pub(super) fn read(text: &str) -> Result<Recording> {
     });
     let Header { names, extras, .. } = &table.header;
     let extras = extras.iter().map(|&column| names[column].clone()).collect();
-    Ok(Recording { rows: rows.collect(), extras, slots: ids.len() })
+    Ok(Recording { rows: rows.collect(), extras, skipped, slots: ids.len() })
 }
 
 impl Table<'_> {
@@ -83,8 +101,10 @@ impl Table<'_> {
         let offset = self.offset(record);
         let is_named =
             |column| self.header.names.get(column).is_some_and(|name: &String| !name.is_empty());
+        // A first column without a name numbers the rows, as pandas and R write it.
+        let mut cells = record.iter().enumerate().skip(1);
         if let Some((column, cell)) =
-            record.iter().enumerate().find(|&(column, cell)| !cell.is_empty() && !is_named(column))
+            cells.find(|&(column, cell)| !cell.is_empty() && !is_named(column))
         {
             let cause = format!("`{cell:.40}` is in a column that has no name in the header");
             return Err(self.mistake(offset, column, &cause));
@@ -132,7 +152,7 @@ impl Table<'_> {
         let cell = record.get(column).unwrap_or_default();
         let mark = cell.chars().find(|mark| matches!(mark, '.' | ','));
         let parsed = match mark {
-            Some(',') if self.header.separator == b';' => cell.replace(',', ".").parse::<f64>(),
+            Some(',') => cell.replace(',', ".").parse::<f64>(),
             _ => cell.parse(),
         };
         let cause = match parsed {
@@ -140,11 +160,28 @@ impl Table<'_> {
             Ok(_) if mark.is_some_and(|mark| *self.decimal_mark.get_or_insert(mark) != mark) => {
                 format!("`{cell:.40}` has another decimal mark than the numbers before it")
             }
-            // Adding zero turns -0 into 0.
-            Ok(number) if number.abs() < TOO_LARGE => return Ok(number + 0.0),
+            Ok(number) if number.abs() < TOO_LARGE => {
+                mark.into_iter().for_each(|mark| self.weigh_mark(record, column, mark));
+                // Adding zero turns -0 into 0.
+                return Ok(number + 0.0);
+            }
             Ok(_) => format!("`{cell:.40}` is not a number within ±2^53"),
             Err(_) => format!("`{cell:.40}` is not a plain number, such as -1234.5"),
         };
         Err(self.mistake(self.offset(record), column, &cause))
+    }
+
+    fn weigh_mark(&mut self, record: &StringRecord, column: usize, mark: char) {
+        let (cell, usual) =
+            (&record[column], if self.header.separator == b';' { ',' } else { '.' });
+        if mark == usual || !could_group_thousands(cell, mark) {
+            self.is_mark_certain = true;
+        } else if !self.is_mark_certain && self.doubt.is_none() {
+            let cause = format!(
+                "`{cell}` could be a fraction or thousands: save the file without thousands \
+                 separators, and with `{usual}` before decimals"
+            );
+            self.doubt = Some(self.mistake(self.offset(record), column, &cause));
+        }
     }
 }

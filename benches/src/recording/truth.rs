@@ -62,6 +62,11 @@ impl Recording {
         }
         rows.sort_by(|a, b| a.time.total_cmp(&b.time).then(a.slot.cmp(&b.slot)));
         rows.dedup_by_key(|row| (row.time, row.slot));
-        Ok(Self { rows, extras: self.extras.clone(), slots: self.slots })
+        Ok(Self {
+            rows,
+            extras: self.extras.clone(),
+            skipped: self.skipped.clone(),
+            slots: self.slots,
+        })
     }
 }

@@ -36,6 +36,11 @@ fn a_spreadsheets_file_reads_like_the_clean_one() {
         CLEAN.replace(',', ";"),
         CLEAN.replace(',', ";").replace('.', ","),
         CLEAN.replace(',', "\t"),
+        CLEAN.replace(',', "\t").replace('.', ","),
+        CLEAN.lines().map(|line| format!("\"{}\"\n", line.replace(',', "\",\"").replace('.', ","))).collect(),
+        format!("sep=;\n{}", CLEAN.replace(',', ";").replace("1.5", "1.500")),
+        format!("Export of time, x, y, z\n{CLEAN}"),
+        CLEAN.lines().zip(["", "0", "1", "2"]).map(|(line, row)| format!("{row},{line}\n")).collect(),
         CLEAN.replace(',', " , ").to_uppercase(),
         CLEAN.replace('\n', ",,\n\n,,,,\n"),
         format!("Run 3, by time\n\n{CLEAN}"),
@@ -43,6 +48,16 @@ fn a_spreadsheets_file_reads_like_the_clean_one() {
     ] {
         assert_eq!(Recording::parse(&saved).unwrap(), Recording::parse(CLEAN).unwrap(), "{saved}");
     }
+}
+
+#[test]
+fn a_column_without_any_number_is_skipped_and_named() {
+    let ends = [",Remarks,blank", ",checked,", ",,", ",\"- see 3, above\","];
+    let text: String =
+        CLEAN.lines().zip(ends).map(|(line, end)| format!("{line}{end}\n")).collect();
+    let recording = Recording::parse(&text).unwrap();
+    assert_eq!(recording.rows(), Recording::parse(CLEAN).unwrap().rows());
+    assert_eq!(recording.skipped(), ["blank", "remarks"]);
 }
 
 #[test]
@@ -60,7 +75,10 @@ fn a_mistake_is_named_with_its_line_and_column() {
         ("time,id,x,y,z\n0,1,2,3,4,5\n", "line 2, column 6: `5` is in a column that has no name"),
         ("time,id,x,y,z\n0,1,NaN,3,4\n", "line 2, column 3 (x): `NaN` is not a number within"),
         ("time,id,x,y,z\n0,1.5,2,3,4\n", "line 2, column 2 (id): 1.5 is not a whole number"),
-        ("time,id,x,y,z\n0,1,\"1,234\",3,4\n", "line 2, column 3 (x): `1,234` is not a plain"),
+        ("time,id,x,y,z\n0,1,\"1,234\",3,4\n", "line 2, column 3 (x): `1,234` could be a"),
+        ("time;id;x;y;z\n0;1;2;-1.234;4\n", "line 2, column 4 (y): `-1.234` could be a"),
+        ("time,id,x,y,z\n0.5,1,\"1,234\",3,4\n", "line 2, column 3 (x): `1,234` has another"),
+        ("time,id,x,y,z,hp\n0,1,2,3,4,n/a\n1,1,2,3,4,5", "line 2, column 6 (hp): `n/a` is not"),
         ("time;id;x;y;z\n0,5;1;1.234;3;4\n", "line 2, column 3 (x): `1.234` has another decimal"),
         ("time,id,x,y,z\n0,1,2,3,4\n0,1,5,6,7\n", "line 3, column 2 (id): object 1 already has"),
         ("time,id,x,y,z,qx,qy,qz,qw\n0,1,2,3,4,0,0,0,0\n", "line 2, column 6 (qx): the rotation"),
