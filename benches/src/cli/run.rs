@@ -10,7 +10,8 @@ use crate::{Overrides, Progress, Scenario, measure_hand_overs};
 
 #[derive(clap::Parser)]
 pub(super) struct Args {
-    /// A scenario file, or arena, broadcast, idle, churn, royale, mmo, crowd, mixed, mixed-runtime or handover
+    /// A scenario file, or arena, broadcast, idle, churn, royale, mmo, crowd,
+    /// mixed, mixed-runtime or handover
     #[arg(default_value = "arena")]
     scenario: PathBuf,
     #[command(flatten)]

@@ -13,7 +13,8 @@ use crate::{Progress, ReportFlag};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// A scenario file, or arena, broadcast, idle, churn, royale, mmo, crowd, mixed or mixed-runtime
+    /// A scenario file, or arena, broadcast, idle, churn, royale, mmo, crowd,
+    /// mixed or mixed-runtime
     scenario: PathBuf,
     /// For each combination, find the most players whose tick has a 99th percentile within this
     #[arg(long, value_name = "MS", value_parser = budget, allow_negative_numbers = true)]

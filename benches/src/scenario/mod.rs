@@ -5,6 +5,7 @@ mod file;
 mod group;
 mod herd;
 mod play;
+mod roster;
 mod shape;
 mod truth;
 mod values;

@@ -7,13 +7,14 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use syncgrove::{
-    Audience, Client, Collection, Content, Error, FieldKind, GroupId, GroupKind, Modes, Node,
-    NodeId, ObjectId, PlayerId, Server, SpawnOptions, Value,
+    Audience, Client, Collection, Content, Error, FieldKind, Node, NodeId, ObjectId, Server,
+    SpawnOptions, Value,
 };
 
 use super::ScenarioFile;
 use super::body::Edit;
 use super::group::{Group, resized};
+use super::roster::Roster;
 use super::shape::Leaf;
 use super::truth::{Frame, Truth};
 use crate::check::{are_near, holds_node};
@@ -32,30 +33,6 @@ pub struct Population {
     /// By group: what a client must load for its objects.
     resources: Vec<String>,
     roster: OnceLock<Roster>,
-}
-
-struct Roster {
-    /// Sorted, which is the order in which they connected.
-    players: Vec<PlayerId>,
-    /// Players and slots are both dealt to the teams in turn.
-    teams: Vec<GroupId>,
-}
-
-impl Roster {
-    fn new(server: &mut Server, teams: u32) -> Result<Self, Error> {
-        let mut players: Vec<_> = server.players().collect();
-        players.sort_unstable();
-        let teams = (0..teams).map(|_| server.create_group(GroupKind::Anywhere));
-        let teams = teams.collect::<Result<Vec<_>, _>>()?;
-        for (&player, &team) in players.iter().zip(teams.iter().cycle()) {
-            server.join_group(team, player)?;
-        }
-        Ok(Self { players, teams })
-    }
-
-    fn team(&self, place: usize) -> GroupId {
-        self.teams[place % self.teams.len()]
-    }
 }
 
 /// About how many of a group's objects one player has.
@@ -168,7 +145,7 @@ impl Population {
         let (group, shape) = (self.truth.group(slot), self.truth.shape(slot));
         let resource = group.load.map(|_| &*self.resources[self.truth.bodies[slot as usize].herd]);
         let mut options = SpawnOptions::default().resources(resource.as_slice());
-        options.owner = roster.players.get(slot as usize).copied().filter(|_| group.is_avatars);
+        options.owner = roster.owner(slot).filter(|_| group.is_avatars);
         let object = server.begin_spawn(shape.id, options)?;
         if shape.leaves.iter().any(|leaf| leaf.def.audience == Audience::Group) {
             server.set_audience(object, Some(roster.team(slot as usize)))?;
@@ -177,23 +154,10 @@ impl Population {
         Ok(object)
     }
 
-    /// Whether the client's player is in the audience of this leaf of the slot's object.
-    fn is_sent(&self, client: &Client, slot: u32, leaf: &Leaf) -> Option<bool> {
-        let roster = self.roster.get()?;
-        let player = roster.players.binary_search(&client.player()?).ok()?;
-        let is_owner = self.truth.group(slot).is_avatars && slot as usize == player;
-        Some(match leaf.def.audience {
-            _ if leaf.def.modes == Modes::MIGRATE => false,
-            Audience::Owner => is_owner,
-            Audience::Others => !is_owner,
-            Audience::Group => roster.team(player) == roster.team(slot as usize),
-            _ => true,
-        })
-    }
-
     fn holds_leaf(&self, client: &Client, object: ObjectId, slot: u32, index: usize) -> bool {
         let leaf = &self.truth.shape(slot).leaves[index];
-        let Some(is_sent) = self.is_sent(client, slot, leaf) else { return false };
+        let Some((roster, player)) = self.roster.get().zip(client.player()) else { return false };
+        let is_sent = roster.gets(player, leaf, slot, self.truth.group(slot).is_avatars);
         let entry = |place| self.entry(slot, (index, leaf), place);
         if leaf.max_len().is_none() {
             return match is_sent {

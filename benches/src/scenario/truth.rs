@@ -1,7 +1,7 @@
 //! The true world of a scenario file, frame by frame.
 
-use syncgrove::Node;
 use syncgrove::sim::Rng;
+use syncgrove::{Node, Schema};
 
 use super::ScenarioFile;
 use super::body::{Body, Edit};
@@ -22,6 +22,34 @@ pub(super) struct Frame {
     pub written: Vec<u32>,
     /// Slots that get a new object. They are in none of the other lists.
     pub spawned: Vec<u32>,
+}
+
+impl Frame {
+    /// Lets `change` alter one leaf of a body, and notes what the server must be told. For a
+    /// collection it returns the edit.
+    fn write(
+        &mut self,
+        schema: &Schema,
+        (slot, body): (u32, &mut Body),
+        (shape, index): (&Shape, usize),
+        change: impl FnOnce(&mut Body) -> Option<Edit>,
+    ) {
+        let leaf = &shape.leaves[index];
+        let quantized = |body: &Body| {
+            let (_, values) =
+                body.leaves[index].all.first().filter(|_| leaf.max_len().is_none())?;
+            schema.quantize(shape.id, Node::new(leaf.def.id.0), values).ok()
+        };
+        let (old, edit) = (quantized(body), change(body));
+        match edit {
+            Some(edit) => self.edits.push((slot, index, edit)),
+            None => self.sets.push((slot, index)),
+        }
+        if leaf.is_public() && (edit.is_some() || leaf.def.every_write || old != quantized(body)) {
+            body.clock_node = leaf.def.id;
+            self.written.push(slot);
+        }
+    }
 }
 
 pub(super) struct Truth {
@@ -130,36 +158,13 @@ impl Truth {
         let Self { file, bodies, herds, dice, .. } = self;
         let (group, herd, world) = (&file.groups[herd], &mut herds[herd], &file.world);
         let (shape, seconds) = (&file.shapes[group.shape], world.tick_rate.recip());
-        let mut write = |slot: u32,
-                         body: &mut Body,
-                         index: usize,
-                         how: &mut dyn FnMut(&mut Body) -> Option<Edit>| {
-            let leaf = &shape.leaves[index];
-            let quantized = |body: &Body| {
-                let (_, values) =
-                    body.leaves[index].all.first().filter(|_| leaf.max_len().is_none())?;
-                file.schema.quantize(shape.id, Node::new(leaf.def.id.0), values).ok()
-            };
-            let (old, edit) = (quantized(body), how(body));
-            match edit {
-                Some(edit) => frame.edits.push((slot, index, edit)),
-                None => frame.sets.push((slot, index)),
-            }
-            if leaf.is_public()
-                && (edit.is_some() || leaf.def.every_write || old != quantized(body))
-            {
-                body.clock_node = leaf.def.id;
-                frame.written.push(slot);
-            }
-        };
-
         let following = (0..shape.leaves.len()).filter(|&leaf| shape.leaves[leaf].follows_motion());
         let following: Vec<_> = following.collect();
         for slot in herd.moving(seconds, dice) {
             let body = &mut bodies[slot as usize];
             body.walker.iter_mut().for_each(|it| it.step(&world.land, group.speeds, seconds, dice));
             for &index in &following {
-                write(slot, body, index, &mut |body| {
+                frame.write(&file.schema, (slot, body), (shape, index), |body| {
                     body.follow_walker(shape, index, world.grid.plane);
                     None
                 });
@@ -167,7 +172,8 @@ impl Truth {
         }
         for (index, leaf) in shape.leaves.iter().enumerate() {
             for slot in herd.changing(index, group.changes_per_second[index] * seconds, dice) {
-                write(slot, &mut bodies[slot as usize], index, &mut |body| {
+                let body = &mut bodies[slot as usize];
+                frame.write(&file.schema, (slot, body), (shape, index), |body| {
                     if leaf.max_len().is_some() {
                         return Some(body.leaves[index].edit(leaf, dice));
                     }

@@ -14,13 +14,16 @@ const MAX_POINTS: usize = 10_000;
 #[command(next_help_heading = "What to cross (each takes a list, such as 16,64,256)")]
 pub(crate) struct Axes {
     /// Objects in the world
-    #[arg(long, value_name = "N", value_delimiter = ',', value_parser = value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "N", value_delimiter = ',')]
+    #[arg(value_parser = value_parser!(u32).range(1..))]
     objects: Vec<u32>,
     /// Players. With --fit-ms, the most to try
-    #[arg(long, value_name = "N", value_delimiter = ',', value_parser = value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "N", value_delimiter = ',')]
+    #[arg(value_parser = value_parser!(u32).range(1..))]
     pub players: Vec<u32>,
     /// The server's threads
-    #[arg(long, value_name = "N", value_delimiter = ',', value_parser = value_parser!(u16).range(1..=1024))]
+    #[arg(long, value_name = "N", value_delimiter = ',')]
+    #[arg(value_parser = value_parser!(u16).range(1..=1024))]
     threads: Vec<u16>,
     /// Every player's round trip
     #[arg(long, value_name = "MS", value_delimiter = ',', value_parser = millis)]
@@ -35,7 +38,8 @@ pub(crate) struct Axes {
     #[arg(long, value_name = "P", value_delimiter = ',', value_parser = chance)]
     reorder: Vec<f64>,
     /// Each player's kbit/s, with IP and UDP headers
-    #[arg(long, value_name = "KBIT", value_delimiter = ',', value_parser = value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "KBIT", value_delimiter = ',')]
+    #[arg(value_parser = value_parser!(u32).range(1..))]
     budget: Vec<u32>,
     /// Objects that are despawned and replaced in each tick
     #[arg(long, value_name = "N", value_delimiter = ',')]
