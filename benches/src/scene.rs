@@ -12,7 +12,7 @@ pub struct Viewer<'a> {
     pub player: PlayerId,
     /// Its end.
     pub client: &'a Client,
-    /// Where it looks from on the x-y plane, if anywhere.
+    /// Where it looks from on the ground plane, if anywhere.
     pub eye: Option<[f64; 2]>,
     /// Whether it has been made to stop acknowledging.
     pub is_stalled: bool,
@@ -32,7 +32,7 @@ pub trait Scene {
     /// A player must have the objects this near. Without it, all of them.
     fn view_radius(&self) -> Option<f64>;
 
-    /// Calls `visit` with each object and its true place on the x-y plane.
+    /// Calls `visit` with each object and its true place on the ground plane.
     fn visit_objects(&self, visit: &mut dyn FnMut(ObjectId, [f64; 2]));
 }
 

@@ -55,7 +55,7 @@ impl Bytes {
         (self.sent / self.ticks).max(self.by_node().map(|(_, bytes)| bytes).sum())
     }
 
-    fn framing(&self) -> Share {
+    pub fn framing(&self) -> Share {
         Share {
             name: "framing".into(),
             note: "headers, ids, removes and ACKs".into(),
@@ -64,6 +64,7 @@ impl Bytes {
         }
     }
 
+    /// In the schema's order.
     pub fn nodes(&self) -> Vec<Share> {
         let nodes = self.by_node().map(|(node, value)| Share {
             name: format!("{} › {}", node.type_name, node.node_name),
@@ -71,7 +72,7 @@ impl Bytes {
             value,
             colour: colour(0),
         });
-        ranked(nodes.chain([self.framing()]).collect(), "nodes")
+        nodes.collect()
     }
 
     fn types(&self) -> Vec<Share> {
@@ -82,16 +83,19 @@ impl Bytes {
             value: nodes.iter().map(|(_, bytes)| bytes).sum(),
             colour: colour(0),
         });
-        ranked(types.chain([self.framing()]).collect(), "types")
+        types.collect()
     }
 
     pub fn section(&self, over_time: Markup) -> Markup {
-        let total = self.total();
+        let list = |title, plural, mut all: Vec<Share>| {
+            all.push(self.framing());
+            shares(title, "bytes per tick", &ranked(all, plural), self.total())
+        };
         let body = html! {
             .cards {
                 .stack {
-                    (shares("By type", "bytes per tick", &self.types(), total))
-                    (shares("By node", "bytes per tick", &self.nodes(), total))
+                    (list("By type", "types", self.types()))
+                    (list("By node", "nodes", self.nodes()))
                 }
                 (over_time)
             }

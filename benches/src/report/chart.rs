@@ -11,7 +11,7 @@ use plotters::prelude::*;
 use super::html::{figure, swatch};
 
 /// Small, so that the text is still legible when a narrow window scales it down.
-const SIZE: (u32, u32) = (440, 250);
+const SIZE: (u32, u32) = (380, 220);
 const MAX_MARKS: usize = 6;
 /// The least share of an axis between two labelled values.
 const MARK_SPACING: f64 = 0.14;
@@ -203,13 +203,13 @@ impl Chart {
     fn draw<'a>(&self, svg: &'a mut String) -> Result<(), Box<dyn Error + 'a>> {
         let area = SVGBackend::with_string(svg, SIZE).into_drawing_area();
         let mut chart = (ChartBuilder::on(&area).margin_top(8).margin_right(18))
-            .x_label_area_size(42)
-            .y_label_area_size(62)
+            .x_label_area_size(40)
+            .y_label_area_size(60)
             .build_cartesian_2d(self.x.clone(), self.y.clone())?;
         (chart.configure_mesh().disable_x_mesh())
             .bold_line_style(GREY.mix(0.25))
             .axis_style(GREY)
-            .label_style(("sans-serif", 16))
+            .label_style(("sans-serif", 15))
             .x_desc(self.x.title())
             .y_desc(self.y.title())
             .x_label_formatter(&|&value| self.x.text(value))

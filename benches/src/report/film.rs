@@ -7,7 +7,7 @@ use maud::{Markup, PreEscaped, html};
 use rustc_hash::FxHashMap;
 use serde_json::json;
 use syncgrove::sim::Rng;
-use syncgrove::{Content, Node, NodeDef, ObjectId, ObjectType, PlayerId, Role, Value};
+use syncgrove::{Content, Node, NodeDef, ObjectId, ObjectType, Plane, PlayerId, Role, Value};
 
 use super::html::{figure, section};
 use super::players::Players;
@@ -89,6 +89,7 @@ pub(super) struct Film {
     highest_lot: u64,
     player: Option<PlayerId>,
     view_radius: Option<f64>,
+    plane: Plane,
     positions: FxHashMap<ObjectType, (Node<Vec<Value>>, usize)>,
 }
 
@@ -101,6 +102,7 @@ impl Default for Film {
             highest_lot: u64::MAX,
             player: None,
             view_radius: None,
+            plane: Plane::Xy,
             positions: FxHashMap::default(),
         }
     }
@@ -113,6 +115,7 @@ impl Film {
             self.positions =
                 types.filter_map(|it| Some((it.id, find_position(&it.nodes)?))).collect();
             self.view_radius = scene.view_radius();
+            self.plane = scene.server().config().grid.plane;
         }
         if self.ticks.is_multiple_of(self.ticks_per_frame) {
             self.add_frame(scene, players, elapsed);
@@ -157,10 +160,11 @@ impl Film {
                 (0..2).all(|axis| (place[axis] - eye[axis]).abs() <= radius * REACH)
             })
         };
+        let upwards = if self.plane == Plane::Xz { 2 } else { 1 };
         let copy_of = |object| {
             let &(node, field) = self.positions.get(&client.object_type(object)?)?;
             match client.get(object, node)?.get(field)? {
-                Value::Vector(axes) => Some([axes[0], axes[1]]),
+                Value::Vector(axes) => Some([axes[0], *axes.get(upwards)?]),
                 _ => None,
             }
         };
@@ -232,9 +236,14 @@ impl Film {
     /// Nothing if no object had a position.
     pub fn section(&self) -> Markup {
         let Some(extent) = self.extent() else { return html! {} };
-        let mut note = "Seen from above, with x to the right and y up. The replica is the newest \
-            state that the player has, without blending."
-            .to_string();
+        let upwards = if self.plane == Plane::Xz { "z" } else { "y" };
+        let mut note = format!(
+            "Seen from above, with x to the right and {upwards} up. The replica is the newest state \
+            that the player has, without blending. Objects without a position are left out."
+        );
+        if self.frames[0].eye.is_some() {
+            note += " The small ring is the player.";
+        }
         if self.highest_lot < u64::MAX {
             let share = figure((self.highest_lot as f64 * 100.0 / u64::MAX as f64).min(99.9));
             note += &format!(" It shows and counts a sample: {share}% of the objects.");
@@ -242,7 +251,7 @@ impl Film {
         if self.ticks_per_frame > 1 {
             note += &format!(" It has one frame for each {} ticks.", self.ticks_per_frame);
         }
-        let behind = format!("over {} cm behind", figure(TOLERANCE_METRES * 100.0));
+        let behind = format!("over {} cm off", figure(TOLERANCE_METRES * 100.0));
         let legend = ["up to date", &behind, "missing", "out of view", "despawned, still held"];
         let body = html! {
             figure #playback data-film=(self.data(extent)) {
@@ -260,7 +269,7 @@ impl Film {
                     @for ((name, _), label) in KINDS.iter().zip(legend) {
                         li { i.swatch style={ "background:var(--" (name) ")" } {} (label) ": " b id=(name) {} }
                     }
-                    li { "furthest behind: " b #furthest {} }
+                    li { "furthest off: " b #furthest {} }
                 }
             }
             script { (PreEscaped(include_str!("playback.js"))) }

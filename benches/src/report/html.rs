@@ -7,7 +7,6 @@ use plotters::style::RGBColor;
 /// The browser itself then refuses any request.
 const POLICY: &str =
     "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:";
-const MAX_NAME_CHARS: usize = 160;
 /// A longer list of shares has the rest folded away.
 const OPEN_SHARES: usize = 8;
 
@@ -24,14 +23,6 @@ pub(super) fn percent(part: f64, whole: f64) -> String {
     match if whole > 0.0 { part * 100.0 / whole } else { 0.0 } {
         percent @ 9.95.. => format!("{percent:.0}%"),
         percent => format!("{percent:.1}%"),
-    }
-}
-
-/// A name from a user's file, which can be of any length.
-pub(super) fn clipped(name: &str) -> String {
-    match name.char_indices().nth(MAX_NAME_CHARS) {
-        Some((end, _)) => format!("{}…", &name[..end]),
-        None => name.into(),
     }
 }
 
@@ -68,10 +59,10 @@ pub(super) fn shares(title: &str, unit: &str, shares: &[Share], whole: f64) -> M
             @for Share { name, note, value, colour } in shares {
                 @let width = format!("width:{:.1}%", value * 100.0 / largest);
                 .share {
-                    span { bdi { (clipped(name)) } " " small { (note) } }
+                    span { bdi { (name) } " " small { (note) } }
                     span { (figure(*value)) }
                     b { (percent(*value, whole)) }
-                    i style={ (width) ";" (background(*colour)) } {}
+                    .track { i style={ (width) ";" (background(*colour)) } {} }
                 }
             }
         }
@@ -82,7 +73,7 @@ pub(super) fn shares(title: &str, unit: &str, shares: &[Share], whole: f64) -> M
             figcaption.share { span { (title) } small { (unit) } small { "share" } }
             (bars(open))
             @if !folded.is_empty() {
-                details { summary { "The rest" } (bars(folded)) }
+                details { summary { "The smaller ones" } (bars(folded)) }
             }
         }
     }
@@ -117,7 +108,6 @@ pub(super) struct Page {
 
 impl Page {
     pub fn render(self, command: &str) -> Markup {
-        let title = clipped(&self.title);
         html! {
             (DOCTYPE)
             html lang="en" {
@@ -126,12 +116,12 @@ impl Page {
                     meta http-equiv="Content-Security-Policy" content=(POLICY);
                     meta name="viewport" content="width=device-width, initial-scale=1";
                     link rel="icon" href="data:,";
-                    title { (title) " · syncgrove" }
+                    title { (self.title) " · syncgrove" }
                     style { (PreEscaped(include_str!("page.css"))) }
                 }
                 body {
                     p.note { "syncgrove " (env!("CARGO_PKG_VERSION")) }
-                    h1 { (title) }
+                    h1 { (self.title) }
                     @if self.mismatches > 0 {
                         p.warning { "The check failed. Mismatches: " (self.mismatches) "." }
                     }

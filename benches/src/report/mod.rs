@@ -10,6 +10,7 @@ mod html;
 mod players;
 mod record;
 mod run_page;
+mod settings;
 mod sweep_page;
 mod timeline;
 
@@ -129,6 +130,7 @@ impl Observer for Report {
 
     fn before_tick(&mut self, stage: &mut Stage, source: &dyn Source, _: Time) {
         if self.is_recording {
+            self.record.source_budget_kbit = source.plan().budget_kbit;
             self.record.start(&Staged(stage, source));
         }
     }

@@ -112,11 +112,11 @@ const STATE_WAIT: Column = ("state queue age, ms", |player| millis(player.longes
 const MESSAGE_WAIT: Column = ("message queue age, ms", |it| millis(it.longest_message_wait));
 const COLUMNS: [Column; 9] = [
     STATE_WAIT,
-    MESSAGE_WAIT,
     PEAK_BACKLOG,
-    MEAN_BACKLOG,
     MEAN_KBIT,
     PEAK_KBIT,
+    MEAN_BACKLOG,
+    MESSAGE_WAIT,
     ("units in scope", |player| player.stats.scope as f64),
     ("round trip, ms", |player| millis(player.stats.round_trip.unwrap_or_default())),
     ("loss, %", |it| it.stats.packets_lost as f64 * 100.0 / it.stats.packets_sent.max(1) as f64),
@@ -178,7 +178,7 @@ impl Players {
         let count = self.all.len() as f64;
         let mut series = vec![self.ranked(area, Shape::Area, 0), self.ranked(line, Shape::Line, 1)];
         if series.iter().flat_map(|series| &series.points).all(|point| point.1 == 0.0) {
-            return html! { figure { figcaption { (title) } p.note { "Zero for every player." } } };
+            return html! { figure { figcaption { (title) } p.note { "Zero for every player, in every tick." } } };
         }
         series.extend(limit.map(|y| Series::reference("budget", vec![(0.0, y), (count, y)])));
         Chart::new(title, Axis::whole("players, the highest first", 0.0, count), unit, series)

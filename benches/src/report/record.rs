@@ -15,6 +15,7 @@ pub(super) struct Record {
     start: Option<Time>,
     pub tick_rate: f64,
     pub view_radius: Option<f64>,
+    pub source_budget_kbit: Option<u32>,
     pub timeline: Timeline,
     pub bytes: Bytes,
     pub players: Players,

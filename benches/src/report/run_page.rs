@@ -1,13 +1,12 @@
 //! The page of one run.
 
-use std::time::Duration;
-
 use clap::ValueEnum;
 use maud::{Markup, html};
 
 use super::chart::{Axis, Chart, Series, Shape, colour};
-use super::html::{Page, Share, clipped, figure, percent, section, table, tile};
+use super::html::{Page, Share, figure, percent, section, table, tile};
 use super::record::Record;
+use super::settings::{given, kbit, links};
 use crate::spread::Spread;
 use crate::{Ages, BAND_METRES, BlendSummary, HandOverSummary, Settings, Summary};
 
@@ -22,37 +21,27 @@ struct Basics {
 }
 
 fn setting_list(record: &Record, settings: &Settings, run: &Basics) -> Vec<(String, String)> {
-    let network = &settings.network;
-    let millis = |time: Duration| figure(time.as_secs_f64() * 1e3) + " ms";
-    let chance = |chance: f64| (chance > 0.0).then(|| figure(chance * 100.0) + "%");
     let count = |count: usize| (count > 0).then(|| figure(count as f64));
     let view = record.view_radius.map_or("everything".into(), |radius| figure(radius) + " m");
-    let budget = run.budget_kbit.map_or("none".into(), |kbit| figure(kbit.into()) + " kbit/s");
-    let all = [
+    let general = given([
         ("objects", count(run.objects)),
         ("players", count(run.players)),
         ("stalled", count(settings.stalled)),
         ("ticks", Some(format!("{} at {} Hz", figure(run.ticks as f64), figure(record.tick_rate)))),
         ("view", Some(view)),
-        ("budget", Some(budget)),
-        ("round trip", Some(network.round_trip.map_or("67, 133 and 200 ms".into(), millis))),
-        ("jitter", Some(network.jitter).filter(|jitter| !jitter.is_zero()).map(millis)),
-        ("loss", chance(network.loss).or(Some("none".into()))),
-        ("duplicates", chance(network.duplication)),
-        ("link capacity", network.traces.as_ref().map(|_| "from a trace".into())),
         ("threads", count(settings.threads)),
         ("seed", Some(settings.seed.to_string())),
-    ];
-    all.into_iter().filter_map(|(name, value)| Some((name.into(), value?))).collect()
+        ("uplink", settings.uplink_kbit.map(kbit)),
+    ]);
+    [general, links(settings, record.source_budget_kbit)].concat()
 }
 
-/// Names the largest share.
-fn leader(shares: &[Share], whole: f64) -> Markup {
-    let largest = shares.iter().max_by(|a, b| a.value.total_cmp(&b.value));
+/// Names the largest share, as a part of the `what` that make up `whole`.
+fn leader(shares: &[Share], whole: f64, what: &str) -> Markup {
     html! {
-        @if let Some(share) = largest {
-            b { bdi { (clipped(&share.name)) } } " (" (percent(share.value, whole)) ")"
-        } @else { "nothing" }
+        @if let Some(share) = shares.iter().max_by(|a, b| a.value.total_cmp(&b.value)) {
+            b { bdi { (share.name) } } " (" (percent(share.value, whole)) " of the " (what) ")"
+        }
     }
 }
 
@@ -64,6 +53,7 @@ fn page(
     sections: Markup,
 ) -> Page {
     let (phases, (mean_kbit, peak_kbit)) = (record.timeline.phases(), record.players.kbit());
+    let (nodes, bytes) = (record.bytes.nodes(), record.bytes.total());
     let interval = 1e3 / record.tick_rate;
     let load = format!("{} of {} ms", percent(run.tick_ms_p50, interval), figure(interval));
     let check = if run.mismatches == 0 { "every replica is right" } else { "the check failed" };
@@ -75,8 +65,12 @@ fn page(
             (tile("Mismatches", run.mismatches as f64, "", check))
         }
         p.verdict {
-            "The most time goes to " (leader(&phases, phases.iter().map(|it| it.value).sum()))
-            ", and the most bytes to " (leader(&record.bytes.nodes(), record.bytes.total())) "."
+            "The costliest phase is " (leader(&phases, phases.iter().map(|it| it.value).sum(), "time"))
+            ". "
+            @if nodes.iter().any(|node| node.value > 0.0) {
+                "The costliest node is " (leader(&nodes, bytes, "bytes")) ", and framing takes "
+                (percent(record.bytes.framing().value, bytes)) "."
+            } @else { "No node was sent." }
         }
     };
     let body = html! {
@@ -98,13 +92,10 @@ fn state_ages(ages: &Ages) -> Markup {
         return html! {};
     }
     // Players who look from nowhere have everything in the last band.
-    let name = |&band: &usize| match (
-        band.checked_sub(1).map_or(0.0, |it| BAND_METRES[it]),
-        BAND_METRES[band],
-    ) {
-        (_, f64::INFINITY) if bands.len() == 1 => "any".to_string(),
-        (inner, f64::INFINITY) => format!("> {inner}"),
-        (inner, outer) => format!("{inner}–{outer}"),
+    let name = |&band: &usize| match BAND_METRES[band] {
+        f64::INFINITY if bands.len() == 1 => "any".to_string(),
+        f64::INFINITY => format!("> {}", BAND_METRES[band - 1]),
+        outer => format!("≤ {outer}"),
     };
     let series = QUANTILES.iter().enumerate().map(|(index, &(label, share))| {
         let points = (0..).map(f64::from).zip(bands.iter().filter_map(|&band| age(band, share)));
@@ -135,7 +126,7 @@ fn spread(title: &str, note: &str, (unit, counted): (&str, &str), spread: &Sprea
     }
     let points = (0..).map(f64::from).zip(percentiles.iter().copied()).collect();
     let series = vec![Series::new("", Shape::Area, colour(0), points)];
-    let x = Axis::whole(&format!("% of the {counted} that are within it"), 0.0, 100.0);
+    let x = Axis::whole(&format!("percentile, % of {counted}"), 0.0, 100.0);
     let label = format!("{}, {unit}", title.to_lowercase());
     let rows = [("median", 50), ("p90", 90), ("p95", 95), ("p99", 99), ("most", 100)].into_iter();
     let rows = rows.map(|(name, percent)| vec![name.into(), figure(percentiles[percent])]);
@@ -206,6 +197,6 @@ pub(super) fn of_hand_overs(record: &Record, settings: &Settings, run: &HandOver
         (tile("Lost writes", run.lost_writes as f64, "", "in orderly hand-overs"))
     };
     let note = "From the start of an orderly hand-over until the heir can write.";
-    let sections = spread("Hand-over time", note, ("ms", "hand-overs"), &run.times);
+    let sections = spread("Hand-over time", note, ("ms", "finished hand-overs"), &run.times);
     page(run.scenario, (record, settings, basics), tiles, sections)
 }

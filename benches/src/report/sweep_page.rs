@@ -13,7 +13,9 @@ const MAX_LISTED_VALUES: usize = 12;
 /// A title, a label with the unit, and how to read the figure off a run.
 type Figure = (&'static str, &'static str, fn(&Summary) -> Option<f64>);
 
-/// The median tick is the first.
+const MEDIAN: usize = 0;
+/// A tick budget is for this figure.
+const P99: usize = 1;
 const FIGURES: [Figure; 6] = [
     ("Median tick", "median tick, ms", |run| Some(run.tick_ms_p50)),
     ("Slow ticks", "p99 tick, ms", |run| Some(run.tick_ms_p99)),
@@ -42,7 +44,11 @@ impl Row {
     }
 
     fn tick_ms(&self) -> f64 {
-        self.figures[0].unwrap_or_default()
+        self.figures[MEDIAN].unwrap_or_default()
+    }
+
+    fn fits(&self, budget_ms: f64) -> bool {
+        self.mismatches == 0 && self.figures[P99].is_some_and(|millis| millis <= budget_ms)
     }
 
     fn values(&self, settings: &[&Setting]) -> Vec<f64> {
@@ -94,25 +100,33 @@ fn thinned<T: Copy>(items: &[T], most: usize) -> Vec<T> {
     (0..count).map(|index| items[index * (items.len() - 1) / (count - 1).max(1)]).collect()
 }
 
+/// The rows that agree on these settings, group by group.
+fn grouped<'a>(rows: &'a [Row], settings: &[&Setting]) -> Vec<Vec<&'a Row>> {
+    let mut sorted: Vec<_> = rows.iter().map(|row| (row.values(settings), row)).collect();
+    sorted.sort_by(|a, b| a.0.partial_cmp(&b.0).expect("no setting is NaN"));
+    let groups = sorted.chunk_by(|a, b| a.0 == b.0);
+    groups.map(|group| group.iter().map(|&(_, row)| row).collect()).collect()
+}
+
 /// A chart for each figure against `along`, with a line for each combination of the other settings.
 fn curves(rows: &[Row], along: &Setting, varied: &[&Setting], fit_ms: Option<f64>) -> Markup {
     let others: Vec<_> = varied.iter().copied().filter(|it| it.index != along.index).collect();
     let x = |row: &Row| row.axes[along.index].1;
-    let mut sorted: Vec<_> = rows.iter().map(|row| (row.values(&others), row)).collect();
-    sorted.sort_by(|a, b| (&a.0, x(a.1)).partial_cmp(&(&b.0, x(b.1))).expect("no setting is NaN"));
-    let all: Vec<_> = sorted.chunk_by(|a, b| a.0 == b.0).filter(|line| line.len() > 1).collect();
+    let mut all = grouped(rows, &others);
+    all.retain(|line| line.len() > 1);
+    all.iter_mut().for_each(|line| line.sort_by(|a, b| x(a).total_cmp(&x(b))));
     if all.is_empty() {
         return html! {};
     }
-    let lines = thinned(&all, MAX_SERIES);
+    let lines = thinned(&all.iter().collect::<Vec<_>>(), MAX_SERIES);
     let chart = |index: usize, (title, label, _): Figure| {
         let series = lines.iter().enumerate().map(|(number, line)| {
-            let points = line.iter().filter_map(|(_, row)| Some((x(row), row.figures[index]?)));
+            let points = line.iter().filter_map(|row| Some((x(row), row.figures[index]?)));
             let points = thinned(&points.collect::<Vec<_>>(), MAX_POINTS);
-            Series::new(&line[0].1.describe(&others), Shape::Dotted, colour(number), points)
+            Series::new(&line[0].describe(&others), Shape::Dotted, colour(number), points)
         });
         let ends = thinned(&along.values, 2);
-        let budget = fit_ms.filter(|_| index == 0).map(|millis| {
+        let budget = fit_ms.filter(|_| index == P99).map(|millis| {
             Series::reference("tick budget", ends.iter().map(|&x| (x, millis)).collect())
         });
         let x = Axis::through(along.label, &along.values);
@@ -129,12 +143,30 @@ fn curves(rows: &[Row], along: &Setting, varied: &[&Setting], fit_ms: Option<f64
     section(&format!("Scaling with {}", along.name_and_unit().0), &note, body)
 }
 
+/// For each combination of the other settings.
+fn most_players(rows: &[Row], varied: &[&Setting], budget_ms: f64) -> Markup {
+    let others: Vec<_> = varied.iter().copied().filter(|it| it.label != "players").collect();
+    let cells = grouped(rows, &others).into_iter().take(MAX_TABLE_ROWS).map(|group| {
+        let best = group.iter().filter(|row| row.fits(budget_ms)).max_by_key(|row| row.players);
+        let found = best.map_or([Some(0.0), None], |it| [Some(it.players as f64), it.figures[P99]]);
+        group[0].values(&others).into_iter().map(Some).chain(found).map(cell).collect()
+    });
+    let heads = others.iter().map(|setting| setting.label).chain(["players", FIGURES[P99].1]);
+    let note = "The most that were tried and whose p99 tick is within the budget.";
+    let caption = format!("Within {} ms", figure(budget_ms));
+    section("Players that fit", note, table(&caption, heads, cells))
+}
+
+fn cell(value: Option<f64>) -> String {
+    value.map_or("–".into(), figure)
+}
+
 fn all_runs(rows: &[Row], varied: &[&Setting]) -> Markup {
     let heads = varied.iter().map(|setting| setting.label).chain(FIGURES.map(|it| it.1));
     let cells = rows.iter().take(MAX_TABLE_ROWS).map(|row| {
         let values = row.values(varied).into_iter().map(Some).chain(row.figures);
         let values = values.chain([Some(row.mismatches as f64)]);
-        values.map(|value| value.map_or("–".into(), figure)).collect()
+        values.map(cell).collect()
     });
     let caption = match rows.len() {
         ..=MAX_TABLE_ROWS => "In the order in which they ran".into(),
@@ -154,7 +186,7 @@ pub(super) fn of_rows(scenario: &str, rows: &[Row], fit_ms: Option<f64>) -> Page
     let headline = html! {
         .tiles {
             @if let Some(budget) = fit_ms {
-                @let best = rows.iter().filter(|row| row.tick_ms() <= budget).max_by_key(|it| it.players);
+                @let best = rows.iter().filter(|row| row.fits(budget)).max_by_key(|it| it.players);
                 @let note = best.map_or("no run fits".into(), |row| row.describe(&varied));
                 @let label = format!("Most players in {} ms", figure(budget));
                 (tile(&label, best.map_or(0.0, |row| row.players as f64), "", &note))
@@ -168,6 +200,7 @@ pub(super) fn of_rows(scenario: &str, rows: &[Row], fit_ms: Option<f64>) -> Page
         }
     };
     let body = html! {
+        @if let Some(budget_ms) = fit_ms { (most_players(rows, &varied, budget_ms)) }
         @for along in &varied { (curves(rows, along, &varied, fit_ms)) }
         (all_runs(rows, &varied))
     };

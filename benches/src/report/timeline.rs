@@ -1,12 +1,14 @@
 //! The server's time and bytes, tick by tick.
 
+use std::time::Duration;
+
 use maud::{Markup, html};
 
 use super::chart::{Axis, Chart, Series, Shape, colour};
 use super::html::{Share, figure, section, shares};
 use crate::Sample;
 
-const MAX_SPANS: usize = 240;
+const MAX_SPANS: usize = 160;
 const PHASES: [(&str, &str); 6] = [
     ("ingest", "receiving, and settling ACKs"),
     ("write", "spawns, despawns, writes and viewpoints"),
@@ -21,7 +23,6 @@ const PHASES: [(&str, &str); 6] = [
 struct Span {
     ticks: u32,
     phase_ms: [f64; PHASES.len()],
-    slowest_ms: f64,
     bytes: f64,
 }
 
@@ -30,7 +31,6 @@ impl Span {
         Self {
             ticks: self.ticks + other.ticks,
             phase_ms: std::array::from_fn(|phase| self.phase_ms[phase] + other.phase_ms[phase]),
-            slowest_ms: self.slowest_ms.max(other.slowest_ms),
             bytes: self.bytes + other.bytes,
         }
     }
@@ -41,6 +41,7 @@ impl Span {
 pub(super) struct Timeline {
     spans: Vec<Span>,
     doublings: u32,
+    slowest: Duration,
 }
 
 impl Timeline {
@@ -50,9 +51,9 @@ impl Timeline {
         let tick = Span {
             ticks: 1,
             phase_ms: phases.map(|time| time.as_secs_f64() * 1e3),
-            slowest_ms: sample.server.as_secs_f64() * 1e3,
             bytes: sample.bytes as f64,
         };
+        self.slowest = self.slowest.max(sample.server);
         match self.spans.last_mut() {
             Some(last) if last.ticks < 1 << self.doublings => *last = last.joined(tick),
             _ => {
@@ -100,9 +101,9 @@ impl Timeline {
     }
 
     pub fn bytes_chart(&self) -> Markup {
-        let kilobytes = self.steps(|span| span.bytes / 1e3 / f64::from(span.ticks));
-        let series = Series::new("", Shape::Area, colour(0), kilobytes);
-        self.chart("Sent to all players", "kB per tick", vec![series])
+        let bytes = self.steps(|span| span.bytes / f64::from(span.ticks));
+        let series = Series::new("", Shape::Area, colour(0), bytes);
+        self.chart("Sent to all players", "bytes per tick", vec![series])
     }
 
     pub fn section(&self) -> Markup {
@@ -111,20 +112,18 @@ impl Timeline {
             let points = self.steps(|span| top(span) / f64::from(span.ticks));
             Series::new(name, Shape::Area, colour(phase), points)
         });
-        let slowest = (self.doublings > 0)
-            .then(|| Series::reference("slowest tick", self.steps(|span| span.slowest_ms)));
         let phases = self.phases();
         let total = phases.iter().map(|phase| phase.value).sum();
         let body = html! {
             .cards {
                 (shares(&format!("A mean tick of {} ms", figure(total)), "ms", &phases, total))
-                (self.chart("Each tick", "server time, ms", stacked.chain(slowest).collect()))
+                (self.chart("Over the run", "server time, ms", stacked.collect()))
             }
         };
-        section(
-            "Tick time by phase",
-            "The server's wall time. Clients and links are not in it.",
-            body,
-        )
+        let slowest = figure(self.slowest.as_secs_f64() * 1e3);
+        let note = format!(
+            "The server's wall time, without the clients. The slowest tick took {slowest} ms."
+        );
+        section("Tick time by phase", &note, body)
     }
 }

@@ -5,6 +5,7 @@ mod command_line;
 mod live;
 mod motion;
 mod recordings;
+mod reports;
 mod runs;
 mod scenario_files;
 mod scenario_runs;

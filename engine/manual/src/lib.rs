@@ -24,6 +24,9 @@ mod pages {
     #[doc = include_str!("../../../docs/scenarios.md")]
     struct Scenarios;
 
+    #[doc = include_str!("../../../docs/reports.md")]
+    struct Reports;
+
     #[doc = include_str!("../../../docs/schemas.md")]
     struct Schemas;
 
