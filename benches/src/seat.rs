@@ -100,6 +100,8 @@ impl Seat {
             _ = self.client.receive(arrived, datagram);
         }
         for (path, _) in self.loading.extract_if(.., |(_, ready)| *ready <= now) {
+            // Or the wait would end at the time of the last datagram.
+            self.client.server_time(now);
             self.client.resource_ready(&path);
         }
         while let Some(event) = self.client.poll_event() {

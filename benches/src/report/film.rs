@@ -73,6 +73,15 @@ struct Dot {
     copy: Option<Place>,
 }
 
+/// If there are too many, keeps those with the lowest lots, and returns the highest of these.
+fn thin(dots: &mut Vec<Dot>) -> Option<u64> {
+    (dots.len() > MAX_FRAME_DOTS).then(|| {
+        dots.select_nth_unstable_by_key(MAX_FRAME_DOTS - 1, |dot| dot.lot);
+        dots.truncate(MAX_FRAME_DOTS);
+        dots[MAX_FRAME_DOTS - 1].lot
+    })
+}
+
 struct Frame {
     elapsed: Duration,
     player_number: usize,
@@ -133,15 +142,11 @@ impl Film {
         });
         let Some((viewer, (player_number, _))) = chosen else { return };
         self.player = Some(viewer.player);
-        let dots = self.dots(scene, viewer);
+        let (dots, highest_lot) = self.sample(scene, viewer);
         self.frames.push(Frame { elapsed, player_number, eye: viewer.eye, dots });
-
-        let newest = &mut self.frames.last_mut().expect("it was just pushed").dots;
-        if newest.len() > MAX_FRAME_DOTS {
-            self.highest_lot =
-                newest.select_nth_unstable_by_key(MAX_FRAME_DOTS - 1, |it| it.lot).1.lot;
+        if highest_lot < std::mem::replace(&mut self.highest_lot, highest_lot) {
             for Frame { dots, .. } in &mut self.frames {
-                dots.retain(|dot| dot.lot <= self.highest_lot);
+                dots.retain(|dot| dot.lot <= highest_lot);
                 dots.shrink_to_fit();
             }
         }
@@ -153,7 +158,8 @@ impl Film {
         }
     }
 
-    fn dots(&self, scene: &dyn Scene, Viewer { client, eye, .. }: Viewer) -> Vec<Dot> {
+    /// A frame's dots, and the highest lot that leaves few enough of them.
+    fn sample(&self, scene: &dyn Scene, Viewer { client, eye, .. }: Viewer) -> (Vec<Dot>, u64) {
         let (server, view) = (scene.server(), eye.zip(self.view_radius));
         let is_in_picture = |place: Place| {
             view.is_none_or(|(eye, radius)| {
@@ -170,9 +176,9 @@ impl Film {
         };
         let has_position =
             |object| server.object_type(object).is_some_and(|it| self.positions.contains_key(&it));
-        let mut dots = Vec::new();
+        let (mut dots, mut highest_lot) = (Vec::new(), self.highest_lot);
         scene.visit_objects(&mut |object, truth| {
-            if is_in_picture(truth) && lot(object) <= self.highest_lot && has_position(object) {
+            if is_in_picture(truth) && lot(object) <= highest_lot && has_position(object) {
                 let copy = copy_of(object);
                 let kind = match (copy, view) {
                     (Some(copy), _) if distance(copy, truth) > TOLERANCE_METRES => Kind::Behind,
@@ -181,15 +187,19 @@ impl Film {
                     (None, _) => Kind::Missing,
                 };
                 dots.push(Dot { lot: lot(object), kind, truth: Some(truth), copy });
+                if dots.len() == 2 * MAX_FRAME_DOTS {
+                    highest_lot = thin(&mut dots).unwrap_or(highest_lot);
+                }
             }
         });
-        let gone =
-            client.objects().filter(|&it| lot(it) <= self.highest_lot && !server.contains(it));
+        let gone = client.objects().filter(|&it| lot(it) <= highest_lot && !server.contains(it));
         dots.extend(gone.filter_map(|object| {
             let copy = copy_of(object).filter(|&copy| is_in_picture(copy))?;
             Some(Dot { lot: lot(object), kind: Kind::Gone, truth: None, copy: Some(copy) })
         }));
-        dots
+        let highest_lot = thin(&mut dots).unwrap_or(highest_lot);
+        dots.shrink_to_fit();
+        (dots, highest_lot)
     }
 
     /// The middle of all that was seen, and the metres from there to the edge of a square around it.

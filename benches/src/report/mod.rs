@@ -58,6 +58,7 @@ pub struct Report {
     is_recording: bool,
     record: Record,
     rows: Vec<Row>,
+    failures: Vec<String>,
 }
 
 /// Leaves things as they are, so that a run that fails costs no earlier report.
@@ -111,9 +112,14 @@ impl Report {
         self.rows.extend(self.path.as_ref().map(|_| Row::new(axes, summary)));
     }
 
+    /// Notes a run of a sweep that gave no figures, with its settings and the cause.
+    pub fn add_failure(&mut self, description: String) {
+        self.failures.push(description);
+    }
+
     /// Writes the page of the rows. `fit_ms` is a tick budget to mark.
     pub fn write_sweep(&self, scenario: &str, fit_ms: Option<f64>) -> Result<()> {
-        self.write(|| sweep_page::of_rows(scenario, &self.rows, fit_ms))
+        self.write(|| sweep_page::of_rows(scenario, &self.rows, &self.failures, fit_ms))
     }
 
     fn write(&self, page: impl FnOnce() -> Page) -> Result<()> {

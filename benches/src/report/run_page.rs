@@ -114,7 +114,7 @@ fn state_ages(ages: &Ages) -> Markup {
         }
     };
     let note = "The time from a write until a player has it or something newer. It includes the \
-        way over the link.";
+        way over the link. Each band begins where the one before ends.";
     section("State age by distance", note, body)
 }
 

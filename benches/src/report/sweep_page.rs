@@ -7,6 +7,7 @@ use super::html::{Page, figure, section, table, tile};
 use crate::Summary;
 
 const MAX_TABLE_ROWS: usize = 1000;
+const MAX_FAILURES: usize = 10;
 const MAX_POINTS: usize = 32;
 const MAX_LISTED_VALUES: usize = 12;
 
@@ -29,6 +30,8 @@ const FIGURES: [Figure; 6] = [
 pub(super) struct Row {
     axes: Vec<(String, f64)>,
     figures: [Option<f64>; FIGURES.len()],
+    /// The settings that every run has, whether or not they are axes.
+    basics: [(&'static str, u64); 5],
     players: usize,
     mismatches: usize,
 }
@@ -38,6 +41,13 @@ impl Row {
         Self {
             axes: axes.iter().map(|&(label, value)| (label.into(), value)).collect(),
             figures: FIGURES.map(|(_, _, read)| read(summary)),
+            basics: [
+                ("objects", summary.objects as u64),
+                ("players", summary.players as u64),
+                ("threads", summary.threads as u64),
+                ("ticks", summary.ticks as u64),
+                ("seed", summary.seed),
+            ],
             players: summary.players,
             mismatches: summary.mismatches,
         }
@@ -143,9 +153,12 @@ fn curves(rows: &[Row], along: &Setting, varied: &[&Setting], fit_ms: Option<f64
     section(&format!("Scaling with {}", along.name_and_unit().0), &note, body)
 }
 
-/// For each combination of the other settings.
+/// For each combination of the other settings. If there is just one, the headline has it.
 fn most_players(rows: &[Row], varied: &[&Setting], budget_ms: f64) -> Markup {
     let others: Vec<_> = varied.iter().copied().filter(|it| it.label != "players").collect();
+    if others.is_empty() {
+        return html! {};
+    }
     let cells = grouped(rows, &others).into_iter().take(MAX_TABLE_ROWS).map(|group| {
         let best = group.iter().filter(|row| row.fits(budget_ms)).max_by_key(|row| row.players);
         let found = best.map_or([Some(0.0), None], |it| [Some(it.players as f64), it.figures[P99]]);
@@ -176,7 +189,12 @@ fn all_runs(rows: &[Row], varied: &[&Setting]) -> Markup {
     section("Runs", note, table(&caption, heads.chain(["mismatches"]), cells))
 }
 
-pub(super) fn of_rows(scenario: &str, rows: &[Row], fit_ms: Option<f64>) -> Page {
+pub(super) fn of_rows(
+    scenario: &str,
+    rows: &[Row],
+    failures: &[String],
+    fit_ms: Option<f64>,
+) -> Page {
     let count = rows.first().map_or(0, |row| row.axes.len());
     let settings: Vec<_> = (0..count).map(|index| Setting::new(rows, index)).collect();
     let varied: Vec<_> = settings.iter().filter(|setting| setting.values.len() > 1).collect();
@@ -184,6 +202,12 @@ pub(super) fn of_rows(scenario: &str, rows: &[Row], fit_ms: Option<f64>) -> Page
     let by_tick = |a: &&Row, b: &&Row| a.tick_ms().total_cmp(&b.tick_ms());
     let ends = [("Fastest", rows.iter().min_by(by_tick)), ("Slowest", rows.iter().max_by(by_tick))];
     let headline = html! {
+        @if !failures.is_empty() {
+            .warning {
+                "Runs that failed, and are not in the charts: " (failures.len())
+                ul { @for failure in failures.iter().take(MAX_FAILURES) { li { (failure) } } }
+            }
+        }
         .tiles {
             @if let Some(budget) = fit_ms {
                 @let best = rows.iter().filter(|row| row.fits(budget)).max_by_key(|it| it.players);
@@ -204,6 +228,11 @@ pub(super) fn of_rows(scenario: &str, rows: &[Row], fit_ms: Option<f64>) -> Page
         @for along in &varied { (curves(rows, along, &varied, fit_ms)) }
         (all_runs(rows, &varied))
     };
-    let settings = settings.iter().map(Setting::listed).collect();
+    let fixed = rows.iter().take(1).flat_map(|row| row.basics).filter(|basic| {
+        settings.iter().all(|setting| setting.label != basic.0)
+            && rows.iter().all(|row| row.basics.contains(basic))
+    });
+    let fixed = fixed.map(|(name, value)| (name.into(), value.to_string()));
+    let settings = settings.iter().map(Setting::listed).chain(fixed).collect();
     Page { title: format!("Sweep of {scenario}"), mismatches, headline, settings, body }
 }

@@ -148,8 +148,8 @@ test("a sweep has curves for each setting that varies", () => {
 });
 
 test("a sweep with --fit-ms says how many players fit", () => {
-  const words = "sweep arena --objects 20 --players 8 --ticks 5 --fit-ms 5000".split(" ");
-  const sections = ["Players that fit", "Scaling with players", "Runs"];
+  const words = "sweep arena --objects 20,40 --players 8 --ticks 5 --fit-ms 5000".split(" ");
+  const sections = ["Players that fit", "Scaling with objects", "Scaling with players", "Runs"];
   return withReport("fit", words, sections, async (page) => {
     assert.equal(await page.locator(".tile b").first().textContent(), "8");
   });

@@ -172,6 +172,18 @@ fn each_link_of_a_mix_is_stated_with_the_budget_that_applies() {
 }
 
 #[test]
+fn spawns_wait_for_as_long_as_their_resource_takes_to_load() {
+    _ = fs::remove_file(path("load.toml"));
+    assert!(tool("init load.toml").status.success());
+    let starter = fs::read_to_string(path("load.toml")).unwrap();
+    save("load.toml", starter.replace("count = 500", "count = 500\nload_ms = 300"));
+    json("run load.toml --players 1 --ticks 2 --report load.html");
+    let page = fs::read_to_string(path("load.html")).unwrap();
+    let longest = number(rows(&page, "<h2>Resource wait")[4][1]);
+    assert!((300.0..370.0).contains(&longest), "{longest}");
+}
+
+#[test]
 fn a_large_long_run_keeps_a_sample() {
     let settings = Settings { ticks: Some(400), ..short() };
     let sizes =
