@@ -33,6 +33,9 @@ impl Args {
     pub fn execute(self) -> Result<ExitCode> {
         let name = self.file.file_name().unwrap_or_default().to_string_lossy();
         let recording = Recording::open(&self.file)?;
+        for column in recording.skipped() {
+            eprintln!("note: the column `{column}` has no numbers, and is not sent");
+        }
         let sent = match self.send_hz {
             Some(hertz) => recording.resampled(hertz)?,
             None => recording.clone(),
