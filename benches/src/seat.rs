@@ -115,6 +115,7 @@ impl Seat {
                 ClientEvent::Changed(change) => {
                     news.push(News::Changed(change.object, change.tick))
                 }
+                ClientEvent::Element(edit) => news.push(News::Changed(edit.object, edit.tick)),
                 ClientEvent::Despawned { object, .. } => news.push(News::Despawned(object)),
                 ClientEvent::ResourceNeeded { path, .. } => {
                     let ready = now + source.load_time(&path);

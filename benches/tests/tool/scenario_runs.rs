@@ -82,6 +82,15 @@ fn no_write_is_taken_for_overdue_because_of_its_unit_or_its_audience() {
 }
 
 #[test]
+fn a_collection_that_never_rests_is_not_taken_for_overdue() {
+    let list = ANTS.replace("name = \"load\",", "name = \"load\", list = true, max_len = 4,");
+    let text = format!("{list}moving_share = 0\nchanges_per_second = 30");
+    let summary = play(&text, Network::default(), &mut ());
+    // The first of the writes is 2 s old at the end.
+    assert!(summary.state_age_ms_max < Some(1000), "{summary}");
+}
+
+#[test]
 fn a_wrong_node_element_or_audience_is_a_mismatch() {
     let tampers: [fn(&mut Server, ObjectId); 6] = [
         |server, avatar| server.set(avatar, Node::new(5), vec![Value::from("forged")]).unwrap(),
