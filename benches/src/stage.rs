@@ -26,6 +26,10 @@ use crate::{check, heap};
 /// The radius of a viewpoint that only steers priority, as every object is in scope anyway.
 pub(crate) const PRIORITY_RADIUS: f64 = 250.0;
 
+/// No game draws as seldom as a slow server ticks. Between such ticks, clients run frames of their own.
+const SLOW_TICK: Duration = Duration::from_millis(250);
+const CLIENT_FRAME: Duration = Duration::from_millis(50);
+
 static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
 
 /// The figures of one tick.
@@ -170,6 +174,10 @@ impl Stage {
     pub fn tick(&mut self, source: &dyn Source, changes: Option<&Changes>) -> Result<Sample> {
         let still = Changes { interval: source.plan().interval, ..Changes::default() };
         let frame = changes.unwrap_or(&still);
+        let due = self.next_tick(frame.interval);
+        while frame.interval > SLOW_TICK && due.since(self.now) > CLIENT_FRAME {
+            self.run_clients(source, self.now + CLIENT_FRAME);
+        }
         self.clock += frame.interval;
         self.now = self.clock.into();
         self.arrivals.gather(&mut self.seats, self.now);

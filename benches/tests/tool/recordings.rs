@@ -108,6 +108,13 @@ fn a_recording_with_a_long_pause_plays_on_a_bad_network() {
 }
 
 #[test]
+fn a_recording_with_a_row_each_second_arrives_within_that_second() {
+    let rows: String = (0..60).map(|time| format!("{time},1,{time},0,0\n")).collect();
+    let summary = play(&format!("time,id,x,y,z\n{rows}"), Network::default());
+    assert!(summary.state_age_ms_max < Some(200), "{summary}");
+}
+
+#[test]
 fn a_value_that_changes_back_is_not_taken_for_a_stale_one() {
     // Each object twitches for one frame, and all rest for a long time after.
     let row = |frame: u32, id: u32| {
