@@ -4,6 +4,10 @@ use syncgrove::{Client, ObjectId, PlayerId, Server, Time};
 
 use crate::{Source, Stage};
 
+pub(crate) fn distance(a: [f64; 2], b: [f64; 2]) -> f64 {
+    (a[0] - b[0]).hypot(a[1] - b[1])
+}
+
 /// One player of a [`Scene`].
 #[derive(Clone, Copy)]
 #[non_exhaustive]

@@ -6,6 +6,7 @@ use std::f64::consts::TAU;
 use syncgrove::sim::Rng;
 use syncgrove::{Client, ObjectId, SyncTree};
 
+use crate::scene::distance;
 use crate::workload::TICK_HZ;
 
 pub(super) const VIEW_RADIUS: f64 = 100.0;
@@ -39,10 +40,6 @@ impl Field {
     pub fn anywhere(&self, rng: &mut Rng) -> [f64; 2] {
         [(); 2].map(|()| (rng.fraction() - 0.5) * self.side)
     }
-}
-
-pub(super) fn distance(a: [f64; 2], b: [f64; 2]) -> f64 {
-    (a[0] - b[0]).hypot(a[1] - b[1])
 }
 
 /// Where an animal is after this many steps round its home. The result needs no quantizing.

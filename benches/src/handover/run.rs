@@ -13,7 +13,8 @@ use syncgrove::{
 };
 
 use super::HandOverSummary;
-use super::herd::{Animal, Field, Roamer, VIEW_RADIUS, distance, grazing, walk};
+use super::herd::{Animal, Field, Roamer, VIEW_RADIUS, grazing, walk};
+use crate::scene::distance;
 use crate::seeded::TICK;
 use crate::sight::LEAVE_FACTOR;
 use crate::workload::{SCENARIOS, TICK_HZ};

@@ -11,6 +11,7 @@ use syncgrove::{Content, Node, NodeDef, ObjectId, ObjectType, Plane, PlayerId, R
 
 use super::html::{figure, section};
 use super::players::Players;
+use crate::scene::distance;
 use crate::{Scene, Viewer};
 
 const MAX_FRAMES: usize = 900;
@@ -25,10 +26,6 @@ const TOLERANCE_METRES: f64 = 0.05;
 const STEPS: f64 = 16_000.0;
 
 type Place = [f64; 2];
-
-fn distance(a: Place, b: Place) -> f64 {
-    (a[0] - b[0]).hypot(a[1] - b[1])
-}
 
 /// Decides which objects a sample has, so that it has the same ones in every frame.
 fn lot(object: ObjectId) -> u64 {

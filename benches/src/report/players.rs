@@ -93,7 +93,7 @@ impl Player {
     /// The worse off a player is, the greater.
     fn hardship(&self) -> impl Ord + use<> {
         let wait = self.longest_state_wait.max(self.longest_message_wait);
-        (wait, self.largest_backlog, self.mean_kbit() as u64, self.stats.round_trip)
+        (wait, self.largest_backlog, (self.mean_kbit() * 1e3) as u64, self.stats.round_trip)
     }
 }
 
