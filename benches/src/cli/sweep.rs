@@ -62,6 +62,9 @@ impl Args {
             let mut run = |point: Point| {
                 let row = sweep.run(point, &mut Progress::new(true).with_prefix(&place));
                 row.figures().into_iter().for_each(|run| report.add_row(&point.values(), run));
+                if row.summary.is_err() {
+                    report.add_failure(describe(&row));
+                }
                 if !shows_rows {
                     eprintln!("{place} {}", describe(&row));
                 }

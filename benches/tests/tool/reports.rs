@@ -184,6 +184,15 @@ fn spawns_wait_for_as_long_as_their_resource_takes_to_load() {
 }
 
 #[test]
+fn a_sweep_says_which_runs_failed() {
+    let output = tool("sweep arena --objects 9 --players 1 --ticks 2 --loss 0,1 --report f.html");
+    assert_eq!(output.status.code(), Some(1));
+    let page = fs::read_to_string(path("f.html")).unwrap();
+    let warning = between(&page, "not in the charts: 1", "</ul>");
+    assert!(warning.contains("loss 1") && warning.contains("could not connect"), "{warning}");
+}
+
+#[test]
 fn a_large_long_run_keeps_a_sample() {
     let settings = Settings { ticks: Some(400), ..short() };
     let sizes =
