@@ -56,7 +56,8 @@ impl Client {
         while !channels.stream(Channel::Control).is_backed_up()
             && let Some(object) = joined.replica.stirs.unreported.pop_first()
         {
-            let note = Note::Status { object, readiness: joined.replica.readiness(object) };
+            let (tick, readiness) = joined.replica.readiness(object);
+            let note = Note::Status { object, tick, readiness };
             channels.force(Channel::Control, self.now, Parcel::new(note.head()));
         }
     }

@@ -85,11 +85,14 @@ impl World {
                 .for_each(|(table, (words, cells))| self.store.fill(table, row, words, cells));
         }
         origin.placed.into_iter().for_each(|path| self.paths.get_mut(path).is_taken = true);
-        origin
-            .parent
-            .into_iter()
-            .for_each(|parent| self.ties_mut(parent.slot()).origin.children.push(object));
-        self.ties_mut(object.slot()).origin = origin;
+        if let Some(parent) = origin.parent {
+            let ties = self.ties_mut(parent.slot());
+            ties.origin.children.push(object);
+            ties.may_wait = true;
+        }
+        let ties = self.ties_mut(object.slot());
+        ties.may_wait = origin.needs().next().is_some();
+        ties.origin = origin;
     }
 
     /// Deferred and lingering ones included.

@@ -46,6 +46,14 @@ struct Exits {
     initial: LaneMask,
 }
 
+/// What a client has said of an object during its present stay in the scope.
+struct Report {
+    object: ObjectId,
+    /// What it says of an earlier tick is about an earlier stay.
+    since: Tick,
+    readiness: Option<Readiness>,
+}
+
 #[derive(Default)]
 pub(crate) struct Presence {
     pub views: Views,
@@ -63,8 +71,8 @@ pub(crate) struct Presence {
     closing: Vec<u32>,
     /// A blocked lane was reset or has left, so what waits for it is void.
     has_unblocked: bool,
-    /// By slot, for objects in scope that need resources.
-    readiness: FxHashMap<u32, (ObjectId, Readiness)>,
+    /// By slot, for objects in scope that need resources, have had sub-objects or were cancelled.
+    readiness: FxHashMap<u32, Report>,
     paths: PathsTold,
     transfers: Transfers,
     audit: Audit,
@@ -249,13 +257,28 @@ impl Presence {
     }
 
     /// Takes a client's word on an object in its scope.
-    pub fn report(&mut self, world: &World, object: ObjectId, readiness: Option<Readiness>) {
+    pub fn report(
+        &mut self,
+        world: &World,
+        object: ObjectId,
+        (tick, readiness): (Tick, Option<Readiness>),
+    ) {
         if self.locate(world, object).is_some() {
-            match readiness {
-                Some(readiness) => self.readiness.insert(object.slot(), (object, readiness)),
-                None => self.readiness.remove(&object.slot()),
-            };
+            let report = self.report_of(object, Tick(0));
+            if tick >= report.since {
+                report.readiness = readiness;
+            }
         }
+    }
+
+    /// `since` counts only if the object has no report yet.
+    fn report_of(&mut self, object: ObjectId, since: Tick) -> &mut Report {
+        let blank = || Report { object, since, readiness: None };
+        let report = self.readiness.entry(object.slot()).or_insert_with(blank);
+        if report.object != object {
+            *report = blank();
+        }
+        report
     }
 
     /// Has a unit in scope created afresh.

@@ -50,7 +50,7 @@ impl Presence {
         let family = world.family(world.lineage(slot).last().unwrap_or(slot));
         let reported = |member: u32| {
             let report = self.readiness.get(&member);
-            report.filter(|(object, _)| *object == world.store.id_at(member)).map(|report| report.1)
+            report.filter(|report| report.object == world.store.id_at(member))?.readiness
         };
         // A relative holds nothing up once the nearest object above both is shown.
         let matters = |member: u32| {

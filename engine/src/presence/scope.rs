@@ -297,6 +297,12 @@ impl Presence {
         }
         if entered.any() {
             self.reset(view, entered, world.store.tick);
+            for slot in (entered & block.leading & block.tied).into_iter().map(|at| block.slots[at])
+            {
+                if world.ties(slot).is_some_and(|ties| ties.may_wait) {
+                    self.report_of(world.store.id_at(slot), world.store.tick);
+                }
+            }
             if !self.removes.is_empty() {
                 (entered & block.leading)
                     .into_iter()

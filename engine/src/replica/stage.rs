@@ -33,14 +33,16 @@ impl Replica {
     }
 
     /// What to tell the server. `None` takes back what it was told in an earlier stay.
-    pub fn readiness(&self, id: ObjectId) -> Option<Readiness> {
-        self.present(id).filter(|object| object.is_reported).map(|object| match object.stage {
+    pub fn readiness(&self, id: ObjectId) -> (Tick, Option<Readiness>) {
+        let reported = self.present(id).filter(|object| object.is_reported);
+        let readiness = reported.map(|object| match object.stage {
             _ if self.policy(object).is_none() => Readiness::Cancelled,
             Stage::Hidden | Stage::Gone => Readiness::Waiting,
             Stage::Shown => Readiness::Ready,
             Stage::Degraded => Readiness::Degraded,
             Stage::Cancelled => Readiness::Cancelled,
-        })
+        });
+        (self.slots.get(&id.slot()).map_or(Tick(0), |slot| slot.newest), readiness)
     }
 
     /// Has the server told of the object's readiness, if it cannot work that out from its ACKs.

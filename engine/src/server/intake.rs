@@ -92,11 +92,11 @@ impl Server {
             {
                 ServerEvent::AuthorityRequested { player, object }
             }
-            Note::Status { object, readiness } => {
+            Note::Status { object, tick, readiness } => {
                 self.sessions[player.slot() as usize].presence.report(
                     &self.world,
                     object,
-                    readiness,
+                    (tick, readiness),
                 );
                 return Ok(());
             }

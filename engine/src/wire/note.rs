@@ -181,7 +181,8 @@ notes! {
     /// Ends an authority. States from `tick` on contain all its accepted writes.
     13 Revoke { object: ObjectId, tick: Tick }
 
-    14 Status { object: ObjectId, readiness: Option<Readiness> }
+    /// `tick` is that of the object's newest create, which tells one stay in the scope from the next.
+    14 Status { object: ObjectId, tick: Tick, readiness: Option<Readiness> }
     15 Mismatch { object: ObjectId, node: NodeId, tick: Tick }
     /// The body has the written nodes of each client-writable unit.
     16 Write { object: ObjectId, epoch: u32, serial: u64, is_last: bool }

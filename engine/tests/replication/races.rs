@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use syncgrove::sim::{LinkConfig, Rig};
-use syncgrove::{Config, ObjectId, Recipients, Schema, SyncTree, Visibility};
+use syncgrove::{
+    ClientEvent, Config, ObjectId, Recipients, Schema, SpawnOptions, SyncTree, Visibility,
+};
 
 #[derive(SyncTree, Default)]
 #[sync(call(id = 1, name = RING))]
@@ -46,4 +48,43 @@ fn a_cancel_that_arrives_during_the_next_stay_is_taken_back() {
     }
     rig.run(60);
     assert!(rig.seats[0].client.contains(safe) && rig.server.is_ready(player, safe));
+}
+
+/// The safe is shown when it gets a lock that the client cannot load. In its next stay it waits.
+#[test]
+fn a_report_of_an_earlier_stay_does_not_let_a_despawn_overtake_a_call() {
+    let (mut rig, safe) = scene();
+    let (player, lock) = (rig.seats[0].player, SpawnOptions::default().parent(safe));
+    rig.server.spawn_with(Safe::default(), lock.resources(&["brass"])).unwrap();
+    rig.tick();
+    rig.deliver();
+    let mut reports = syncgrove::Datagrams::default();
+    rig.seats[0].client.transmit(rig.now, &mut reports);
+    rig.ingest();
+
+    // Only bare ACKs get through, so the server hears of the new stay before the old report.
+    rig.seats[0].up.set_config(LinkConfig::default()).unwrap();
+    rig.server.set_visibility(player, safe, Visibility::Hidden).unwrap();
+    step_with_bare_acks(&mut rig);
+    rig.server.set_visibility(player, safe, Visibility::ByRules).unwrap();
+    rig.server.call(safe, Safe::RING, (), Recipients::All).unwrap();
+    rig.server.despawn(safe).unwrap();
+    step_with_bare_acks(&mut rig);
+    reports.iter().for_each(|report| rig.seats[0].inbox.receive(rig.now, report).unwrap());
+    (0..4).for_each(|_| step_with_bare_acks(&mut rig));
+
+    rig.seats[0].client.resource_ready("brass");
+    rig.run(60);
+    assert!(rig.seats[0].events.iter().any(|event| matches!(event, ClientEvent::Call(_))));
+    assert!(!rig.seats[0].client.contains(safe));
+}
+
+/// A frame in which the client's ACKs arrive and its notes do not, as its inbox is full.
+fn step_with_bare_acks(rig: &mut Rig) {
+    rig.tick();
+    rig.deliver();
+    // A hello names no session, so any inbox queues it.
+    while rig.seats[0].inbox.receive(rig.now, &[0b11]).is_ok() {}
+    rig.transmit();
+    rig.ingest();
 }
