@@ -1,6 +1,8 @@
 //! The objects on which one player has reliable calls to run.
 
 use std::collections::BTreeMap;
+use std::ops::Bound::{Excluded, Unbounded};
+use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -12,18 +14,38 @@ use crate::link::{Channel, Channels, Parcel};
 use crate::presence::{Holds, Presence};
 use crate::wire::{Note, Readiness};
 
-/// By slot: the players whose [`Holds`] have it. A despawned object lingers while there are any.
+/// The called objects of one player that a tick looks at, besides those with news.
+const CHECKS_PER_TICK: usize = 1024;
+
+/// The players whose [`Holds`] have a slot. A despawned object lingers while there are any.
 #[derive(Default)]
-pub(crate) struct Holders(FxHashMap<u32, u32>);
+pub(crate) struct Holders {
+    counts: FxHashMap<u32, u32>,
+    /// The slots that lost their last holder since the last tick.
+    released: Vec<u32>,
+}
 
 impl Holders {
     #[inline]
     pub fn has(&self, slot: u32) -> bool {
-        self.0.contains_key(&slot)
+        self.counts.contains_key(&slot)
     }
 
     pub fn release(&mut self, slot: u32) {
-        count_down(&mut self.0, slot);
+        if count_down(&mut self.counts, slot) {
+            self.released.push(slot);
+        }
+    }
+
+    /// Frees the despawned objects that nobody holds any more.
+    pub fn free_released(&mut self, world: &mut World) {
+        // The order decides which slots the next spawns get.
+        self.released.sort_unstable();
+        for slot in self.released.drain(..).filter(|slot| !self.counts.contains_key(slot)) {
+            if world.ties(slot).is_some_and(|ties| ties.is_lingering) {
+                world.free(slot);
+            }
+        }
     }
 }
 
@@ -44,9 +66,48 @@ fn last_changes(world: &World, object: ObjectId) -> impl Iterator<Item = (Addres
 /// An object's newest call.
 struct Pending {
     message: u64,
-    tick: Tick,
     /// Each unit's last change before it. A later change may never be sent to this player.
     follows: SmallVec<[Tick; 2]>,
+    /// When the object was first seen to be despawned.
+    despawned: Option<Time>,
+}
+
+/// What has become of the calls on one object.
+#[derive(PartialEq)]
+enum Outcome {
+    Open,
+    Run,
+    /// The player has lost the object, or has not loaded it in the time that its despawn can wait.
+    Withdrawn,
+    /// The player has not even acknowledged the object in that time.
+    Overdue,
+}
+
+impl Pending {
+    fn judge(
+        &mut self,
+        (world, object): (&World, ObjectId),
+        (presence, channels): (&Presence, &Channels),
+        (now, max_lag): (Time, Duration),
+    ) -> Outcome {
+        if presence.locate(world, object).is_none() {
+            return Outcome::Withdrawn;
+        }
+        let is_late =
+            world.store.find(object).is_err() && now > *self.despawned.get_or_insert(now) + max_lag;
+        let has_state = || {
+            let mut units = world.store.addresses(object.slot()).zip(&self.follows);
+            units.all(|(address, &tick)| presence.has_state(world, address, tick))
+        };
+        let is_delivered = channels.stream(Channel::Calls).has_delivered(self.message);
+        match is_delivered.then(|| presence.readiness(world, object.slot())).flatten() {
+            Some(Readiness::Cancelled) => Outcome::Run,
+            Some(Readiness::Ready | Readiness::Degraded) if has_state() => Outcome::Run,
+            _ if !is_late => Outcome::Open,
+            Some(Readiness::Waiting) => Outcome::Withdrawn,
+            _ => Outcome::Overdue,
+        }
+    }
 }
 
 #[derive(Default)]
@@ -55,8 +116,10 @@ pub(crate) struct PendingCalls {
     pub holds: Holds,
     /// The slots that left `holds` in this tick.
     pub released: Vec<u32>,
-    /// The objects called since the last tick, reliably or not.
+    /// The objects called since the last tick, reliably or not. The tick adds others to look at.
     called: Vec<ObjectId>,
+    /// The last object that had its turn, while there are too many for one tick.
+    cursor: Option<ObjectId>,
 }
 
 impl PendingCalls {
@@ -77,33 +140,61 @@ impl PendingCalls {
         }
         let Some(message) = message else { return };
         let follows = last_changes(world, object).map(|(_, tick)| tick).collect();
-        let pending = Pending { message, tick: world.store.tick, follows };
+        let pending = Pending { message, follows, despawned: None };
         if self.by_object.insert(object, pending).is_none() {
             for slot in world.lineage(object.slot()) {
                 let count = self.holds.entry(slot).or_default();
                 *count += 1;
                 if *count == 1 {
-                    *holders.0.entry(slot).or_default() += 1;
+                    *holders.counts.entry(slot).or_default() += 1;
                 }
             }
         }
     }
 
     /// Hurries the state that new calls follow, and lets go of the objects whose calls have run or
-    /// never will.
+    /// never will. Returns whether the player is too far behind.
     #[inline]
+    #[must_use]
     pub fn advance(
         &mut self,
         world: &World,
         presence: &mut Presence,
         channels: &mut Channels,
-        now: Time,
-    ) {
+        (now, max_lag): (Time, Duration),
+    ) -> bool {
         if self.by_object.is_empty() && self.called.is_empty() {
-            return;
+            return false;
         }
-        let store = &world.store;
-        for object in self.called.drain(..).filter(|&object| store.find_kept(object).is_some()) {
+        self.hurry(world, presence);
+        self.called.extend(presence.lost_holds.drain(..).map(|slot| world.store.id_at(slot)));
+        self.take_turn();
+        let mut is_behind = false;
+        for object in self.called.drain(..) {
+            let Some(pending) = self.by_object.get_mut(&object) else { continue };
+            let outcome = pending.judge((world, object), (presence, channels), (now, max_lag));
+            is_behind |= outcome == Outcome::Overdue;
+            match outcome {
+                Outcome::Open | Outcome::Overdue => continue,
+                Outcome::Withdrawn => {
+                    let note = Note::DropCalls { object };
+                    channels.force(Channel::Calls, now, Parcel::new(note.head()));
+                }
+                Outcome::Run => {}
+            }
+            self.by_object.remove(&object);
+            for slot in
+                world.lineage(object.slot()).filter(|&slot| count_down(&mut self.holds, slot))
+            {
+                self.released.push(slot);
+                presence.release(world, slot);
+            }
+        }
+        is_behind
+    }
+
+    fn hurry(&self, world: &World, presence: &mut Presence) {
+        for &object in self.called.iter().filter(|&&id| world.store.find_kept(id).is_some()) {
             presence.views.is_alarmed = true;
             for (address, tick) in last_changes(world, object) {
                 if let Some(at) = presence
@@ -115,30 +206,13 @@ impl PendingCalls {
                 }
             }
         }
-        self.by_object.retain(|&object, pending| {
-            let is_revoked = (presence.has_lost_access || pending.tick == store.tick)
-                && presence.locate(world, object).is_none();
-            let has_run = || match presence.readiness(world, object.slot()) {
-                Some(Readiness::Cancelled) => true,
-                Some(Readiness::Ready | Readiness::Degraded) => store
-                    .addresses(object.slot())
-                    .zip(&pending.follows)
-                    .all(|(address, &tick)| presence.has_state(world, address, tick)),
-                Some(Readiness::Waiting) | None => false,
-            };
-            if is_revoked {
-                channels.force(Channel::Calls, now, Parcel::new(Note::DropCalls { object }.head()));
-            } else if !(channels.stream(Channel::Calls).has_delivered(pending.message) && has_run())
-            {
-                return true;
-            }
-            for slot in
-                world.lineage(object.slot()).filter(|&slot| count_down(&mut self.holds, slot))
-            {
-                self.released.push(slot);
-                presence.release(world, slot);
-            }
-            false
-        });
+    }
+
+    /// Adds the next objects in turn to those that this tick looks at.
+    fn take_turn(&mut self) {
+        let rest = self.by_object.range((self.cursor.map_or(Unbounded, Excluded), Unbounded));
+        let mut rest = rest.map(|(&object, _)| object);
+        self.called.extend(rest.by_ref().take(CHECKS_PER_TICK));
+        self.cursor = rest.next().and(self.called.last().copied());
     }
 }

@@ -60,6 +60,8 @@ pub(crate) struct Presence {
     pub removes: Removes,
     /// In this tick an object has left the scope, or a standing has changed.
     pub has_lost_access: bool,
+    /// The slots in [`Holds`] that have left the scope in this tick.
+    pub lost_holds: Vec<u32>,
     pub resent_units: u64,
     is_starting: bool,
     eyes: Eyes,

@@ -1,6 +1,6 @@
 //! Works out one player's scope from the grid, the ties and the families of objects.
 
-use super::{Presence, Sight};
+use super::{Holds, Presence, Sight};
 use crate::ids::{Address, LaneMask, WorldId};
 use crate::interest::{Block, Departure, Eyes, Head, Home, Visibility, World};
 
@@ -191,7 +191,7 @@ impl Presence {
                     Some(at) => self.views.masks[at.block() as usize]
                         .initial
                         .set(at.lane(), exits.initial.has(lane)),
-                    None if departure.was_leading => _ = self.readiness.remove(&slot),
+                    None if departure.was_leading => self.end_stay(sight.holds, slot),
                     None => {}
                 }
                 // The create of the slot's next object does the work of a remove.
@@ -291,7 +291,7 @@ impl Presence {
         if left.any() {
             self.leave(view, left);
             for slot in (left & block.leading).into_iter().map(|lane| block.slots[lane]) {
-                self.readiness.remove(&slot);
+                self.end_stay(holds, slot);
                 self.removes.add(slot, world.store.tick);
             }
         }
@@ -308,6 +308,14 @@ impl Presence {
                     .into_iter()
                     .for_each(|lane| self.removes.cancel(block.slots[lane]));
             }
+        }
+    }
+
+    #[inline]
+    fn end_stay(&mut self, holds: &Holds, slot: u32) {
+        self.readiness.remove(&slot);
+        if holds.contains_key(&slot) {
+            self.lost_holds.push(slot);
         }
     }
 

@@ -33,6 +33,7 @@ pub struct Config {
     /// A player who is silent for this long is disconnected.
     pub timeout: Duration,
     /// A player with a reliable message or call this old and still undelivered is disconnected.
+    /// A despawn waits no longer than this for a player to load the object and run its calls.
     pub max_lag: Duration,
     /// The messages and calls that can be queued for one player.
     pub queue_bytes: usize,

@@ -109,13 +109,7 @@ impl Server {
         let elapsed =
             self.last_tick.replace(self.now).map_or(Duration::ZERO, |last| self.now.since(last));
         let Self { world, sessions, holders, events, .. } = self;
-        self.lingering.retain(|&object| {
-            let is_kept = world.store.find_kept(object).is_some();
-            if is_kept && !holders.has(object.slot()) {
-                world.free(object.slot());
-            }
-            world.store.find_kept(object).is_some()
-        });
+        holders.free_released(world);
         self.grants.advance(
             world,
             &mut SeatsOf(sessions, self.now),

@@ -35,7 +35,7 @@ use crate::batch::{Batches, Workers};
 use crate::calls::Holders;
 use crate::encode::{Encoder, LargeCache, Runs, Tuner};
 use crate::error::{DisconnectReason, Error};
-use crate::ids::{ObjectId, PlayerId, Tick, Time, fingerprint};
+use crate::ids::{PlayerId, Tick, Time, fingerprint};
 use crate::interest::World;
 use crate::link::CLOSING_TIME;
 use crate::schedule::Bandwidth;
@@ -57,7 +57,6 @@ pub struct Server {
     events: VecDeque<ServerEvent>,
     grants: Grants,
     holders: Holders,
-    lingering: Vec<ObjectId>,
     /// The latest time that the host has given, and that of the last tick.
     now: Time,
     last_tick: Option<Time>,
@@ -93,7 +92,6 @@ impl Server {
             events: VecDeque::new(),
             grants: Grants::default(),
             holders: Holders::default(),
-            lingering: Vec::new(),
             now: Time::ZERO,
             last_tick: None,
             workers: Workers::new(config.threads)?,

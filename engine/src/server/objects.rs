@@ -186,12 +186,10 @@ impl Server {
     }
 
     /// Ends an object and its sub-objects. Its id is stale at once; players with reliable calls on it
-    /// get its last state and run them first.
+    /// get its last state and run them first, unless that takes longer than `Config::max_lag`.
     pub fn despawn(&mut self, object: ObjectId) -> Result<(), Error> {
         self.world.store.find(object)?;
-        let lingers = self.holders.has(object.slot());
-        self.world.despawn(object.slot(), lingers);
-        self.lingering.extend(lingers.then_some(object));
+        self.world.despawn(object.slot(), self.holders.has(object.slot()));
         Ok(())
     }
 

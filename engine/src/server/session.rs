@@ -206,7 +206,10 @@ impl Session {
         let (viewer, is_open) = (&world.viewers[self.player.slot() as usize], self.is_open());
         self.presence.update(Sight { world, viewer, holds: &self.calls.holds });
         self.schedule.follow_hops(&self.presence.views);
-        self.calls.advance(world, &mut self.presence, &mut self.link.channels, now);
+        let channels = &mut self.link.channels;
+        if self.calls.advance(world, &mut self.presence, channels, (now, config.max_lag)) {
+            self.findings.push(Finding::Ended(DisconnectReason::TooFarBehind));
+        }
         self.tell_codebook(frame);
         let Self { presence, link: Link { channels, .. }, .. } = self;
         if !channels.check_idle() {

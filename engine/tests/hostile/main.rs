@@ -2,6 +2,7 @@
 
 mod damage;
 mod game;
+mod lingering;
 mod session_limits;
 mod story;
 mod threads;

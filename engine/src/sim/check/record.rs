@@ -111,10 +111,18 @@ pub(super) struct Object {
     pub nodes: Vec<Timeline<State>>,
 }
 
+impl Object {
+    pub fn needs(&self, path: &str) -> bool {
+        self.resources.iter().any(|own| own == path)
+    }
+}
+
 #[derive(Debug)]
 pub(super) struct Record {
     pub schema: Schema,
     pub grid: Grid,
+    /// The ticks that a despawn waits for a player's resources.
+    pub lag_ticks: u64,
     /// The tick that is being written.
     pub tick: Tick,
     /// The ticks in which anything was done.
@@ -130,7 +138,19 @@ impl Record {
     pub fn new(schema: Schema, config: &Config, tick: Tick) -> Self {
         let (busy, objects, viewers, groups, archetypes) = Default::default();
         let Config { grid, relevance, .. } = *config;
-        Self { schema, grid, tick, busy, objects, viewers, groups, archetypes, relevance }
+        let lag_ticks = (config.max_lag.as_secs_f64() * f64::from(config.tick_rate)) as u64;
+        Self {
+            schema,
+            grid,
+            lag_ticks,
+            tick,
+            busy,
+            objects,
+            viewers,
+            groups,
+            archetypes,
+            relevance,
+        }
     }
 
     /// The object's nodes, each with its values.

@@ -29,7 +29,8 @@ pub(super) struct Watch {
     pub shown: BTreeSet<ObjectId>,
     /// Cancelled, and not spawned since.
     pub cancelled: BTreeSet<ObjectId>,
-    /// The top objects of the families that this client has ever cancelled or unloaded a part of.
+    /// The top objects of the families of which this client has ever cancelled or unloaded a part,
+    /// or loaded one too long after a despawn.
     pub disturbed: BTreeSet<ObjectId>,
     pub loaded: BTreeSet<String>,
     /// The resources that were unloaded since the last look.
@@ -81,9 +82,18 @@ impl Watch {
 
     pub fn set_resource(&mut self, record: &Record, path: &str, is_ready: bool) {
         if is_ready {
-            self.loaded.insert(path.into());
+            // The other half of the wait is left for the client's report to arrive.
+            let is_late = |&id: &ObjectId| {
+                let died = record.objects[&id].died;
+                died.is_some_and(|died| record.tick.since(died) > record.lag_ticks / 2)
+            };
+            if self.loaded.insert(path.into()) {
+                let users = record.objects.iter().filter(|(_, own)| own.needs(path));
+                let tops = users.map(|(&id, _)| record.top(id));
+                self.disturbed.extend(tops.filter(|&top| record.family(top).iter().any(is_late)));
+            }
         } else if let Some(path) = self.loaded.take(path) {
-            let users = record.objects.iter().filter(|(_, own)| own.resources.contains(&path));
+            let users = record.objects.iter().filter(|(_, own)| own.needs(&path));
             self.disturbed.extend(users.map(|(&id, _)| record.top(id)));
             self.unloaded.insert(path);
         }
