@@ -112,6 +112,9 @@ impl From<crate::bits::Malformed> for ReceiveError {
 }
 
 /// Why a session ended or was refused. Both ends get the same reason, if the link still delivers.
+///
+/// A server takes a client's word only for `TimedOut`, `IncompatibleSchema` and `Protocol`. Any other
+/// reason that a client gives becomes the text of `ClosedByClient`.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum DisconnectReason {

@@ -277,9 +277,7 @@ impl<'a> Game<'a> {
                     || own.client.disconnect_reason().is_some_and(|own| own != reason)
                     || own.up.stats().lost + own.down.stats().lost > 0
             }
-            DisconnectReason::QueueOverflow => {
-                config.queue_bytes < 1 << 16 || own.client.disconnect_reason() == Some(reason)
-            }
+            DisconnectReason::QueueOverflow => config.queue_bytes < 1 << 16,
             _ => false,
         };
         if is_fair {

@@ -86,7 +86,9 @@ impl Session {
         match DatagramKind::read(input) {
             DatagramKind::Hello => self.take_hello(Hello::read(input)?),
             _ if !self.is_live() => {}
-            DatagramKind::Close => self.findings.push(Finding::Ended(Close::read(input)?.reason)),
+            DatagramKind::Close => {
+                self.findings.push(Finding::Ended(Close::read(input)?.reason_of_client()))
+            }
             DatagramKind::Data | DatagramKind::LongData => {
                 let _: (Option<AckFrame>, bool) =
                     read_upstream_header(input, self.mailbox.session())?;

@@ -81,6 +81,17 @@ impl Close {
         input.check().map(|()| Self { token, reason })
     }
 
+    /// The reason, for the server's game. A client cannot pass one off as the server's own finding.
+    pub fn reason_of_client(self) -> DisconnectReason {
+        use DisconnectReason::*;
+        match self.reason {
+            TimedOut | ClosedByClient(_) | IncompatibleSchema(_) | Protocol(_) => self.reason,
+            ClosedByServer(_) | WireVersion { .. } | QueueOverflow | TooFarBehind => {
+                ClosedByClient(Self::shorten(&self.reason.to_string()).into())
+            }
+        }
+    }
+
     /// As much of a reason's text as crosses the wire.
     pub fn shorten(text: &str) -> &str {
         &text[..text.floor_char_boundary(MAX_REASON_BYTES)]

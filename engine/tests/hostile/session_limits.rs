@@ -89,6 +89,18 @@ fn a_long_reason_is_cut_between_characters() {
 }
 
 #[test]
+fn a_client_cannot_pass_its_leaving_off_as_the_servers_doing() {
+    use DisconnectReason::*;
+    let versions = WireVersion { server: 7, client: 8 };
+    for claim in [ClosedByServer("kicked".into()), versions, QueueOverflow, TooFarBehind] {
+        let (mut rig, _) = scene(config());
+        rig.seats[0].client.disconnect_with(claim.clone());
+        rig.step();
+        assert!(has_ended(&rig, ClosedByClient(claim.to_string())), "{:?}", rig.events);
+    }
+}
+
+#[test]
 fn silence_ends_a_session_at_each_end_after_its_own_timeout() {
     let (mut rig, _) = scene_with(|config| config.timeout = Duration::from_secs(2));
     rig.seats[0].set_link(LinkConfig::default().loss(1.0)).unwrap();
