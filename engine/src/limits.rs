@@ -67,3 +67,5 @@ pub const MAX_HISTORY_TICKS: u32 = 32;
 pub const MAX_CALLED_OBJECTS: usize = 1 << 16;
 /// Calls that a replica holds for one object that waits for its resources.
 pub const MAX_WAITING_CALLS: usize = 1024;
+/// Bytes of messages, calls and transfers that may wait to be polled, for each of `max_events`.
+pub const MAX_BYTES_PER_EVENT: usize = 256;

@@ -27,6 +27,7 @@ pub struct ClientConfig {
     /// A packet that would take the replica past this is refused.
     pub max_objects: usize,
     /// While this many events are not polled, packets are refused, and the server sends them again.
+    /// Large ones count for more: see [`MAX_BYTES_PER_EVENT`](crate::limits::MAX_BYTES_PER_EVENT).
     pub max_events: usize,
     /// With more than this in calls that wait for their state, the client disconnects.
     pub held_call_bytes: usize,

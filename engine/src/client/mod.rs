@@ -57,6 +57,8 @@ struct Joined {
     codebooks: [Option<Codebook>; VERSIONS as usize],
     /// The most that one transmit sends, so that the server's inbox holds it.
     burst_bytes: usize,
+    /// What notes have brought since the events were last found empty.
+    event_bytes: usize,
     held: HeldCalls,
     authored: Authored,
 }

@@ -6,7 +6,7 @@ use crate::calls;
 use crate::error::{DisconnectReason, ReceiveError};
 use crate::ids::{Tick, Time};
 use crate::inbox::{AckFrame, DatagramKind};
-use crate::limits::MAX_HISTORY_TICKS;
+use crate::limits::{MAX_BYTES_PER_EVENT, MAX_HISTORY_TICKS};
 use crate::link::{Channel, Channels, Incoming, Parcel};
 use crate::replica::{ClientEvent, Packet, REORDER_TICKS, Replica};
 use crate::schema::{Caller, Lens, Schema};
@@ -76,10 +76,10 @@ impl Client {
         let fragments = input.clone();
         Incoming::skip(input)?;
         match &mut self.joined {
-            Some(joined) if joined.replica.events.len() >= self.config.max_events => {
-                return Err(ReceiveError::Full);
-            }
             Some(joined) => {
+                if joined.event_weight() >= self.config.max_events {
+                    return Err(ReceiveError::Full);
+                }
                 let Joined { replica, codebooks, held, .. } = &mut **joined;
                 replica.advance(self.now, counters.tick);
                 replica.stirs.is_wanted = !held.is_empty();
@@ -181,6 +181,7 @@ impl Client {
             initial_codebook,
             codebooks,
             burst_bytes,
+            event_bytes: 0,
             held,
             authored,
         }));
@@ -189,6 +190,15 @@ impl Client {
 }
 
 impl Joined {
+    /// What the events that are not polled count for.
+    #[inline]
+    fn event_weight(&mut self) -> usize {
+        if self.replica.events.is_empty() {
+            self.event_bytes = 0;
+        }
+        self.replica.events.len().max(self.event_bytes / MAX_BYTES_PER_EVENT)
+    }
+
     /// Runs or drops the calls, and ends the authority, of the objects that have changed.
     #[inline]
     pub(super) fn follow_stirs(&mut self, channels: &mut Channels, now: Time) {
@@ -212,7 +222,10 @@ impl Joined {
         reliable: bool,
         (channels, now): (&mut Channels, Time),
     ) -> Result<(), Malformed> {
-        let Self { replica, held, authored, .. } = self;
+        let Self { replica, held, authored, event_bytes, .. } = self;
+        if matches!(note, Note::Message {} | Note::Call { .. } | Note::Transfer { .. }) {
+            *event_bytes += body.len();
+        }
         match note {
             Note::Message {} => {
                 replica.events.push_back(ClientEvent::Message { bytes: body.to_vec(), reliable })
@@ -244,6 +257,7 @@ impl Joined {
                         .any(|own| own.id == call)
                 });
                 if is_known && layout.caller == Caller::Server {
+                    *event_bytes += size_of_val(&invocation.words[..]);
                     held.offer(replica, invocation, follows, reliable);
                 }
             }

@@ -29,6 +29,7 @@ pub struct Config {
     /// A connect past this is an error.
     pub max_players: usize,
     /// While this many events are not polled, players' reliable traffic waits and the rest is dropped.
+    /// Large ones count for more: see [`MAX_BYTES_PER_EVENT`](crate::limits::MAX_BYTES_PER_EVENT).
     pub max_events: usize,
     /// A player who is silent for this long is disconnected.
     pub timeout: Duration,

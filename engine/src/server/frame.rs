@@ -23,10 +23,9 @@ impl Server {
     pub fn ingest(&mut self, now: Time) {
         let mut laps = Laps::start(self.config.stopwatch);
         self.note_time(now);
+        let event_room = self.event_room();
         let Self { world, config, tuner, sessions, batches, .. } = self;
         let frame = Frame { world, config, tuner, now: self.now, trims: false };
-        let event_room =
-            config.max_events.saturating_sub(self.events.len()).div_ceil(sessions.len().max(1));
         laps.time("ingest", || {
             self.workers.enter(
                 Cost(sessions.iter().map(Session::cost).sum::<Cost>().0 / 3),

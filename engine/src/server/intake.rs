@@ -6,10 +6,20 @@ use crate::authority::{Intake, Write};
 use crate::bits::Malformed;
 use crate::calls;
 use crate::ids::{ObjectId, PlayerId};
+use crate::limits::MAX_BYTES_PER_EVENT;
 use crate::schema::Caller;
 use crate::wire::Note;
 
 impl Server {
+    /// Each player's share of the room for events.
+    pub(super) fn event_room(&mut self) -> usize {
+        if self.events.is_empty() {
+            self.event_bytes = 0;
+        }
+        let used = self.events.len().max(self.event_bytes / MAX_BYTES_PER_EVENT);
+        self.config.max_events.saturating_sub(used).div_ceil(self.sessions.len().max(1))
+    }
+
     pub(super) fn act_on_findings(&mut self) {
         for slot in 0..self.sessions.len() {
             if self.sessions[slot].findings.is_empty() {
@@ -67,6 +77,7 @@ impl Server {
                     Caller::Owner if self.world.owner(object.slot()) == Some(player) => {}
                     Caller::Owner | Caller::Server => return Err(Malformed),
                 }
+                self.event_bytes += size_of_val(&call.words[..]);
                 ServerEvent::Call { player, call }
             }
             Note::Write { object, epoch, serial, is_last } => {
@@ -113,6 +124,7 @@ impl Server {
             }
             _ => return Err(Malformed),
         };
+        self.event_bytes += body.len();
         self.events.push_back(event);
         Ok(())
     }

@@ -55,6 +55,8 @@ pub struct Server {
     vacant: Vec<PlayerId>,
     player_count: usize,
     events: VecDeque<ServerEvent>,
+    /// What players' events have brought since the queue was last found empty.
+    event_bytes: usize,
     grants: Grants,
     holders: Holders,
     /// The latest time that the host has given, and that of the last tick.
@@ -90,6 +92,7 @@ impl Server {
             vacant: Vec::new(),
             player_count: 0,
             events: VecDeque::new(),
+            event_bytes: 0,
             grants: Grants::default(),
             holders: Holders::default(),
             now: Time::ZERO,

@@ -177,6 +177,34 @@ fn reliable_notes_wait_while_the_server_is_not_polled() {
 }
 
 #[test]
+fn events_that_are_not_polled_are_limited_in_bytes_at_both_ends() {
+    const EVENTS: usize = 400;
+    let mut own = ClientConfig::default();
+    own.max_events = EVENTS;
+    let (mut rig, _) = scene_with(|config| config.max_events = EVENTS);
+    rig.join_with(schema(), PlayerOptions::default(), own, LinkConfig::default()).unwrap();
+    rig.run(10);
+    let message = [0; EVENTS * MAX_BYTES_PER_EVENT / 4];
+    for _ in 0..8 {
+        rig.server.send(rig.seats[2].player, &message, Delivery::RELIABLE).unwrap();
+        rig.seats[0].client.send(&message, Delivery::RELIABLE).unwrap();
+    }
+    for _ in 0..100 {
+        rig.tick();
+        rig.deliver();
+        rig.transmit();
+        rig.ingest();
+    }
+    assert_eq!(std::iter::from_fn(|| rig.server.poll_event()).count(), 4);
+    assert_eq!(std::iter::from_fn(|| rig.seats[2].client.poll_event()).count(), 4);
+    wait(&mut rig, |rig| {
+        let down = rig.seats[2].events.iter();
+        down.filter(|event| matches!(event, ClientEvent::Message { .. })).count() == 4
+            && count(rig, |event| matches!(event, ServerEvent::Message { .. })) == 4
+    });
+}
+
+#[test]
 fn a_flood_fills_its_own_inbox_and_no_other() {
     let (mut rig, cart) = scene_with(|config| config.inbox_bytes = 4096);
     rig.seats[0].client.send(&[0; 990], Delivery::RELIABLE).unwrap();
