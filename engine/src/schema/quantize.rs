@@ -137,7 +137,13 @@ pub(crate) struct SmallestThree {
     /// Steps on each side of zero, which is exact.
     half: i32,
     per_step: f32,
+    /// With the two largest components within this many steps, a rotation that was read may not
+    /// round to the words that it came from.
+    doubt: f32,
 }
+
+/// By the component that is left out.
+const OTHERS: [[usize; 3]; 4] = [[1, 2, 3], [0, 2, 3], [0, 1, 3], [0, 1, 2]];
 
 impl SmallestThree {
     pub fn new(bits: u8) -> Result<Self, String> {
@@ -145,7 +151,9 @@ impl SmallestThree {
             return Err(format!("a rotation takes 4 to 22 bits for each component, not {bits}"));
         }
         let half = (1 << (bits - 1)) - 1;
-        Ok(Self { bits: bits.into(), half, per_step: half as f32 / FRAC_1_SQRT_2 })
+        // Past 20 bits, normalizing in `f32` can move any component by a step.
+        let doubt = if bits <= 20 { 2.5 } else { f32::INFINITY };
+        Ok(Self { bits: bits.into(), half, per_step: half as f32 / FRAC_1_SQRT_2, doubt })
     }
 
     pub fn word_maxima(self) -> [u32; 3] {
@@ -155,7 +163,6 @@ impl SmallestThree {
 
     #[inline(always)]
     pub fn store(self, rotation: [f32; 4]) -> [u32; 3] {
-        const OTHERS: [[usize; 3]; 4] = [[1, 2, 3], [0, 2, 3], [0, 1, 3], [0, 1, 2]];
         let [x, y, z, w] = (f32x4::from(rotation) * f32x4::from(rotation)).to_array();
         let norm = (x + y) + (z + w);
         if !norm.is_normal() {
@@ -165,13 +172,30 @@ impl SmallestThree {
         let (front, back) = (usize::from(y > x), 2 + usize::from(w > z));
         let (front_size, back_size) = (if y > x { y } else { x }, if w > z { w } else { z });
         let largest = if back_size > front_size { back } else { front };
-        let [a, b, c] = OTHERS[largest].map(|index| rotation[index]);
         let scale = (self.per_step / norm.sqrt()).copysign(rotation[largest]);
+        let (words, steps) = self.leave_out(largest, rotation, scale);
+        if steps.abs().simd_gt(f32x4::splat(rotation[largest] * scale - self.doubt)).any() {
+            return self.find_exact(largest, rotation).unwrap_or(words);
+        }
+        words
+    }
+
+    /// The words, and the steps that were rounded to them.
+    #[inline(always)]
+    fn leave_out(self, left_out: usize, rotation: [f32; 4], scale: f32) -> ([u32; 3], f32x4) {
+        let [a, b, c] = OTHERS[left_out].map(|index| rotation[index]);
         let reach = f32x4::splat(self.half as f32);
         let steps =
             (f32x4::from([a, b, c, 0.0]) * f32x4::splat(scale)).fast_max(-reach).fast_min(reach);
         let [a, b, c, _]: [u32; 4] = cast(round(steps) + i32x4::splat(self.half));
-        [(largest as u32) << self.bits | a, b, c]
+        ([(left_out as u32) << self.bits | a, b, c], steps)
+    }
+
+    /// The words that read as just this rotation, so that writing back what was read changes nothing.
+    #[cold]
+    fn find_exact(self, largest: usize, rotation: [f32; 4]) -> Option<[u32; 3]> {
+        let words = |turn| self.leave_out((largest + turn) % 4, rotation, self.per_step).0;
+        (0..4).map(words).find(|&words| self.load(words) == rotation)
     }
 
     #[inline]

@@ -102,11 +102,7 @@ proptest! {
         let angle = 2.0 * distance(1.0).min(distance(-1.0));
         prop_assert!(angle <= 6.0 / 2f64.powi(bits.into()) + 1e-6, "{angle}");
         prop_assert_eq!(field.pass(raw.map(|c| -c)), stored);
-        let mut sizes = stored.map(f32::abs);
-        sizes.sort_by(f32::total_cmp);
-        if bits <= 20 && sizes[3] - sizes[2] > 4.0 / 2f32.powi(bits.into()) {
-            prop_assert_eq!(field.pass(stored), stored);
-        }
+        prop_assert_eq!(field.pass(stored), stored);
         prop_assert_eq!(field.pass(raw.map(f64::from)), stored.map(f64::from));
     }
 
@@ -143,6 +139,23 @@ fn nan_is_zero_and_infinity_is_clamped_in_both_widths() {
         let field = Field::quantized(min, max, 0.5);
         assert_eq!(inputs.map(|value| f64::from(field.pass(value))), expected);
         assert_eq!(inputs.map(|value| field.pass(f64::from(value))), expected);
+    }
+}
+
+#[test]
+fn a_rotation_whose_largest_components_nearly_tie_survives_being_written_back() {
+    let mut rng = syncgrove::sim::Rng::new(1);
+    for bits in 4..=22 {
+        let field = Field::new(FieldKind::Rotation { bits });
+        for round in 0..300 {
+            let mut raw = [(); 4].map(|()| rng.fraction() as f32 * 2.0 - 1.0);
+            for tied in 0..2 + round % 3 {
+                let own = &mut raw[(round + tied) % 4];
+                *own = own.signum() + *own * 8.0 / 2f32.powi(bits.into());
+            }
+            let stored = field.pass(raw);
+            assert_eq!(field.pass(stored), stored, "{raw:?} in {bits} bits");
+        }
     }
 }
 
