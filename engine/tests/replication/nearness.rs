@@ -145,3 +145,16 @@ fn millimetres_hold_far_from_the_origin_on_either_plane() {
         assert_eq!(probes.map(|probe| rig.has(0, probe)), [false, true, true]);
     }
 }
+
+#[test]
+fn the_hysteresis_of_one_viewpoint_does_not_reach_around_another() {
+    let mut rig = rig(by_distance(), good_link(), 1, 1);
+    let (player, object) = (rig.player(0), park(&mut rig, 10.0, 0.0));
+    let viewpoints = [Viewpoint::new([0.0; 3], 20.0), Viewpoint::new([500.0, 0.0, 0.0], 100.0)];
+    rig.server.set_viewpoints(player, &viewpoints).unwrap();
+    rig.settle();
+    for (x, is_in_scope) in [(21.0, true), (40.0, false)] {
+        rig.server.set(object, Car::MOTION, at(x, 0.0)).unwrap();
+        assert_eq!(rig.server.is_in_scope(player, object), is_in_scope, "at {x}");
+    }
+}

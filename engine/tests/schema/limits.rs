@@ -77,6 +77,21 @@ fn the_bytes_of_units_and_calls_are_limited() {
 }
 
 #[test]
+fn a_node_has_one_long_field_at_most_and_an_element_none() {
+    let text = |max_len| FieldDef::new("g", FieldKind::Text { max_len: max_len as u32 });
+    assert_limit(MAX_SHORT_BYTES as usize, "only one field", |count: usize| {
+        [type_with([node_with(1, [bytes(count), text(count)])])]
+    });
+    assert_limit(MAX_SHORT_BYTES as usize, "an element's text", |count| {
+        [type_with([NodeDef::new(
+            1,
+            "l",
+            Content::List { max_len: 1, element: vec![text(count)] },
+        )])]
+    });
+}
+
+#[test]
 fn nodes_elements_and_arguments_all_count_as_state() {
     let homes: [fn(Vec<FieldDef>) -> TypeDef; 3] = [
         |fields| type_with([node_with(1, fields)]),
