@@ -1,9 +1,11 @@
 //! Tests that write or read packets themselves, with the private wire code.
 
+mod costs;
 #[path = "../../tests/hostile/game.rs"]
 mod game;
 mod golden;
 mod hoarding;
+mod holding;
 mod players;
 mod servers;
 
@@ -11,22 +13,23 @@ use crate::bits::BitWriter;
 use crate::link::Channel;
 use crate::wire::Note;
 
-/// The first bytes of a message that claims to have `total`.
+/// Some bytes of a message that claims to have `total`.
 struct Piece {
     channel: Channel,
     id: u64,
     total: usize,
+    offset: usize,
     bytes: Vec<u8>,
 }
 
 impl Piece {
     fn whole(channel: Channel, id: u64, note: Note, body: &[u8]) -> Self {
         let bytes = [&note.head(), body].concat();
-        Self { channel, id, total: bytes.len(), bytes }
+        Self { channel, id, total: bytes.len(), offset: 0, bytes }
     }
 
     fn claim(channel: Channel, id: u64, total: usize) -> Self {
-        Self { channel, id, total, bytes: vec![0] }
+        Self { channel, id, total, offset: 0, bytes: vec![0] }
     }
 }
 
@@ -36,7 +39,7 @@ fn put_pieces(out: &mut BitWriter, pieces: &[Piece]) {
         out.put(1 | (piece.channel as u64) << 1, 4);
         [piece.id, piece.total as u64].into_iter().for_each(|number| out.put_var(number));
         out.put_bit(false);
-        out.put_var(0);
+        out.put_var(piece.offset as u64);
         out.put_blob(&piece.bytes);
     }
     out.put_bit(false);

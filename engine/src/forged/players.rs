@@ -32,13 +32,17 @@ impl Impostor {
     }
 
     pub fn send(&mut self, pieces: &[Piece]) {
+        self.try_send(pieces).unwrap();
+    }
+
+    pub fn try_send(&mut self, pieces: &[Piece]) -> Result<(), ReceiveError> {
         self.sequence += 1;
         let write = |out: &mut BitWriter| {
             write_upstream_header(out, self.session, None, true);
             out.put_var(self.sequence);
             put_pieces(out, pieces);
         };
-        self.deliver(write).unwrap();
+        self.deliver(write)
     }
 
     fn say(&mut self, note: Note, body: &[u8]) {
@@ -52,7 +56,7 @@ impl Impostor {
     }
 }
 
-fn call(object: ObjectId, call: u16) -> Note {
+pub(super) fn call(object: ObjectId, call: u16) -> Note {
     Note::Call { object, type_index: 0, call, tick: Tick(u64::MAX), follows: Default::default() }
 }
 

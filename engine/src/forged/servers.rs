@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use allocation_counter::measure;
+
 use super::game::schema;
 use super::{Piece, put_pieces};
 use crate::bits::BitWriter;
@@ -15,14 +17,20 @@ use crate::{Client, ClientConfig, DisconnectReason, ObjectId, PlayerId, ReceiveE
 
 const NONCE: u64 = 7;
 const SESSION: u64 = 9;
+const HIGHEST_VIEW: u32 = (1 << 25) - 1;
 
-/// A client, and the count of the packets that were forged for it.
-pub(super) struct Dupe(pub Client, u64);
+/// A client whose packets are forged. They are all of one tick, unless a test moves it on.
+pub(super) struct Dupe {
+    pub client: Client,
+    pub tick: Tick,
+    sequence: u64,
+}
 
 impl Dupe {
-    fn welcomed(description: &[u8]) -> Self {
+    pub fn welcomed(description: &[u8]) -> Self {
         let config = ClientConfig { nonce: NONCE, max_objects: 100, ..ClientConfig::default() };
-        let mut dupe = Self(Client::new(schema(), config).unwrap(), 0);
+        let client = Client::new(schema(), config).unwrap();
+        let mut dupe = Self { client, tick: Tick(1), sequence: 0 };
         let player = PlayerId::new(0, 1);
         let welcome =
             Note::Welcome { player, tick_rate: 30.0, history_ticks: 16, inbox_bytes: 4096 };
@@ -32,13 +40,13 @@ impl Dupe {
 
     pub fn new() -> Self {
         let dupe = Self::welcomed(&schema().layout().description);
-        assert!(dupe.0.is_connected());
+        assert!(dupe.client.is_connected());
         dupe
     }
 
     fn deliver(&mut self, body: impl FnOnce(&mut BitWriter)) -> Result<(), ReceiveError> {
-        self.1 += 1;
-        let counters = Counters { sequence: Sequence(self.1), tick: Tick(self.1), millis: self.1 };
+        self.sequence += 1;
+        let counters = Counters { sequence: Sequence(self.sequence), tick: self.tick, millis: 0 };
         let datagram = BitWriter::build(|out| {
             Header { counters, codebook: 0, opening: Some(SESSION) }.write(
                 out,
@@ -47,7 +55,7 @@ impl Dupe {
             );
             body(out);
         });
-        self.0.receive(Time::ZERO, &datagram)
+        self.client.receive(Time::ZERO, &datagram)
     }
 
     /// `rest` writes the removes and the groups.
@@ -64,25 +72,35 @@ impl Dupe {
         })
     }
 
-    /// Sends one record for the highest lane of the highest view.
+    /// Sends one record, in a new tick, for the highest lane of a view.
     fn record(
         &mut self,
-        basis: Basis,
+        (view, basis): (u32, Basis),
         record: impl FnOnce(&mut BitWriter),
     ) -> Result<(), ReceiveError> {
+        self.tick.0 += 1;
         self.send(&[], |out| {
             out.put_bit(false);
-            GroupCoder::new(1 << 25).put(out, (1 << 25) - 1, basis);
+            GroupCoder::new(HIGHEST_VIEW as usize + 1).put(out, view, basis);
             wire::put_lanes(out, LaneMask::only(63));
             record(out);
         })
     }
 
-    fn create_kite(&mut self, object: ObjectId, origin: Origin) -> Result<(), ReceiveError> {
-        let (schema, standing) = (self.0.schema().clone(), Standing::default());
+    pub fn create_kite(&mut self, object: ObjectId, origin: Origin) -> Result<(), ReceiveError> {
+        self.create_kite_in(HIGHEST_VIEW, object, origin)
+    }
+
+    pub fn create_kite_in(
+        &mut self,
+        view: u32,
+        object: ObjectId,
+        origin: Origin,
+    ) -> Result<(), ReceiveError> {
+        let (schema, standing) = (self.client.schema().clone(), Standing::default());
         let table = schema.layout().object_type(1).tables.start;
         let unit = schema.layout().table(table);
-        self.record(Basis::Create, |out| {
+        self.record((view, Basis::Create), |out| {
             CreateHead { object, table, standing, origin: Some(Cow::Owned(origin)) }
                 .write(out, schema.layout());
             wire::put_created(out, unit, standing, (&unit.defaults, None), |_, _| {});
@@ -90,11 +108,11 @@ impl Dupe {
     }
 
     pub fn has_left(&self) -> bool {
-        matches!(self.0.disconnect_reason(), Some(DisconnectReason::Protocol(_)))
+        matches!(self.client.disconnect_reason(), Some(DisconnectReason::Protocol(_)))
     }
 }
 
-fn object(slot: usize) -> ObjectId {
+pub(super) fn object(slot: usize) -> ObjectId {
     ObjectId::new(slot as u32, 1)
 }
 
@@ -114,19 +132,21 @@ fn a_deep_or_enormous_schema_refuses_the_join() {
     });
     let countless = BitWriter::build(|out| out.put_var(u64::MAX));
     for description in [deep, countless, vec![0xFF; MAX_SCHEMA_BYTES + 1]] {
-        let Dupe(client, _) = Dupe::welcomed(&description);
-        assert!(matches!(
-            client.disconnect_reason(),
-            Some(DisconnectReason::IncompatibleSchema(_))
-        ));
+        let cost = measure(|| {
+            let Dupe { client, .. } = Dupe::welcomed(&description);
+            let reason = client.disconnect_reason();
+            assert!(matches!(reason, Some(DisconnectReason::IncompatibleSchema(_))));
+        });
+        assert!(cost.bytes_total < 16 << 20 && cost.count_total < 1000, "{cost:?}");
     }
 }
 
 #[test]
 fn the_highest_slot_view_and_lane_are_as_good_as_any() {
     let (mut dupe, highest) = (Dupe::new(), ObjectId::new(u32::MAX, u32::MAX));
-    dupe.create_kite(highest, Origin::default()).unwrap();
-    assert_eq!(dupe.0.objects().collect::<Vec<_>>(), [highest]);
+    let cost = measure(|| dupe.create_kite(highest, Origin::default()).unwrap());
+    assert!(cost.bytes_total < 16 << 10, "{cost:?}");
+    assert_eq!(dupe.client.objects().collect::<Vec<_>>(), [highest]);
 }
 
 #[test]
@@ -135,8 +155,8 @@ fn records_that_build_on_nothing_and_unsent_acks_are_refused() {
     let children = (0..=MAX_SUB_OBJECTS).map(object).collect();
     let ack = AckFrame { newest: Sequence(0), held_micros: 0, pages: [1; _], page_count: 1 };
     let results = [
-        dupe.record(Basis::Absolute, |out| out.put(0, 8)),
-        dupe.record(Basis::Delta { age: 33 }, |out| out.put(0, 8)),
+        dupe.record((HIGHEST_VIEW, Basis::Absolute), |out| out.put(0, 8)),
+        dupe.record((HIGHEST_VIEW, Basis::Delta { age: 33 }), |out| out.put(0, 8)),
         dupe.create_kite(object(99), Origin { children, ..Origin::default() }),
         dupe.create_kite(object(99), Origin { archetype: Some(PathId(5)), ..Origin::default() }),
         dupe.send(&[Piece::claim(Channel::LongTransfers, 0, 3 * MAX_LARGE_UNIT_BYTES)], |_| {}),
@@ -147,7 +167,7 @@ fn records_that_build_on_nothing_and_unsent_acks_are_refused() {
         }),
     ];
     assert_eq!(results, [Err(ReceiveError::Malformed); 6]);
-    assert_eq!((dupe.0.stats().refused, dupe.0.objects().count()), (6, 0));
+    assert_eq!((dupe.client.stats().refused, dupe.client.objects().count()), (6, 0));
     dupe.create_kite(object(99), Origin::default()).unwrap();
 }
 
@@ -173,7 +193,7 @@ fn objects_that_are_their_own_ancestors_are_never_shown() {
         };
         dupe.create_kite(object(slot), origin).unwrap();
     }
-    assert_eq!(dupe.0.objects().count(), 0);
+    assert_eq!(dupe.client.objects().count(), 0);
 }
 
 #[test]

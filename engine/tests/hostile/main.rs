@@ -3,6 +3,7 @@
 mod damage;
 mod game;
 mod lingering;
+mod link_limits;
 mod session_limits;
 mod story;
 mod threads;
