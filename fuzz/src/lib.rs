@@ -8,7 +8,11 @@ pub mod story;
 
 use story::{Story, Way};
 
-const FRAMES: usize = 40;
+/// Short and busy, so that a run takes a few milliseconds.
+const FRAMES: usize = 10;
+const EXTRA_ACTS_PER_FRAME: usize = 4;
+/// About as many as go one way in those frames.
+const DATAGRAMS: u8 = 16;
 
 /// Flips, sets, inserts or removes a byte, or cuts the rest off.
 fn edit(bytes: &mut Vec<u8>, [low, high, value]: [u8; 3]) {
@@ -33,14 +37,15 @@ pub fn play(way: Way, input: &[u8]) {
     let Some((&seed, edits)) = input.split_first() else { return };
     let (mut story, mut number) = (Story::new(seed.into()), 0u8);
     for _ in 0..FRAMES {
+        (0..EXTRA_ACTS_PER_FRAME).for_each(|_| story.act());
         story.step(|own, datagram| {
             if own == way {
                 for &[_, own @ ..] in
-                    edits.as_chunks::<4>().0.iter().filter(|own| own[0] % 64 == number)
+                    edits.as_chunks::<4>().0.iter().filter(|own| own[0] % DATAGRAMS == number)
                 {
                     edit(datagram, own);
                 }
-                number = (number + 1) % 64;
+                number = (number + 1) % DATAGRAMS;
             }
         });
     }

@@ -1,10 +1,6 @@
 //! Whatever a reader accepts is the same after it is written and read again.
 #![no_main]
 
-use std::sync::LazyLock;
+use syncgrove_fuzz::game::schema;
 
-use syncgrove::Schema;
-
-static SCHEMA: LazyLock<Schema> = LazyLock::new(syncgrove_fuzz::game::schema);
-
-libfuzzer_sys::fuzz_target!(|input: &[u8]| syncgrove::fuzzing::check_codecs(&SCHEMA, input));
+libfuzzer_sys::fuzz_target!(|input: &[u8]| syncgrove::fuzzing::check_codecs(&schema(), input));

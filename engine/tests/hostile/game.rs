@@ -2,6 +2,7 @@
 //! play it too.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use syncgrove::sim::{LinkConfig, Rig};
 use syncgrove::{ClientEvent, Config, ObjectId, Schema, SyncData, SyncTree, Threads};
@@ -69,7 +70,10 @@ pub struct Kite {
 }
 
 pub fn schema() -> Schema {
-    Schema::builder().register::<Cart>(1).register::<Kite>(2).build().unwrap()
+    static SCHEMA: LazyLock<Schema> = LazyLock::new(|| {
+        Schema::builder().register::<Cart>(1).register::<Kite>(2).build().unwrap()
+    });
+    SCHEMA.clone()
 }
 
 #[allow(clippy::field_reassign_with_default, reason = "outside the crate there is no other way")]

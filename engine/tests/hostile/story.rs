@@ -24,7 +24,7 @@ pub struct Story {
 impl Story {
     pub fn new(seed: u64) -> Self {
         let mut config = config();
-        config.checksums_per_tick = 1;
+        (config.checksums_per_tick, config.inbox_bytes) = (1, 8 << 10);
         let (mut rig, cart) = scene(config);
         rig.server.define_archetype("carts/hay", Cart { model: 3, ..Cart::default() }).unwrap();
         let (writer, near) =
@@ -62,7 +62,7 @@ impl Story {
     }
 
     /// The game may refuse an action, as the first player can be gone or can hold the authority.
-    fn act(&mut self) {
+    pub fn act(&mut self) {
         let (place, number) = (self.rng.below(5) as usize, self.rng.below(1000) as u32);
         let (cart, motion) = (self.carts[place], self.motion());
         let Rig { server, seats, .. } = &mut self.rig;
@@ -119,7 +119,8 @@ impl Story {
             let _ = seat.client.receive(now, &datagram);
         }
         rig.deliver();
-        rig.seats.iter_mut().for_each(|seat| read_all(&mut seat.client, now));
+        rig.seats.iter_mut().for_each(|seat| take_events(&mut seat.client));
+        read_all(&mut rig.seats[0].client, now);
         rig.transmit();
         let seat = &mut rig.seats[0];
         while let Some(mut datagram) = seat.up.receive(now).map(|(_, bytes)| bytes.to_vec()) {
@@ -139,6 +140,7 @@ impl Story {
             .for_each(|path| rig.seats[1].client.resource_ready(path));
         let public = |cart: Cart| Cart { body: Body { plan: 0, secret: 0, ..cart.body }, ..cart };
         rig.run(2);
+        read_all(&mut rig.seats[1].client, rig.now);
         wait(rig, |rig| {
             let (server, seat) = (&rig.server, &rig.seats[1]);
             let scope =
@@ -152,8 +154,7 @@ impl Story {
     }
 }
 
-/// Reads as a game would, since a bad value may only do harm when it is used.
-fn read_all(client: &mut Client, now: Time) {
+fn take_events(client: &mut Client) {
     while let Some(event) = client.poll_event() {
         match event {
             ClientEvent::ResourceNeeded { path } => client.resource_ready(&path),
@@ -163,6 +164,10 @@ fn read_all(client: &mut Client, now: Time) {
             _ => {}
         }
     }
+}
+
+/// Reads as a game would, since a bad value may only do harm when it is used.
+fn read_all(client: &mut Client, now: Time) {
     for object in client.objects().collect::<Vec<_>>() {
         let _ = (client.read::<Cart>(object), client.read::<Kite>(object), client.name(object));
         let _ =
