@@ -1,10 +1,12 @@
 //! Whole-system simulation: one seed picks a schema, settings, a game and faults, and the contract
 //! is checked at every step.
 
+mod day;
 mod dice;
 mod game;
 mod messages;
 mod player_ops;
+mod repair;
 mod schemas;
 mod scope_ops;
 mod server_ops;
@@ -12,9 +14,11 @@ mod settings;
 mod situations;
 mod starvation;
 mod story;
+mod wagon;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+pub use day::{Heaps, heaps_after};
 use game::Game;
 pub use situations::Situations;
 use syncgrove::Threads;

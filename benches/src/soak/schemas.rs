@@ -6,6 +6,7 @@ use syncgrove::{
 };
 
 use super::dice::Dice;
+use super::wagon::{WAGON, Wagon};
 
 pub const IMPORTANCES: [Importance; 5] = {
     use Importance::*;
@@ -141,7 +142,9 @@ pub fn random(dice: &mut Dice) -> Schema {
             }
         }
     });
-    build(types).expect("each type builds")
+    let builder = types.fold(Schema::builder(), |builder, def| builder.define(def));
+    let builder = if dice.one_in(4) { builder.register::<Wagon>(WAGON.0) } else { builder };
+    builder.build().expect("each type builds")
 }
 
 /// Another version of the schema, which lacks some types and nodes and has them in another order.

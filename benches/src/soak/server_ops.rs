@@ -5,9 +5,10 @@ use syncgrove::{
     Call, Collection, Content, Node, NodeDef, ObjectId, Recipients, SpawnOptions, Succession,
 };
 
-use super::game::{Game, LEVELS, Outcome, RESOURCES};
+use super::game::{Game, LEVELS, Outcome, REACH, RESOURCES};
 use super::schemas::{fields_of, leaves};
 use super::settings::RELEVANCES;
+use super::wagon::{Motion, WAGON, Wagon};
 
 const NAMES: [&str; 3] = ["door", "lamp", "gate"];
 
@@ -25,6 +26,9 @@ impl Game<'_> {
         options.level = self.dice.one_in(8).then(|| self.dice.of(&LEVELS));
         options.name = options.level.and(self.dice.pick(&NAMES));
         options.resources = &RESOURCES[self.dice.of(&[3, 3, 3, 3, 3, 3, 2, 0])..];
+        if def.id == WAGON && !self.dice.one_in(4) {
+            return self.spawn_wagon(options);
+        }
         let result = self.rig.server.begin_spawn(def.id, options);
         self.judge(format_args!("begin_spawn {} {options:?}", def.name), &result)?;
         let Ok(object) = result else { return Ok(()) };
@@ -37,6 +41,33 @@ impl Game<'_> {
         }
         self.unfinished.push(object);
         if self.dice.one_in(6) { Ok(()) } else { self.finish_spawn() }
+    }
+
+    fn wagon(&mut self) -> Wagon {
+        let motion = Motion::near([0.0; 3], REACH, &mut self.dice);
+        Wagon::random(motion, &mut self.dice, &self.objects)
+    }
+
+    fn spawn_wagon(&mut self, options: SpawnOptions) -> Outcome {
+        let wagon = self.wagon();
+        let result = self.rig.server.spawn_with(wagon.clone(), options);
+        self.judge(format_args!("spawn {wagon:?} {options:?}"), &result)?;
+        let Ok(object) = result else { return Ok(()) };
+        self.checker.spawned(object, &wagon, options);
+        self.add_thing(object, WAGON);
+        self.situations.count("derived type spawned", true);
+        Ok(())
+    }
+
+    fn define_wagon(&mut self) -> Outcome {
+        let (path, wagon) = (format!("kinds/w{}", self.dice.below(2)), self.wagon());
+        let result = self.rig.server.define_archetype(&path, wagon.clone());
+        if self.judge(format_args!("define_archetype {path} {wagon:?}"), &result)? {
+            self.checker.defined_archetype(&path, &wagon);
+            self.archetypes.push((WAGON, path));
+            self.situations.count("derived archetype defined", true);
+        }
+        Ok(())
     }
 
     pub fn finish_spawn(&mut self) -> Outcome {
@@ -68,9 +99,10 @@ impl Game<'_> {
 
     pub fn edit_paths(&mut self) -> Outcome {
         let level = self.dice.of(&LEVELS);
-        match self.dice.below(4) {
+        match self.dice.below(5) {
             0 => self.rig.server.forget_level(level),
             1 => _ = self.rig.server.destroy_placed(level, self.dice.of(&NAMES)),
+            2 => self.define_wagon()?,
             _ => {
                 let Some(object) = self.object() else { return Ok(()) };
                 let path = format!("kinds/k{}", self.dice.below(4));

@@ -74,6 +74,7 @@ impl<'a> Game<'a> {
             self.starve()?;
             self.heal()?;
         }
+        self.damage_a_replica()?;
         Ok(self.digest.finish())
     }
 

@@ -13,10 +13,15 @@ fn the_first_seeds_keep_the_contract_and_reach_the_rare_situations() {
         "authority released",
         "authority timed out",
         "call outlived its object",
+        "damaged replica repaired",
         "degraded object completed",
+        "derived archetype defined",
+        "derived type spawned",
         "orderly hand-over between players",
         "placed object matched",
         "queue full",
+        "reference broken",
+        "reference resolved",
         "run on threads",
         "spawn waited for resources",
         "stale id refused",
@@ -35,4 +40,19 @@ fn a_seed_replays_exactly() {
         trace
     });
     assert!(first.len() > 100 && first == second);
+}
+
+/// Through the binary, as only it counts the heap.
+#[test]
+fn a_long_game_keeps_its_heap_at_both_ends() {
+    let mut tool = std::process::Command::new(env!("CARGO_BIN_EXE_syncgrove-bench"));
+    let output = tool.args(["soak", "--hours", "0.1", "--json"]).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    let figures: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
+    for end in ["server_bytes", "client_bytes"] {
+        assert!(figures[end][0].as_u64() > Some(50_000), "{figures}");
+    }
+    for situation in ["player's call run", "element changed", "orderly hand-over between players"] {
+        assert!(figures["reached"][situation].as_u64() > Some(0), "never reached: {situation}");
+    }
 }

@@ -1,6 +1,7 @@
 //! Holds a [`Rig`] to the contract, against a record of its own.
 
 mod calls;
+mod events;
 mod record;
 mod replica;
 mod scope;
@@ -165,6 +166,14 @@ impl Checker {
             tree.write_nodes(&mut Nodes(own, object)).ok()?;
             own.record.apply(Action::FinishSpawn(object))
         });
+    }
+
+    /// Records `Server::define_archetype`.
+    pub fn defined_archetype<T: SyncTree>(&mut self, path: &str, template: &T) {
+        let draft = ObjectId::new(u32::MAX, 1);
+        self.spawned(draft, template, SpawnOptions::default());
+        self.note(Action::DefineArchetype(path, draft));
+        self.record.objects.remove(&draft);
     }
 
     /// Records a write of the server's: `set`, `teleport`, `correct`, or one through a `Writer`.

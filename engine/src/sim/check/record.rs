@@ -26,6 +26,10 @@ impl<T: Clone> Timeline<T> {
         &self.0[self.0.len() - 1].1
     }
 
+    pub fn values(&self) -> impl Iterator<Item = &T> {
+        self.0.iter().map(|(_, value)| value)
+    }
+
     pub fn last_change(&self) -> Tick {
         self.0[self.0.len() - 1].0
     }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::calls::Calls;
+use super::events::{Told, targets};
 use super::record::{Fields, Record, State};
 use super::scope::Scope;
 use super::writers::Writers;
@@ -46,6 +47,7 @@ struct News {
     despawned: BTreeSet<ObjectId>,
     cancelled: BTreeSet<ObjectId>,
     changed: BTreeSet<(ObjectId, NodeId)>,
+    told: Told,
 }
 
 /// The client's policy for the object's type. `None` if its schema lacks the type.
@@ -111,7 +113,22 @@ impl Watch {
         while let Some(event) = seat.client.poll_event() {
             seat.events.push(event.clone());
             self.take(&event, &seat.client, record, &mut news)?;
+            // What a writer is shown in between is its own, and raises no events.
+            let seen = |object, node| {
+                let is_known = !news.spawned.contains(&object) && !writers.has_had(player, object);
+                Some(&self.seen.get(&object)?.nodes.get(&node).filter(|_| is_known)?.1)
+            };
             match event {
+                ClientEvent::Changed(change)
+                    if let Some(seen) = seen(change.object, change.node) =>
+                {
+                    news.told.change(record, (player, &seat.client), &change, seen)?
+                }
+                ClientEvent::Element(change)
+                    if let Some(seen) = seen(change.object, change.node) =>
+                {
+                    news.told.edit(record, (player, &seat.client), &change, seen)?
+                }
                 ClientEvent::Call(call) => calls.run(record, self, &seat.client, &call)?,
                 ClientEvent::AuthorityGained { object } => {
                     writers.inform(record, player, object, true)
@@ -146,6 +163,7 @@ impl Watch {
                 SpawnOrder,
                 "{player} has {object} without its parent {parent:?}"
             );
+            self.check_references(object, &news, writers)?;
             let is_held = calls.has_held(player, record.top(object));
             self.check_state(record, &seat.client, (object, is_held), &news, writers)?;
             writers.check_view(record, &seat.client, player, object)?;
@@ -193,6 +211,20 @@ impl Watch {
             | ClientEvent::Element(crate::ElementChange { object, node, .. }) => {
                 news.changed.insert((object, node));
                 object
+            }
+            ClientEvent::ReferenceResolved { holder, node, target }
+            | ClientEvent::ReferenceBroken { holder, node, target } => {
+                let mut nodes = record.nodes(holder).filter(|(own, _)| own.id == node);
+                let names = |state| targets(state).contains(&target);
+                require!(
+                    self.shown.contains(&target)
+                        && nodes.any(|(_, timeline)| timeline.values().any(names)),
+                    SpawnOrder,
+                    "{player} got {event:?}, but lacks the target, or the node never named it"
+                );
+                let is_resolved = matches!(event, ClientEvent::ReferenceResolved { .. });
+                news.told.references.insert((holder, node, target, is_resolved));
+                holder
             }
             ClientEvent::Call(ref call) => call.object,
             ClientEvent::OwnershipChanged { object, .. }
@@ -273,6 +305,36 @@ impl Watch {
             seen.removed = exit.unwrap_or_default();
         }
         calls.check_despawn(record, self, id, last)
+    }
+
+    /// A node that stayed as it was has an event for each target that came or went, and no other.
+    fn check_references(
+        &self,
+        holder: ObjectId,
+        news: &News,
+        writers: &Writers,
+    ) -> Result<(), Violation> {
+        let is_quiet = news.spawned.is_empty() && news.despawned.is_empty();
+        if is_quiet || news.spawned.contains(&holder) || writers.has_had(self.player, holder) {
+            return Ok(());
+        }
+        let nodes = self.seen.get(&holder).into_iter().flat_map(|seen| &seen.nodes);
+        for (&node, (_, state)) in nodes.filter(|own| !news.changed.contains(&(holder, *own.0))) {
+            let mut expected = BTreeSet::new();
+            for target in state.iter().flat_map(targets) {
+                expected.extend(news.spawned.get(&target).map(|_| (holder, node, target, true)));
+                expected.extend(news.despawned.get(&target).map(|_| (holder, node, target, false)));
+            }
+            let told = news.told.references.iter().filter(|own| (own.0, own.1) == (holder, node));
+            let told: BTreeSet<_> = told.copied().collect();
+            require!(
+                told == expected,
+                SpawnOrder,
+                "{} was told of the references {told:?}, and not {expected:?}",
+                self.player
+            );
+        }
+        Ok(())
     }
 
     /// `is_held` says that calls may have kept the object beyond its despawn.
