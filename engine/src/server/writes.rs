@@ -59,6 +59,7 @@ impl Server {
     /// order of the items. This is the fast way to write many objects.
     ///
     /// If `write` fails for some items, the others still take effect and the first error is returned.
+    /// If it panics, none does.
     pub fn write_each<I: Sync>(
         &mut self,
         items: &[I],

@@ -72,6 +72,9 @@ pub struct Writer<'a> {
 
 impl<'a> Writer<'a> {
     pub(crate) fn new(store: &'a Store, staging: &'a mut Staging) -> Self {
+        // After a panic of the game's they hold writes, to rows that may have other objects by now.
+        staging.0.shards.iter_mut().for_each(Vec::clear);
+        staging.0.longs.clear();
         Self { store, buffers: &mut staging.0 }
     }
 

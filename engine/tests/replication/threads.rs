@@ -67,6 +67,24 @@ fn write_each_applies_in_order_and_reports_the_first_error() {
 }
 
 #[test]
+fn writes_from_before_a_panic_never_reach_a_later_object() {
+    let mut server = syncgrove::Server::new(schema(), Config::default()).unwrap();
+    let first = server.spawn(car(1)).unwrap();
+    let write_and_panic = || {
+        server.write_each(&[first], |writer, &object| {
+            writer.set(object, Car::HEALTH, 7)?;
+            panic!("a bug in the game")
+        })
+    };
+    assert!(std::panic::catch_unwind(std::panic::AssertUnwindSafe(write_and_panic)).is_err());
+    server.despawn(first).unwrap();
+    server.tick(syncgrove::Time::ZERO, &mut Default::default());
+    let second = server.spawn(car(2)).unwrap();
+    server.write_each(&[second], |writer, &id| writer.set(id, Car::IS_BURNING, true)).unwrap();
+    assert_eq!(server.read(second), Some(Car { is_burning: true, ..car(2) }));
+}
+
+#[test]
 fn the_hosts_own_threads_write_at_once() {
     let mut rig = rig(Config::default(), bad_link(), 1, 1);
     let blank = || Sign { text: String::new(), count: 0 };
