@@ -1,5 +1,6 @@
 //! What the manual says about the project itself.
 
+mod imports;
 mod pages;
 
 use std::fs;
