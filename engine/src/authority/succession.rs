@@ -53,14 +53,9 @@ impl<S: Seats> Step<'_, S> {
         let (world, position) =
             (&*self.world, self.world.position(self.world.lineage(object.slot()).last()?));
         let distance = |player: PlayerId| {
-            let places = world.viewers[player.slot() as usize]
-                .viewpoints
-                .iter()
-                .map(|viewpoint| world.grid.plane.project(viewpoint.position));
-            places
-                .filter_map(|[x, y]| {
-                    position.map(|[px, py]| ((x - px).powi(2) + (y - py).powi(2)).sqrt())
-                })
+            let viewpoints = world.viewers[player.slot() as usize].viewpoints.iter();
+            viewpoints
+                .filter_map(|viewpoint| Some(world.grid.distance(viewpoint, position?)))
                 .fold(f64::INFINITY, f64::min)
         };
         let to_beat = holder

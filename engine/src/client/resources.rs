@@ -1,7 +1,7 @@
 //! What the game has loaded, and its own copies of placed objects.
 
 use super::Client;
-use crate::ids::ObjectId;
+use crate::ids::{ObjectId, is_in_level};
 
 impl Client {
     /// Says that a resource is loaded. It may be said before any object needs it.
@@ -62,8 +62,7 @@ impl Client {
             .joined
             .as_mut()
             .map_or(&mut self.early_placed, |joined| &mut joined.replica.paths.placed);
-        placed
-            .retain(|path, _| !path.strip_prefix(level).is_some_and(|rest| rest.starts_with('/')));
+        placed.retain(|path, _| !is_in_level(path, level));
         self.resource_unloaded(level);
     }
 }

@@ -6,6 +6,11 @@ use super::ObjectId;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct PathId(pub u32);
 
+/// Whether a path is below a level, and not the level itself or one whose name starts alike.
+pub(crate) fn is_in_level(path: &str, level: &str) -> bool {
+    path.strip_prefix(level).is_some_and(|rest| rest.starts_with('/'))
+}
+
 /// All that a create says about an object besides its state.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Origin {

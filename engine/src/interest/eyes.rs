@@ -91,6 +91,13 @@ impl Grid {
             .sum()
     }
 
+    /// From a viewpoint to a point on the plane.
+    #[inline]
+    pub(crate) fn distance(&self, viewpoint: &Viewpoint, [x, y]: [f64; 2]) -> f64 {
+        let [eye_x, eye_y] = self.plane.project(viewpoint.position);
+        ((x - eye_x).powi(2) + (y - eye_y).powi(2)).sqrt()
+    }
+
     /// The share of the hysteresis that absorbs stale positions, on each side.
     fn margin(&self, radius: f64) -> f64 {
         radius * self.hysteresis * 0.25

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use crate::error::Error;
-use crate::ids::PathId;
+use crate::ids::{PathId, is_in_level};
 use crate::limits::{MAX_PATH_BYTES, MAX_PATHS};
 use crate::store::Cell;
 
@@ -90,9 +90,7 @@ impl Paths {
 
     /// Forgets which objects of a level were destroyed.
     pub fn restore_level(&mut self, level: &str) {
-        let is_inside = |path: &PathId| {
-            self.get(*path).text.strip_prefix(level).is_some_and(|rest| rest.starts_with('/'))
-        };
+        let is_inside = |path: &PathId| is_in_level(&self.get(*path).text, level);
         let restored: Vec<_> = self.destroyed.values().copied().filter(is_inside).collect();
         restored.into_iter().for_each(|path| self.set_destroyed(path, false));
     }

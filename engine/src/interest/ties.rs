@@ -181,11 +181,10 @@ impl World {
                 Some(Exclusion::OtherWorld)
             }
             _ => {
-                let [x, y] = position?;
+                let position = position?;
                 let mut nearest = None;
                 for viewpoint in &viewer.viewpoints {
-                    let [eye_x, eye_y] = self.grid.plane.project(viewpoint.position);
-                    let distance = ((x - eye_x).powi(2) + (y - eye_y).powi(2)).sqrt();
+                    let distance = self.grid.distance(viewpoint, position);
                     if distance <= viewpoint.radius {
                         return None;
                     }

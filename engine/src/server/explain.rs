@@ -44,11 +44,10 @@ impl Server {
             // Within the hysteresis, what it was is what it is.
             Some(Exclusion::OutOfRange { .. }) => {
                 let top = self.world.lineage(object.slot()).last().unwrap_or(object.slot());
-                let (grid, [x, y]) =
+                let (grid, position) =
                     (self.config.grid, self.world.position(top).unwrap_or_default());
                 viewer.viewpoints.iter().any(|viewpoint| {
-                    let [eye_x, eye_y] = grid.plane.project(viewpoint.position);
-                    (x - eye_x).hypot(y - eye_y) <= viewpoint.radius * (1.0 + grid.hysteresis)
+                    grid.distance(viewpoint, position) <= viewpoint.radius * (1.0 + grid.hysteresis)
                 }) && session.presence.locate(&self.world, self.world.store.id_at(top)).is_some()
             }
             Some(_) => false,

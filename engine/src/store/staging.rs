@@ -70,6 +70,12 @@ pub struct Writer<'a> {
     buffers: &'a mut Buffers,
 }
 
+impl std::fmt::Debug for Writer<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Writer").finish_non_exhaustive()
+    }
+}
+
 impl<'a> Writer<'a> {
     pub(crate) fn new(store: &'a Store, staging: &'a mut Staging) -> Self {
         // After a panic of the game's they hold writes, to rows that may have other objects by now.
