@@ -4,13 +4,18 @@ use std::iter::Sum;
 use std::ops::{Add, Mul, Range};
 
 use crate::error::Error;
+use crate::sync::{AtomicBool, Ordering};
 
-/// Below this, waking other threads costs more than it saves.
-const MIN_PARALLEL: Cost = Cost(350_000);
-/// More batches than threads lets a thread that was slowed down hand some over.
-const BATCHES_PER_THREAD: usize = 4;
+/// Below this, waking another thread costs more than it saves.
+const MIN_PARALLEL: Cost = Cost(100_000);
+/// The same for a caller outside the pool, which must wake two threads and be woken itself.
+const MIN_HANDED_OVER: Cost = Cost(700_000);
+/// More batches than threads lets a thread that started late, or was slowed down, take fewer.
+const BATCHES_PER_THREAD: usize = 8;
+/// How often in a row a helper finds nothing to do before it goes to sleep.
+const PATIENCE: u32 = 512;
 
-/// An estimate of work, in about the nanoseconds of one core. It is computed and never timed.
+/// An estimate of work, in about the nanoseconds of one core with cold caches. It is computed and never timed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Cost(pub u64);
 
@@ -40,8 +45,9 @@ impl Sum for Cost {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Threads {
-    /// On the rayon pool that the caller is in, as with `pool.install(|| server.tick(..))`, or else
-    /// on rayon's global pool.
+    /// On the rayon pool that the caller is in, or else on rayon's global pool. Running the whole
+    /// game loop inside `pool.install` is the fastest choice: the caller then works too, and no
+    /// call allocates to enter the pool.
     #[default]
     Ambient,
     /// On the calling thread.
@@ -74,16 +80,41 @@ impl Workers {
 
     /// Runs `work` inside the pool if it is worth it, and tells it into how many batches to split.
     pub fn enter<R: Send>(&self, cost: Cost, work: impl FnOnce(usize) -> R + Send) -> R {
-        let batches = || match rayon::current_num_threads() {
-            1 => 1,
-            threads => threads * BATCHES_PER_THREAD,
-        };
+        let is_inside = || rayon::current_thread_index().is_some();
         match self {
-            Self::Ambient if cost >= MIN_PARALLEL => rayon::join(|| work(batches()), || ()).0,
-            Self::Own(pool) if cost >= MIN_PARALLEL => pool.install(|| work(batches())),
+            Self::Ambient if cost >= MIN_PARALLEL && is_inside() => share(work),
+            Self::Ambient if cost >= MIN_HANDED_OVER => rayon::join(|| share(work), || ()).0,
+            Self::Own(pool) if cost >= MIN_HANDED_OVER => pool.install(|| share(work)),
             _ => work(1),
         }
     }
+}
+
+/// Runs `work` on this thread of a pool, and keeps one more awake through its serial stretches,
+/// which are shorter than it takes to wake one.
+fn share<R: Send>(work: impl FnOnce(usize) -> R + Send) -> R {
+    let threads = rayon::current_num_threads();
+    if threads == 1 {
+        return work(1);
+    }
+    let is_done = AtomicBool::new(false);
+    let lead = || {
+        let result = work(threads * BATCHES_PER_THREAD);
+        is_done.store(true, Ordering::Relaxed);
+        result
+    };
+    let help = || {
+        let mut idle = 0;
+        while idle < PATIENCE && !is_done.load(Ordering::Relaxed) {
+            if rayon::yield_now() == Some(rayon::Yield::Executed) {
+                idle = 0;
+            } else {
+                idle += 1;
+                std::thread::yield_now();
+            }
+        }
+    };
+    rayon::join(lead, help).0
 }
 
 /// Consecutive ranges of items.
@@ -113,6 +144,10 @@ impl Batches {
         self.bounds.push(items);
     }
 
+    pub fn count(&self) -> usize {
+        self.bounds.len() - 1
+    }
+
     /// Cuts items of equal cost into `count` batches.
     pub fn plan_evenly(&mut self, count: usize, items: usize) {
         self.bounds.clear();
@@ -129,18 +164,21 @@ impl Batches {
         fork(&self.bounds, items, contexts, &work);
     }
 
-    /// Calls `work` for each item, and just before that `prepare` for the one after it.
-    pub fn for_each<T: Send>(
+    /// Calls `work` for each item with its batch's context. Before that it calls `far` for the item
+    /// two further on, and `near` for the next one.
+    pub fn for_each<T: Send, C: Send>(
         &self,
-        items: &mut [T],
-        prepare: impl Fn(&T) + Sync,
-        work: impl Fn(&mut T) + Sync,
+        (items, contexts): (&mut [T], &mut [C]),
+        (far, near): (impl Fn(&T) + Sync, impl Fn(&T) + Sync),
+        work: impl Fn(&mut T, &mut C) + Sync,
     ) {
-        // A vector of units takes no memory.
-        self.run(items, &mut vec![(); self.bounds.len()], |_, mut items, ()| {
+        self.run(items, contexts, |_, mut items, context| {
+            items.iter().take(2).for_each(&far);
+            items.first().into_iter().for_each(&near);
             while let Some(item) = items.split_off_first_mut() {
-                items.first().into_iter().for_each(&prepare);
-                work(item);
+                items.get(1).into_iter().for_each(&far);
+                items.first().into_iter().for_each(&near);
+                work(item, context);
             }
         });
     }
@@ -181,7 +219,10 @@ mod tests {
         for (count, items) in [(1, 5), (8, 0), (8, 3), (5, 100)] {
             let (mut batches, mut visits) = (Batches::default(), vec![0; items]);
             batches.plan(count, (0..items).map(|index| Cost(index as u64 % 7)));
-            batches.for_each(&mut visits, |_| (), |visits| *visits += 1);
+            let prefetches = (|_: &_| (), |_: &_| ());
+            batches.for_each((&mut visits, &mut vec![(); count]), prefetches, |visits, ()| {
+                *visits += 1
+            });
             assert_eq!(visits, vec![1; items]);
         }
     }

@@ -52,17 +52,19 @@ const TABLE_ROW: usize = 2 * TABLED_REACH as usize;
 const TABLE_ROWS: usize = 8;
 /// No code is as long as this.
 const NOT_TABLED: u32 = 63;
-
-/// Each code above its length, which takes the low byte. The ends of a row stand for all beyond.
+/// Has room for the sum of several lengths.
+const LENGTH_FIELD_BITS: u32 = 9;
+/// Each code above its length. The ends of a row stand for all beyond.
 static DIFFERENCES: [u32; TABLE_ROWS * TABLE_ROW] = {
     let mut table = [NOT_TABLED; _];
+
     let mut at = 0;
     while at < (TABLE_ROWS - 1) * TABLE_ROW {
         let (shift, index) = ((at / TABLE_ROW) as u32, at % TABLE_ROW);
         let (code, length) =
             golomb_code(zigzag((index as u32).wrapping_sub(TABLED_REACH as u32)), shift);
         if index > 0 && index < TABLE_ROW - 1 {
-            table[at] = (code as u32) << 8 | length;
+            table[at] = (code as u32) << LENGTH_FIELD_BITS | length;
         }
         at += 1;
     }
@@ -74,11 +76,18 @@ pub(crate) fn table_middle(shift: u8) -> i16 {
     (usize::from(shift).min(TABLE_ROWS - 1) * TABLE_ROW) as i16 + TABLED_REACH
 }
 
-/// The code at a place in the table, and its length, which is too long for any word if it has none.
+/// The codes at these places of the table, one after the other, and their length. That is too long
+/// for one write if a place has no code.
 #[inline(always)]
-pub(crate) fn tabled_code(place: i16) -> (u64, u32) {
-    let entry = DIFFERENCES[place as usize % DIFFERENCES.len()];
-    ((entry >> 8).into(), entry & 0xFF)
+pub(crate) fn tabled_codes(places: &[i16]) -> (u64, u32) {
+    debug_assert!(places.len() as u32 * NOT_TABLED < 1 << LENGTH_FIELD_BITS);
+    let (mut bits, mut lengths) = (0u64, 0u32);
+    for &place in places.iter().rev() {
+        let entry = DIFFERENCES[place as u16 as usize % DIFFERENCES.len()];
+        bits = bits.wrapping_shl(entry) | u64::from(entry >> LENGTH_FIELD_BITS);
+        lengths = lengths.wrapping_add(entry);
+    }
+    (bits, lengths % (1 << LENGTH_FIELD_BITS))
 }
 
 /// The code of a wrapping difference and its length in bits.
@@ -94,7 +103,7 @@ pub(crate) const fn zigzag(difference: u32) -> u32 {
 }
 
 #[inline(always)]
-pub(crate) fn unzigzag(code: u32) -> u32 {
+pub(crate) const fn unzigzag(code: u32) -> u32 {
     code >> 1 ^ (code & 1).wrapping_neg()
 }
 
@@ -136,6 +145,27 @@ fn decode(window: u64, shift: u32) -> (u32, u32) {
     (value, zeros + 1 + extra + shift)
 }
 
+const SHORT_CODE_BITS: u32 = 10;
+const SHORT_LENGTH_BITS: u32 = 4;
+
+/// By shift and by the next bits: the difference whose code they start with, above the code's length.
+/// Zero where the code is longer.
+static SHORT_CODES: [[i16; 1 << SHORT_CODE_BITS]; TABLE_ROWS] = {
+    let mut table = [[0; _]; _];
+    let mut at = 0;
+    while at < (TABLE_ROWS as u32 - 1) << SHORT_CODE_BITS {
+        let (shift, value) = (at >> SHORT_CODE_BITS, at % (1 << SHORT_CODE_BITS));
+        let (mut bits, length) = golomb_code(value, shift);
+        while length <= SHORT_CODE_BITS && bits < 1 << SHORT_CODE_BITS {
+            table[shift as usize][bits as usize] =
+                (unzigzag(value) << SHORT_LENGTH_BITS | length) as i16;
+            bits += 1 << length;
+        }
+        at += 1;
+    }
+    table
+};
+
 impl BitReader<'_> {
     #[inline(always)]
     pub fn take_golomb(&mut self, shift: u32) -> u32 {
@@ -148,18 +178,24 @@ impl BitReader<'_> {
     #[inline(always)]
     pub fn add_differences(&mut self, words: &mut [u32], shifts: &[u8]) {
         // One look at the bytes serves several short codes.
-        let (mut window, mut used) = (self.peek(), 0);
-        for (word, &shift) in words.iter_mut().zip(shifts) {
-            let (mut value, mut length) = decode(window, shift.into());
-            if used + length > MAX_STEP_BITS {
-                self.skip(std::mem::take(&mut used));
-                window = self.peek();
-                (value, length) = decode(window, shift.into());
+        const AT_ONCE: usize = (MAX_STEP_BITS / SHORT_CODE_BITS) as usize;
+        for (words, shifts) in words.chunks_mut(AT_ONCE).zip(shifts.chunks(AT_ONCE)) {
+            let mut window = self.peek();
+            for (word, &shift) in words.iter_mut().zip(shifts) {
+                let row = &SHORT_CODES[usize::from(shift).min(TABLE_ROWS - 1)];
+                let entry = row[low_bits(window, SHORT_CODE_BITS) as usize];
+                if entry == 0 {
+                    std::hint::cold_path();
+                    *word = word.wrapping_add(unzigzag(self.take_golomb(shift.into())));
+                    window = self.peek();
+                } else {
+                    let length = entry as u32 % (1 << SHORT_LENGTH_BITS);
+                    *word = word.wrapping_add_signed((entry >> SHORT_LENGTH_BITS).into());
+                    window >>= length;
+                    self.skip(length);
+                }
             }
-            (window, used) = (window >> length, used + length);
-            *word = word.wrapping_add(unzigzag(value));
         }
-        self.skip(used);
     }
 
     #[inline]

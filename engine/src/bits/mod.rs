@@ -5,7 +5,7 @@ mod reader;
 mod writer;
 
 pub(crate) use golomb::{
-    MAX_GOLOMB_BITS, TABLED_REACH, difference_code, golomb_code, table_middle, tabled_code,
+    MAX_GOLOMB_BITS, TABLED_REACH, difference_code, golomb_code, table_middle, tabled_codes,
     unzigzag, zigzag,
 };
 pub(crate) use reader::{BitReader, Malformed};

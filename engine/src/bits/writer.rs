@@ -40,11 +40,23 @@ impl BitWriter {
         self.buffer
     }
 
+    /// Makes room for [`Self::padded`].
+    pub fn pad(&mut self) {
+        self.reach(self.byte_len() + COPY_SLACK_BYTES);
+    }
+
     /// The bytes, and enough after them to be the source of a [`Self::copy`].
-    pub fn padded(&mut self) -> &[u8] {
-        let length = self.byte_len() + COPY_SLACK_BYTES;
-        self.reach(length);
-        &self.buffer[..length]
+    #[inline]
+    pub fn padded(&self) -> &[u8] {
+        &self.buffer[..self.byte_len() + COPY_SLACK_BYTES]
+    }
+
+    /// Makes room for `bytes` in all, in one step.
+    #[inline]
+    pub fn expect(&mut self, bytes: usize) {
+        if self.buffer.len() < bytes {
+            self.set_capacity(bytes + bytes / 8);
+        }
     }
 
     /// Forgets everything after the first `bits` bits.
@@ -63,7 +75,9 @@ impl BitWriter {
 
     /// Grows or shrinks the buffer, but never below what is written.
     pub fn set_capacity(&mut self, bytes: usize) {
-        self.buffer.resize(bytes.max(self.byte_len()), 0);
+        let bytes = bytes.max(self.byte_len());
+        self.buffer.reserve_exact(bytes.saturating_sub(self.buffer.len()));
+        self.buffer.resize(bytes, 0);
         self.buffer.shrink_to_fit();
     }
 
@@ -81,14 +95,23 @@ impl BitWriter {
         self.buffer.resize(length, 0);
     }
 
+    #[cold]
+    #[inline(never)]
+    fn grow_and_store(&mut self, at: usize, word: u64) {
+        self.grow(at + 8);
+        self.buffer[at..at + 8].copy_from_slice(&word.to_le_bytes());
+    }
+
     /// `value` has no bit set at or above `count`, which is at most [`MAX_STEP_BITS`].
     #[inline(always)]
     pub fn put(&mut self, value: u64, count: u32) {
         debug_assert!(count <= MAX_STEP_BITS && value >> count == 0);
         let (at, used) = (self.position / 8, self.position as u32 % 8);
         let word = self.pending | value << used;
-        self.reach(at + 8);
-        self.buffer[at..at + 8].copy_from_slice(&word.to_le_bytes());
+        match self.buffer.get_mut(at..at + 8) {
+            Some(bytes) => bytes.copy_from_slice(&word.to_le_bytes()),
+            None => self.grow_and_store(at, word),
+        }
         self.pending = word >> ((used + count) & !7);
         self.position += count as usize;
     }

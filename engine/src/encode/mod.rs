@@ -1,28 +1,26 @@
-//! Encodes what the players want, each (unit, baseline, audience) once.
+//! Encodes what the players want: once for all of them where they want the same.
 
-mod feed;
+mod create;
+mod draft;
+mod form;
 mod large;
 mod runs;
 mod tuner;
-
-use std::borrow::Cow;
 
 use bumpalo::Bump;
 use crossbeam::utils::CachePadded;
 use parking_lot::Mutex;
 
+pub(crate) use draft::Draft;
+pub(crate) use form::Form;
 pub(crate) use large::{LargeCache, checksums};
-pub(crate) use runs::{Form, Pick, Run, Runs};
+pub(crate) use runs::{Pick, Runs, Sharing, Want};
 pub(crate) use tuner::Tuner;
 
-use self::feed::{Feed, Fetched};
 use crate::batch::Batches;
-use crate::bits::BitWriter;
-use crate::ids::{LANES, LaneMask, Origin};
-use crate::interest::{Block, World};
-use crate::schema::{NodeLayout, Standing};
-use crate::store::Life;
-use crate::wire::{self, Basis, Codebook, CreateHead, Scratch};
+use crate::ids::LaneMask;
+use crate::interest::World;
+use crate::wire::Codes;
 
 /// The bits of a run: its set of lanes, then a record for each.
 #[derive(Clone, Copy, Default)]
@@ -31,24 +29,23 @@ pub(crate) struct Encoded<'a> {
     /// The bit at which each record starts, and that at which the last one ends.
     pub bounds: &'a [u32],
     pub lanes: LaneMask,
+    /// The bit at which the set of lanes starts, and the length from there to the end.
+    pub start: u32,
     pub bits: u32,
 }
 
-/// What one batch writes with, and into.
+/// What one batch of shared runs writes with, and into.
 struct WriteContext {
+    draft: Draft,
     arena: Bump,
-    out: BitWriter,
-    scratch: Scratch,
-    /// By node ordinal: bits sent, in 256ths.
-    node_bits: Vec<u64>,
 }
 
 /// What every batch reads.
 #[derive(Clone, Copy)]
 pub(crate) struct Source<'a> {
     pub world: &'a World,
-    pub codebook: &'a Codebook,
-    pub millis: u64,
+    /// By the age of a delta.
+    pub codes: &'a [Codes<'a>],
 }
 
 #[derive(Default)]
@@ -56,6 +53,8 @@ pub(crate) struct Encoder {
     /// A tick never locks the mutexes. They let a server be `Sync` although an arena is not.
     contexts: Vec<CachePadded<Mutex<WriteContext>>>,
     frame: Mutex<Bump>,
+    /// For each batch of players, whose unshared picks are encoded as they are packed.
+    drafts: Vec<CachePadded<Draft>>,
     batches: Batches,
     /// Batches are of equal count, and not of equal cost.
     ignores_cost: bool,
@@ -77,169 +76,50 @@ impl Encoder {
         Self { ignores_cost, ..Self::default() }
     }
 
-    /// The result has one entry for each run.
+    /// Returns the bits of each shared run, and a draft for each batch of players.
     pub fn encode<'a>(
         &'a mut self,
         source: Source,
         runs: &mut Runs,
         batch_count: usize,
         may_shrink: bool,
-    ) -> &'a [Encoded<'a>] {
+    ) -> (&'a [Encoded<'a>], &'a mut [CachePadded<Draft>]) {
         while self.contexts.len() < batch_count {
-            let node_bits = vec![0; source.world.store.layout().node_count];
-            let context = WriteContext {
-                arena: Bump::new(),
-                out: BitWriter::default(),
-                scratch: [0; _],
-                node_bits,
-            };
+            let draft = || Draft::new(source.world.store.layout().node_count);
+            let context = WriteContext { draft: draft(), arena: Bump::new() };
             self.contexts.push(CachePadded::new(Mutex::new(context)));
+            self.drafts.push(CachePadded::new(draft()));
         }
         let frame = self.frame.get_mut();
         recycle(frame, may_shrink);
-        self.contexts
-            .iter_mut()
-            .for_each(|context| recycle(&mut context.get_mut().arena, may_shrink));
-        let encoded = frame.alloc_slice_fill_default(runs.all().len());
+        let encoded = frame.alloc_slice_fill_default(runs.len());
         let ignores_cost = self.ignores_cost;
-        self.batches.plan(batch_count, runs.all().iter().map(|run| runs.cost(run, ignores_cost)));
+        self.batches.plan(batch_count, (0..runs.len()).map(|run| runs.cost(run, ignores_cost)));
+        if may_shrink {
+            let idle = self.contexts.iter_mut().skip(self.batches.count());
+            idle.for_each(|context| recycle(&mut context.get_mut().arena, true));
+        }
         self.batches.run(encoded, &mut self.contexts, |range, encoded, context| {
-            context.get_mut().encode(source, &runs.all()[range], encoded);
+            let WriteContext { draft, arena } = context.get_mut();
+            recycle(arena, may_shrink);
+            let (arena, mut slots) = (&*arena, encoded.iter_mut());
+            let mut wants = runs.wants(range);
+            while slots.len() > 0 {
+                draft.fill(source, &mut wants);
+                let kept = draft.kept_runs(|bytes, bounds| {
+                    (arena.alloc_slice_copy(bytes), arena.alloc_slice_copy(bounds))
+                });
+                kept.zip(&mut slots).for_each(|(run, slot)| *slot = run);
+            }
         });
         runs.learn(encoded);
-        encoded
+        (encoded, &mut self.drafts)
     }
 
     /// By node ordinal: the bits sent since the server started.
     pub fn node_bits(&self, ordinal: usize) -> u64 {
-        self.contexts.iter().map(|context| context.lock().node_bits[ordinal]).sum::<u64>()
-            >> Run::COPIES_SHIFT
-    }
-}
-
-impl WriteContext {
-    fn encode<'a>(&'a mut self, source: Source, runs: &[Run], encoded: &mut [Encoded<'a>]) {
-        let Self { arena, out, scratch, node_bits } = self;
-        let (mut bounds, mut feed) = ([0; LANES + 1], Feed::new(source.world, runs));
-        for (run, encoded) in runs.iter().zip(encoded) {
-            out.rewind(0);
-            wire::put_lanes(out, run.lanes);
-            let records =
-                put_records(source, (run, &mut feed), (out, scratch), &mut bounds, node_bits);
-            let (bits, bounds) = (bounds[records], arena.alloc_slice_copy(&bounds[..=records]));
-            *encoded = Encoded {
-                bytes: arena.alloc_slice_copy(out.padded()),
-                bounds,
-                lanes: run.lanes,
-                bits,
-            };
-        }
-    }
-}
-
-/// Returns the count of records.
-#[inline]
-fn put_records(
-    source: Source,
-    (run, feed): (&Run, &mut Feed),
-    (out, scratch): (&mut BitWriter, &mut Scratch),
-    bounds: &mut [u32; LANES + 1],
-    node_bits: &mut [u64],
-) -> usize {
-    let (now, standing, basis) = (source.world.store.tick, run.form.standing(), run.form.basis());
-    let (records, copies) = (run.lanes.count() as usize, run.copies());
-    let mut count =
-        |node: &NodeLayout, bits: usize| node_bits[node.ordinal as usize] += bits as u64 * copies;
-    bounds[0] = out.bit_len() as u32;
-    if let Basis::Delta { age } = basis {
-        let codes = source.codebook.codes(age.into(), source.millis);
-        for bound in &mut bounds[1..=records] {
-            let Fetched { unit, table, row, old } = feed.next();
-            let words = (old, row.padded_values());
-            if let Some(flat) = codes.flat(table) {
-                let changes =
-                    row.stamps().iter().map(|&stamp| now.stamp().wrapping_sub(stamp) < age.into());
-                flat.put_delta(out, (unit, &codes), changes, words, &mut count);
-            } else {
-                let changed = row.changed_within(now, age.into());
-                wire::put_delta(
-                    out,
-                    unit,
-                    (standing, changed),
-                    words,
-                    (&codes, scratch),
-                    &mut count,
-                );
-            }
-            *bound = out.bit_len() as u32;
-        }
-        return records;
-    }
-    for (bound, lane) in bounds[1..].iter_mut().zip(run.lanes) {
-        let Fetched { unit, row, .. } = feed.next();
-        if basis == Basis::Absolute {
-            wire::put_absolute(
-                out,
-                unit,
-                (standing, row.changed_within(now, run.form.reach())),
-                row.values(),
-                &mut count,
-            );
-        } else {
-            put_create(
-                source.world,
-                &source.world.blocks[run.block],
-                lane,
-                standing,
-                out,
-                &mut count,
-            );
-        }
-        *bound = out.bit_len() as u32;
-    }
-    records
-}
-
-fn put_create(
-    world: &World,
-    block: &Block,
-    lane: usize,
-    standing: Standing,
-    out: &mut BitWriter,
-    count: impl FnMut(&NodeLayout, usize),
-) {
-    let (store, occupant, slot) = (&world.store, block.occupants[lane], block.slots[lane]);
-    let unit = store.layout().table(occupant.table);
-    let origin = block
-        .tied
-        .has(lane)
-        .then(|| world.origin(slot))
-        .flatten()
-        .filter(|&origin| *origin != Origin::default());
-    let origin = origin.map(|origin| {
-        // A sub-object that is despawned on its own is not waited for, although some may yet get it.
-        let is_listed = |slot| {
-            store.slot(slot).life != Life::Deferred
-                && !world.ties(slot).is_some_and(|ties| ties.is_lingering)
-        };
-        let children = origin.children.iter().copied().filter(|child| is_listed(child.slot()));
-        if children.clone().count() == origin.children.len() {
-            return Cow::Borrowed(origin);
-        }
-        Cow::Owned(Origin { children: children.collect(), ..origin.clone() })
-    });
-    let template =
-        origin.as_ref().and_then(|origin| world.paths.get(origin.archetype?).template.as_ref());
-    let template = template.map(|template| &template.units[usize::from(unit.index)].0[..]);
-    CreateHead { object: store.id_at(slot), table: occupant.table, standing, origin }
-        .write(out, store.layout());
-    if !unit.is_large {
-        wire::put_created(
-            out,
-            unit,
-            standing,
-            (store.row(occupant.table, occupant.row).values(), template),
-            count,
-        );
+        let shared = self.contexts.iter().map(|context| context.lock().draft.node_bits[ordinal]);
+        let own = self.drafts.iter().map(|draft| draft.node_bits[ordinal]);
+        shared.chain(own).sum::<u64>() / u64::from(Want::ONE_COPY)
     }
 }

@@ -1,70 +1,19 @@
 //! Merges the players' picks into runs: the lanes of one block that are wanted in one form.
+//!
+//! Merging is serial, and pays only where players want the same. So each block is merged now and
+//! then to see, and in between only if it paid. The bits are the same either way.
 
-use super::Encoded;
+use std::ops::Range;
+
+use super::{Encoded, Form};
 use crate::batch::Cost;
 use crate::headroom::{Headroom, fit};
-use crate::ids::LaneMask;
+use crate::ids::{LaneMask, Tick};
 use crate::interest::World;
-use crate::limits::MAX_HISTORY_TICKS;
-use crate::schema::Standing;
-use crate::wire::Basis;
 
-/// An absolute record has the nodes that changed within one of these spans of ticks. They are few,
-/// so that players with different baselines still share it.
-const REACHES: [u64; 4] = [64, 512, 4096, u64::MAX];
-const FIRST_DELTA: u8 = 1 + REACHES.len() as u8;
 const NO_RUN: u32 = u32::MAX;
-
-/// All that decides the bits of a lane's record.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Form(u8);
-
-impl Form {
-    pub const CREATE: Self = Self(0);
-    /// The forms without a standing.
-    pub const COUNT: usize = FIRST_DELTA as usize + MAX_HISTORY_TICKS as usize;
-
-    /// The update for a baseline `age` ticks ago, given that deltas reach back `history` ticks.
-    #[inline]
-    pub fn update(age: u64, history: u64) -> Self {
-        if (1..=history).contains(&age) {
-            return Self(FIRST_DELTA - 1 + age as u8);
-        }
-        Self(1 + REACHES.partition_point(|&reach| reach < age) as u8)
-    }
-
-    #[inline]
-    pub fn index(self) -> usize {
-        usize::from(self.0 & 0x3F)
-    }
-
-    #[inline]
-    pub fn from_index(index: usize) -> Self {
-        Self(index as u8)
-    }
-
-    pub fn with_standing(self, standing: Standing) -> Self {
-        Self(self.0 | standing.0 << 6)
-    }
-
-    #[inline]
-    pub fn standing(self) -> Standing {
-        Standing(self.0 >> 6)
-    }
-
-    #[inline]
-    pub fn basis(self) -> Basis {
-        match self.index() as u8 {
-            0 => Basis::Create,
-            1..FIRST_DELTA => Basis::Absolute,
-            index => Basis::Delta { age: index + 1 - FIRST_DELTA },
-        }
-    }
-
-    pub(super) fn reach(self) -> u64 {
-        REACHES[self.index() - 1]
-    }
-}
+/// Every block is merged at least once in this many ticks.
+const PROBE_PERIOD: u64 = 32;
 
 /// Lanes of one view that a player wants in this tick.
 #[derive(Clone, Copy, Debug)]
@@ -72,31 +21,54 @@ pub(crate) struct Pick {
     pub lanes: LaneMask,
     pub view: u32,
     pub block: u32,
-    /// Filled in by [`Runs::add`].
+    /// Filled in by [`Runs::add`]. Else [`Self::UNSHARED`].
     pub run: u32,
     pub form: Form,
     pub count: u8,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Run {
-    pub lanes: LaneMask,
-    pub block: u32,
-    /// The block's next run.
-    next: u32,
-    /// The lanes of all its picks together.
-    wanted: u32,
-    pub form: Form,
+impl Pick {
+    pub const UNSHARED: u32 = NO_RUN;
+
+    /// What the player must encode for itself, if anything.
+    #[inline]
+    pub fn own_want(&self) -> Option<Want> {
+        let Self { lanes, block, form, count, .. } = *self;
+        (self.run == Self::UNSHARED).then_some(Want {
+            lanes,
+            block,
+            copies: Want::ONE_COPY,
+            form,
+            count,
+        })
+    }
 }
 
-impl Run {
-    pub(super) const COPIES_SHIFT: u32 = 8;
-
+/// A run to encode.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Want {
+    pub lanes: LaneMask,
+    pub block: u32,
     /// How many players get each record, on average, in 256ths.
-    #[inline]
-    pub(super) fn copies(&self) -> u64 {
-        ((self.wanted as f32 / self.lanes.count() as f32) * (1 << Self::COPIES_SHIFT) as f32) as u64
-    }
+    pub copies: u32,
+    pub form: Form,
+    pub count: u8,
+}
+
+impl Want {
+    pub const ONE_COPY: u32 = 256;
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Run {
+    lanes: LaneMask,
+    block: u32,
+    /// The block's next run.
+    next: u32,
+    /// Its picks, and their lanes together.
+    picks: u32,
+    wanted: u32,
+    form: Form,
 }
 
 #[derive(Clone, Copy)]
@@ -107,31 +79,54 @@ struct BlockRuns {
     words_per_record: u16,
 }
 
+/// Says which blocks are merged in this tick.
+#[derive(Clone, Copy)]
+pub(crate) struct Sharing<'a> {
+    lonely: &'a [LaneMask],
+    tick: Tick,
+}
+
+impl Sharing<'_> {
+    /// Creates come in crowds when players join, whatever went before.
+    #[inline]
+    pub fn merges(self, block: u32, form: Form) -> bool {
+        let is_lonely =
+            self.lonely.get(block as usize / 64).is_some_and(|set| set.has(block as usize));
+        let is_probed = (self.tick.0 + u64::from(block)).is_multiple_of(PROBE_PERIOD);
+        !is_lonely | is_probed | (form == Form::CREATE)
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Runs {
     runs: Vec<Run>,
     headroom: Headroom,
     by_block: Vec<BlockRuns>,
+    /// A bit for each block: its last merge did not pay.
+    lonely: Vec<LaneMask>,
     /// Of the last tick.
     pub records: u64,
 }
 
 impl Runs {
-    pub fn all(&self) -> &[Run] {
-        &self.runs
+    pub fn len(&self) -> usize {
+        self.runs.len()
+    }
+
+    pub fn sharing(&self, tick: Tick) -> Sharing<'_> {
+        Sharing { lonely: &self.lonely, tick }
     }
 
     pub fn begin(&mut self, world: &World, may_shrink: bool) {
-        self.runs.iter().for_each(|run| self.by_block[run.block as usize].first = NO_RUN);
         self.headroom.note(self.runs.len());
         if may_shrink {
             fit!(self.runs, self.headroom, 256);
         }
         self.runs.clear();
-        self.by_block.resize(
-            world.blocks.count() as usize,
-            BlockRuns { first: NO_RUN, bits_per_record: 0, words_per_record: 0 },
-        );
+        let blocks = world.blocks.count() as usize;
+        self.by_block
+            .resize(blocks, BlockRuns { first: NO_RUN, bits_per_record: 0, words_per_record: 0 });
+        self.lonely.resize(blocks.div_ceil(64), LaneMask::NONE);
     }
 
     #[inline]
@@ -140,13 +135,13 @@ impl Runs {
         let mut at = block.first;
         while let Some(run) = self.runs.get_mut(at as usize) {
             if run.form == pick.form {
-                (run.lanes, run.wanted, pick.run) =
-                    (run.lanes | pick.lanes, run.wanted + u32::from(pick.count), at);
+                (run.lanes, pick.run) = (run.lanes | pick.lanes, at);
+                (run.picks, run.wanted) = (run.picks + 1, run.wanted + u32::from(pick.count));
                 return;
             }
             at = run.next;
         }
-        if pick.form == Form::CREATE {
+        if pick.form == Form::CREATE && block.bits_per_record == 0 {
             block.words_per_record =
                 world.blocks[pick.block].words_per_lane.min(u16::MAX.into()) as u16;
         }
@@ -156,30 +151,52 @@ impl Runs {
             lanes: pick.lanes,
             block: pick.block,
             next,
+            picks: 1,
             wanted: pick.count.into(),
             form: pick.form,
         });
     }
 
+    #[inline]
+    pub(super) fn wants(&self, runs: Range<usize>) -> impl Iterator<Item = Want> {
+        self.runs[runs].iter().map(|&Run { lanes, block, wanted, form, .. }| {
+            let count = lanes.count();
+            let copies = (wanted as f32 / count as f32 * Want::ONE_COPY as f32) as u32;
+            Want { lanes, block, copies, form, count: count as u8 }
+        })
+    }
+
     /// The work grows with the words that are compared and with the bits that come out.
     #[inline]
-    pub(super) fn cost(&self, run: &Run, ignores_cost: bool) -> Cost {
-        let BlockRuns { bits_per_record, words_per_record, .. } = self.by_block[run.block as usize];
+    pub(super) fn cost(&self, run: usize, ignores_cost: bool) -> Cost {
+        let Run { block, lanes, .. } = self.runs[run];
+        let BlockRuns { bits_per_record, words_per_record, .. } = self.by_block[block as usize];
         let weight = if ignores_cost {
             0
         } else {
             u64::from(words_per_record) * 2 + u64::from(bits_per_record) / 4
         };
-        Cost(20) + Cost(20 + weight) * run.lanes.count() as usize
+        Cost(40) + Cost(30 + weight) * lanes.count() as usize
     }
 
+    /// Notes the sizes of the records, and whether each block's merge paid.
     pub(super) fn learn(&mut self, encoded: &[Encoded]) {
-        self.records = 0;
-        for (run, encoded) in self.runs.iter().zip(encoded) {
-            let records = encoded.bounds.len() as u32 - 1;
-            self.records += u64::from(records);
-            if run.form != Form::CREATE {
-                self.by_block[run.block as usize].bits_per_record = (encoded.bits / records) as u16;
+        self.records = encoded.iter().map(|run| run.bounds.len() as u64 - 1).sum();
+        for &Run { block: number, .. } in &self.runs {
+            let block = &mut self.by_block[number as usize];
+            let mut at = std::mem::replace(&mut block.first, NO_RUN) as usize;
+            let (mut picks, mut saved) = (0, 0);
+            while let (Some(run), Some(encoded)) = (self.runs.get(at), encoded.get(at)) {
+                let records = encoded.bounds.len() as u32 - 1;
+                if run.form != Form::CREATE {
+                    block.bits_per_record = (encoded.bits / records) as u16;
+                    (picks, saved) = (picks + run.picks, saved + run.wanted - records);
+                }
+                at = run.next as usize;
+            }
+            if picks > 0 {
+                // Merging a pick costs about three quarters of encoding a record.
+                self.lonely[number as usize / 64].set(number as usize, saved * 4 < picks * 3);
             }
         }
     }

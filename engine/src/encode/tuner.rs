@@ -4,16 +4,19 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::runs::Run;
+use super::Pick;
 use crate::bits::{BitWriter, bits_for, golomb_code, zigzag};
 use crate::ids::Tick;
 use crate::interest::World;
 use crate::schema::Layout;
 use crate::wire::{self, AGE_CLASSES, Basis, Codebook, Scratch, VERSIONS, age_class};
 
-/// Records sampled in each tick, while the fit is new and once it has held.
-const EAGER_SAMPLES: usize = 32;
+/// Records sampled in each tick: for the first fits, while the fit is new, and once it has held.
+const FIRST_SAMPLES: usize = 128;
+const EAGER_SAMPLES: usize = 24;
 const STEADY_SAMPLES: usize = 6;
+/// This many fits are the first ones. They are taken for a smaller gain.
+const FIRST_FITS: u64 = 3;
 /// Ticks from one fit to the next. Even the shortest, times the versions, outlasts the reorder window.
 const MIN_PERIOD: u64 = 8;
 const MAX_PERIOD: u64 = 64;
@@ -75,6 +78,7 @@ pub(crate) struct Tuner {
     records: u64,
     samples: u64,
     fitted: Tick,
+    fits: u64,
     period: u64,
 }
 
@@ -82,7 +86,7 @@ impl Tuner {
     pub fn new(layout: &Layout, tick_rate: f32, tick: Tick) -> Self {
         let initial = Codebook::new(layout, tick_rate);
         let current =
-            Edition { number: 0, codebook: initial.clone().prepare(layout), bytes: Arc::default() };
+            Edition { number: 0, codebook: initial.clone().prepare(), bytes: Arc::default() };
         Self {
             initial,
             current,
@@ -91,6 +95,7 @@ impl Tuner {
             records: 0,
             samples: 0,
             fitted: tick,
+            fits: 0,
             period: MIN_PERIOD,
         }
     }
@@ -109,13 +114,24 @@ impl Tuner {
         }
     }
 
-    /// Looks at some of this tick's deltas, and now and then proposes a better codebook.
-    pub fn observe(&mut self, world: &World, runs: &[Run], records: u64, millis: u64) {
+    /// Looks at some of this tick's `records`, and now and then proposes a better codebook.
+    /// `pick_by` finds one of this tick's picks by a random number.
+    pub fn observe(
+        &mut self,
+        world: &World,
+        pick_by: impl Fn(u64) -> Option<Pick>,
+        records: u64,
+        millis: u64,
+    ) {
         let (store, mut scratch): (_, Scratch) = (&world.store, [0; _]);
-        let wanted = if self.period < MAX_PERIOD / 2 { EAGER_SAMPLES } else { STEADY_SAMPLES };
+        let wanted = match () {
+            () if self.fits < FIRST_FITS => FIRST_SAMPLES,
+            () if self.period < MAX_PERIOD / 2 => EAGER_SAMPLES,
+            () => STEADY_SAMPLES,
+        };
         for sample in 0..wanted.min(records as usize) as u64 {
             let dice = crate::ids::scramble(store.tick.0 << 8 | sample);
-            let run = &runs[(dice >> 8) as usize % runs.len()];
+            let Some(run) = pick_by(dice >> 8) else { continue };
             let Basis::Delta { age } = run.form.basis() else { continue };
             let Some(lane) =
                 run.lanes.into_iter().nth(dice as usize % 256 % run.lanes.count() as usize)
@@ -125,11 +141,13 @@ impl Tuner {
             let occupant = world.blocks[run.block].occupants[lane];
             let (unit, row, age) = (
                 store.layout().table(occupant.table),
-                store.row(occupant.table, occupant.row),
+                store.row_at(occupant.place),
                 u32::from(age),
             );
-            let (old, codes) =
-                (row.values_before(store.tick, age), self.current.codebook.codes(age, millis));
+            let (old, codes) = (
+                row.fetch_values_before(store.tick, age),
+                self.current.codebook.codes(age, millis),
+            );
             if !self.histograms.contains_key(&(occupant.table, 0)) {
                 // All classes at once, so that a rare one does not allocate in the middle of a steady run.
                 let fresh =
@@ -178,9 +196,10 @@ impl Tuner {
             before += u64::from(histogram.bits(shift));
             after += u64::from(histogram.bits(histogram.best_shift()).min(histogram.bits(shift)));
         });
-        // It must save a twenty-fifth, and pay for being sent within a few periods.
+        // It must save this part, and pay for being sent within a few periods.
+        let part = if self.fits < FIRST_FITS { 200 } else { 25 };
         let saved_bits = (before - after) * self.records / self.samples;
-        let is_better = (before - after) * 25 > before
+        let is_better = (before - after) * part > before
             && saved_bits * 4 > self.initial.shifts.len() as u64 + 128;
         if is_better {
             let mut codebook = self.current.codebook.clone();
@@ -190,7 +209,7 @@ impl Tuner {
             let bytes = BitWriter::build(|out| codebook.write(out, &self.initial)).into();
             self.next = Some(Edition {
                 number: self.current.number + 1,
-                codebook: codebook.prepare(layout),
+                codebook: codebook.prepare(),
                 bytes,
             });
         }
@@ -199,7 +218,7 @@ impl Tuner {
         } else {
             MAX_PERIOD.min(self.period * 2)
         };
-        self.fitted = tick;
+        (self.fitted, self.fits) = (tick, self.fits + 1);
         // Old samples fade where there are plenty, and pile up where they are rare.
         for histogram in self
             .histograms

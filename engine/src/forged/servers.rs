@@ -82,7 +82,7 @@ impl Dupe {
         self.send(&[], |out| {
             out.put_bit(false);
             GroupCoder::new(HIGHEST_VIEW as usize + 1).put(out, view, basis);
-            wire::put_lanes(out, LaneMask::only(63));
+            wire::put_lanes(out, LaneMask::only(63), 1);
             record(out);
         })
     }

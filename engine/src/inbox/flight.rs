@@ -28,6 +28,8 @@ pub(crate) struct Sent<T> {
 #[derive(Default)]
 pub(crate) struct Feedback {
     pub round_trip: Option<Duration>,
+    /// With a round trip: the age of its packet, which includes the frames of both ends.
+    pub waited: Duration,
     /// A packet that was declared lost turned out to have arrived.
     pub late_ack: bool,
 }
@@ -64,6 +66,11 @@ impl<T> Flight<T> {
 
     pub fn oldest(&self) -> Option<&Sent<T>> {
         self.packets.front()
+    }
+
+    /// The oldest packets, and the newest one.
+    pub fn ends(&self) -> (&[Sent<T>], Option<&Sent<T>>) {
+        (self.packets.as_slices().0, self.packets.back())
     }
 
     pub fn len(&self) -> usize {
@@ -107,6 +114,7 @@ impl<T> Flight<T> {
         {
             self.newest_acknowledged = Some(newest);
             feedback.round_trip = self.sent_at(newest).map(|at| {
+                feedback.waited = now.since(at);
                 let micros = answered.wrapping_sub(at.as_micros() as u32) as i32;
                 Duration::from_micros(micros.max(0) as u64).min(now.since(at))
             });

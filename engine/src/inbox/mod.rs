@@ -13,5 +13,5 @@ mod tests;
 pub(crate) use ack_frame::MAX_ACK_PAGES;
 pub(crate) use ack_frame::{AckFrame, Sequence};
 pub(crate) use ack_window::AckWindow;
-pub(crate) use flight::{Flight, Outcome};
+pub(crate) use flight::{Feedback, Flight, Outcome};
 pub(crate) use mailbox::{DatagramKind, Mailbox, read_upstream_header, write_upstream_header};

@@ -3,7 +3,9 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use crate::cache::prefetch;
 use crate::ids::{Address, LANES, LaneMask, ObjectId, WorldId};
+use crate::store::RowPlace;
 
 /// What the lanes of a block have in common.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -21,7 +23,7 @@ pub(crate) enum Home {
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Occupant {
-    pub row: u32,
+    pub place: RowPlace,
     pub table: u16,
     /// Changes go out on every 2^`level`-th tick.
     pub level: u8,
@@ -215,6 +217,30 @@ impl Blocks {
             self.pulsed.push(block);
         }
         pulse
+    }
+
+    /// Notes changes for everyone.
+    #[inline]
+    pub fn dirty(&mut self, lanes: &[Address]) {
+        // Without a branch, the cache misses of the pulses overlap.
+        let mut listed = self.pulsed.len();
+        self.pulsed.resize(listed + lanes.len(), 0);
+        for lane in lanes {
+            let pulse = &mut self.pulses[lane.block() as usize];
+            pulse.dirty |= lane.mask();
+            self.pulsed[listed] = lane.block();
+            listed += usize::from(!std::mem::replace(&mut pulse.is_listed, true));
+        }
+        self.pulsed.truncate(listed);
+    }
+
+    /// Asks for what noting a start or a move of the lane reads first.
+    #[inline]
+    pub fn prefetch_touched(&self, lane: Address) {
+        let block = &self[lane.block()];
+        prefetch(&self.pulses[lane.block() as usize]);
+        prefetch(&block.news.started);
+        prefetch(&block.rested_since[lane.lane()]);
     }
 
     #[inline]

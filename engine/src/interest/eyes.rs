@@ -29,7 +29,9 @@ impl Plane {
     /// A raw float that is not finite counts as zero.
     #[inline]
     pub(crate) fn project<const N: usize>(self, position: [f64; N]) -> [f64; 2] {
-        self.axes().map(|axis| if position[axis].is_finite() { position[axis] } else { 0.0 })
+        let finite = |axis: usize| if position[axis].is_finite() { position[axis] } else { 0.0 };
+        let [x, y] = self.axes();
+        [finite(x), finite(y)]
     }
 }
 
@@ -220,8 +222,9 @@ fn within<const N: usize>(
     place: [f64; 2],
     distances: [f64; N],
 ) -> [LaneMask; N] {
-    let [x, y] = [0, 1].map(|axis| f32x4::splat((place[axis] - block.origin[axis]) as f32));
-    let limits = distances.map(|distance| f32x4::splat((distance * distance) as f32));
+    let offset = |axis: usize| f32x4::splat((place[axis] - block.origin[axis]) as f32);
+    let (x, y) = (offset(0), offset(1));
+    let limits: [_; N] = std::array::from_fn(|at| f32x4::splat(distances[at].powi(2) as f32));
     let (xs, ys) = (block.xs.as_chunks::<4>().0, block.ys.as_chunks::<4>().0);
     let mut masks = [0u64; N];
     let mut test = |quad: usize| {
@@ -237,5 +240,5 @@ fn within<const N: usize>(
         let quads = (lanes.0 | lanes.0 >> 1 | lanes.0 >> 2 | lanes.0 >> 3) & 0x1111_1111_1111_1111;
         LaneMask(quads).into_iter().for_each(|lane| test(lane / 4));
     }
-    masks.map(|mask| LaneMask(mask) & lanes)
+    std::array::from_fn(|at| LaneMask(masks[at]) & lanes)
 }

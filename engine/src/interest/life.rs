@@ -231,9 +231,9 @@ impl World {
             if before == Address::NOWHERE {
                 let clocks =
                     if unit.has_clocks { unit.mask_of(|node| node.smoothing.is_some()) } else { 0 };
-                crate::ids::LaneMask(clocks)
-                    .into_iter()
-                    .for_each(|bit| self.store.stamp_clock(table, entry.row, bit as u8, millis));
+                crate::ids::LaneMask(clocks).into_iter().for_each(|bit| {
+                    self.store.stamp_clock(self.store.place_of(table, entry.row), bit as u8, millis)
+                });
             } else if is_top && self.blocks[before.block()].home != home {
                 self.blocks.vacate(before, object);
             } else {
@@ -279,7 +279,8 @@ impl World {
             };
             let importance = object_type.importance as i8 + settings.importance;
             let scope_before = (block.public, block.lingering);
-            block.occupants[lane] = Occupant { row: entry.row, table, level, importance };
+            block.occupants[lane] =
+                Occupant { place: self.store.place_of(table, entry.row), table, level, importance };
             block.slots[lane] = slot;
             block
                 .public

@@ -15,7 +15,8 @@ impl World {
     /// Ends the writing of a tick whose time is `millis`.
     pub fn seal(&mut self, millis: u64) {
         let mut touches = std::mem::take(&mut self.touches);
-        self.store.take_touches(&mut touches);
+        self.store.take_changes(|dirtied| self.blocks.dirty(dirtied), &mut touches);
+        touches.iter().for_each(|touch| self.blocks.prefetch_touched(touch.address));
         // Lanes get new occupants only below, so a live one is still the one that was written.
         touches.retain(|touch| self.note_touch(touch, millis));
         for (index, touch) in touches.iter().enumerate() {
@@ -57,7 +58,7 @@ impl World {
         }
         if let Some(bit) = touch.clock.filter(|_| self.blocks[number].live.has(lane)) {
             let occupant = self.blocks[number].occupants[lane];
-            self.store.stamp_clock(occupant.table, occupant.row, bit, millis);
+            self.store.stamp_clock(occupant.place, bit, millis);
         }
         touch.has_moved
     }
@@ -73,7 +74,7 @@ impl World {
         }
         if let Some(&Touch { address, .. }) = near {
             let occupant = self.blocks[address.block()].occupants[address.lane()];
-            self.store.row(occupant.table, occupant.row).prefetch();
+            self.store.row_at(occupant.place).prefetch();
         }
     }
 
@@ -92,7 +93,7 @@ impl World {
             else {
                 return;
             };
-            let words = &self.store.row(occupant.table, occupant.row).values()[node.words()];
+            let words = &self.store.row_at(occupant.place).values()[node.words()];
             let position =
                 node.position.map(|field| self.grid.plane.project(node.reals(field, words)));
             return self.move_lane(written, position);

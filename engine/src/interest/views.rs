@@ -174,6 +174,17 @@ impl Views {
         self.offsets.get(view as usize).into_iter().for_each(|offsets| prefetch_ends(offsets));
     }
 
+    /// Asks for the view's offsets if some of `lanes` are outside its cohort, or the other way round.
+    #[inline(always)]
+    pub fn prefetch_strays(&self, view: u32, lanes: LaneMask) {
+        let strays = lanes ^ self.baselines[view as usize].cohort;
+        // Without a branch, the misses of the baselines overlap too.
+        let offsets =
+            &self.offsets[std::hint::select_unpredictable(strays.any(), view as usize, 0)];
+        prefetch(&offsets[strays.0.trailing_zeros() as usize % LANES]);
+        prefetch(&offsets[(strays.0 | 1).ilog2() as usize]);
+    }
+
     /// Asks for the first of the columns that every tick reads.
     #[inline]
     pub fn prefetch(&self) {

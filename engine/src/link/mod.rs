@@ -22,7 +22,7 @@ pub(crate) use received::Received;
 pub(crate) use round_trip::RoundTrip;
 pub(crate) use stream::{Parcel, Tag};
 
-use crate::cache::{prefetch, prefetch_all};
+use crate::cache::{prefetch_after, prefetch_all};
 use crate::headroom::{Headroom, fit};
 use crate::ids::{LaneMask, Tick, Time};
 use crate::inbox::{AckWindow, Flight, Outcome, Sequence};
@@ -208,7 +208,7 @@ impl Link {
         self.last_item_count = (kept_from - *items_gone) as usize;
         items.drain(..self.last_item_count);
         *items_gone = kept_from;
-        round_trip.learn(now, feedback.round_trip, feedback.late_ack, timed_out);
+        round_trip.learn(now, &feedback, timed_out);
         feedback.round_trip
     }
 
@@ -229,9 +229,15 @@ impl Link {
     /// Asks for what the next [`Self::settle`] reads first.
     #[inline]
     pub fn prefetch_oldest(&self) {
-        self.flight.oldest().into_iter().for_each(prefetch);
-        prefetch_all(
-            &self.items.as_slices().0[..self.items.as_slices().0.len().min(self.last_item_count)],
-        );
+        let (packets, items) = (self.flight.ends().0, self.items.as_slices().0);
+        prefetch_all(&packets[..packets.len().min(2 + self.last_item_count / 4)]);
+        prefetch_all(&items[..items.len().min(self.last_item_count)]);
+    }
+
+    /// Asks for where the next packets and their items will be noted.
+    #[inline]
+    pub fn prefetch_newest(&self) {
+        self.flight.ends().1.into_iter().for_each(prefetch_after);
+        self.items.back().into_iter().for_each(prefetch_after);
     }
 }

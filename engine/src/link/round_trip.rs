@@ -1,10 +1,13 @@
 use std::time::Duration;
 
 use crate::ids::Time;
+use crate::inbox::Feedback;
 
 const FIRST_GUESS: Duration = Duration::from_millis(200);
 /// Allows for a peer that answers once in each of its frames.
 const ANSWER_DELAY: Duration = Duration::from_millis(70);
+/// The same for a peer, or an own end, whose frames have been seen to be slow.
+const MAX_ANSWER_DELAY: Duration = Duration::from_secs(5);
 const MAX_EXTRA_WAIT: Duration = Duration::from_millis(500);
 const MAX_BACKOFFS: u32 = 6;
 
@@ -15,6 +18,8 @@ pub(crate) struct RoundTrip {
     variation: Duration,
     /// Grows with each ACK that came after its packet was declared lost.
     extra_wait: Duration,
+    /// The longest that an ACK has lately taken to be read, beyond the round trip.
+    answer_delay: Duration,
     /// Timeouts in a row. Each doubles the next, so that a slow path gets its ACKs through.
     backoffs: u32,
     backed_off_at: Time,
@@ -32,23 +37,19 @@ impl RoundTrip {
     /// The ages at which an overtaken packet, and any packet, counts as lost.
     pub(super) fn patience(&self) -> (Duration, Duration) {
         let expected = self.estimate() + self.extra_wait;
-        let timeout = expected + self.variation * 4 + ANSWER_DELAY;
+        let timeout = expected + self.variation * 4 + ANSWER_DELAY.max(self.answer_delay);
         (expected + self.variation * 2, timeout * (1 << self.backoffs))
     }
 
     /// `timed_out` is when the newest packet that has just timed out was sent.
-    pub(super) fn learn(
-        &mut self,
-        now: Time,
-        sample: Option<Duration>,
-        late_ack: bool,
-        timed_out: Option<Time>,
-    ) {
-        if late_ack {
+    pub(super) fn learn(&mut self, now: Time, feedback: &Feedback, timed_out: Option<Time>) {
+        if feedback.late_ack {
             self.extra_wait = (self.extra_wait + self.estimate() / 4 + Duration::from_millis(5))
                 .min(MAX_EXTRA_WAIT);
         }
-        if let Some(sample) = sample {
+        if let Some(sample) = feedback.round_trip {
+            let delay = feedback.waited.saturating_sub(sample).min(MAX_ANSWER_DELAY);
+            self.answer_delay = delay.max(self.answer_delay - self.answer_delay / 8);
             let smoothed = self.smoothed.unwrap_or(sample);
             self.variation = (self.variation * 3 + smoothed.abs_diff(sample)) / 4;
             self.smoothed = Some((smoothed * 7 + sample) / 8);

@@ -37,8 +37,7 @@ impl Presence {
         let (store, masks) = (&world.store, &self.views.masks[at.block() as usize]);
         let block = &world.blocks[self.views.heads[at.block() as usize].block];
         let (object, occupant) = (store.id_at(block.slots[at.lane()]), block.occupants[at.lane()]);
-        let (unit, row) =
-            (store.layout().table(occupant.table), store.row(occupant.table, occupant.row));
+        let (unit, row) = (store.layout().table(occupant.table), store.row_at(occupant.place));
         let tick = self
             .views
             .baseline(at)
@@ -46,7 +45,7 @@ impl Presence {
         let old = match store.tick.since(tick) {
             _ if row.last_change(store.tick) <= tick => row.values(),
             age if age <= store.history_ticks().into() && !unit.is_large => {
-                row.values_before(store.tick, age as u32)
+                row.fetch_values_before(store.tick, age as u32)
             }
             _ => return None,
         };

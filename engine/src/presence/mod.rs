@@ -240,7 +240,7 @@ impl Presence {
             baselines.cohort_at = 0;
             let unknown = head.scope.filter(|lane| {
                 let (before, occupant) = (offsets[lane], world.blocks[head.block].occupants[lane]);
-                let last_change = || world.store.row(occupant.table, occupant.row).last_change(now);
+                let last_change = || world.store.row_at(occupant.place).last_change(now);
                 let is_settled =
                     baselines.bound.has(lane) && !self.views.masks[view].blocked.has(lane);
                 offsets[lane] = match before.saturating_sub(REBASE_STEP) {

@@ -55,8 +55,7 @@ impl Transfers {
             views.masks[view].blocked &= !at.mask();
             let occupant = world.blocks[views.heads[view].block].occupants[at.lane()];
             if offset == 0
-                || world.store.row(occupant.table, occupant.row).last_change(world.store.tick)
-                    > tick
+                || world.store.row_at(occupant.place).last_change(world.store.tick) > tick
             {
                 views.make_due(at.block(), at.mask());
             }

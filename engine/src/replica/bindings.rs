@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::NONE;
-use crate::ids::{Address, LANES, Tick};
+use crate::ids::{Address, LANES, LaneMask, Tick};
 
 #[derive(Clone, Copy)]
 pub(super) struct Binding {
@@ -23,6 +23,10 @@ pub(super) type ViewBindings = [Binding; LANES];
 pub(super) struct Bindings {
     by_view: FxHashMap<u32, u32>,
     pub views: Vec<ViewBindings>,
+    /// For each of them: its number, and the lanes of its last updates, which foretell the next.
+    pub recent: Vec<(u32, LaneMask)>,
+    /// The place that was found last.
+    last: usize,
     /// The tables that lanes had before, each with the tick at which it gave way. A late update has
     /// no length of its own, so even skipping it takes its table.
     earlier: FxHashMap<Address, SmallVec<[(Tick, u16); 1]>>,
@@ -32,13 +36,17 @@ pub(super) struct Bindings {
 impl Bindings {
     /// The view's place in `views`.
     #[inline]
-    pub fn find(&self, view: u32) -> Option<usize> {
-        self.by_view.get(&view).map(|&index| index as usize)
+    pub fn find(&mut self, view: u32) -> Option<usize> {
+        let is_it = |index: &usize| self.recent.get(*index).is_some_and(|recent| recent.0 == view);
+        let near = (self.last..self.last + 2).find(is_it);
+        self.last = near.or_else(|| Some(*self.by_view.get(&view)? as usize))?;
+        Some(self.last)
     }
 
-    pub fn find_or_add(&mut self, view: u32) -> usize {
+    pub fn add(&mut self, view: u32) -> usize {
         *self.by_view.entry(view).or_insert_with(|| {
             self.views.push([Binding { tick: Tick(0), unit: NONE, table: 0 }; LANES]);
+            self.recent.push((view, LaneMask::NONE));
             self.views.len() as u32 - 1
         }) as usize
     }

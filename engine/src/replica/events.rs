@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use smallvec::SmallVec;
 
+use crate::cache::copy_words;
 use crate::error::DisconnectReason;
 use crate::ids::{NodeId, ObjectId, ObjectType, PlayerId, Tick};
 use crate::schema::Invocation;
@@ -16,6 +17,17 @@ pub(crate) struct Old {
     pub type_index: u16,
     pub words: SmallVec<[u32; 12]>,
     pub long: Box<[u8]>,
+}
+
+impl Old {
+    /// `SmallVec::from_slice` without its two calls.
+    #[inline(always)]
+    pub fn words_of(words: &[u32]) -> SmallVec<[u32; 12]> {
+        let mut inline = [0; 12];
+        let Some(front) = inline.get_mut(..words.len()) else { return SmallVec::from_slice(words) };
+        copy_words(front, words);
+        SmallVec::from_buf_and_len(inline, words.len())
+    }
 }
 
 /// A data node has a new value. `Client::old_value` reads the one before.

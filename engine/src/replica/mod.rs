@@ -22,6 +22,7 @@ use paths::Paths;
 pub(crate) use presence::Packet;
 use references::References;
 
+use crate::cache::prefetch_span;
 use crate::ids::{Address, ObjectId, Origin, Tick, Time};
 use crate::schema::{Layout, Lens, NodeLayout, Schema};
 
@@ -128,6 +129,10 @@ impl<T> Slab<T> {
             self.items.push(item);
             return self.items.len() as u32 - 1;
         };
+        // The next one to be used has been out of use, and out of the cache, for a while.
+        if let Some(&next) = self.free.last() {
+            prefetch_span(&self.items, next as usize, 2);
+        }
         self.items[index as usize] = item;
         index
     }

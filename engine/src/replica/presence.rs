@@ -5,7 +5,7 @@ use super::events::{Change, ClientEvent, Old};
 use super::history::{History, Stamp};
 use super::{NONE, Object, Replica, Slot, Stage, Unit};
 use crate::bits::BitReader;
-use crate::cache::{copy_words, prefetch};
+use crate::cache::{copy_words, prefetch, words_differ};
 use crate::error::ReceiveError;
 use crate::ids::{Address, LaneMask, ObjectId, Tick};
 use crate::schema::{Layout, NodeMask, Standing, UnitLayout};
@@ -13,6 +13,8 @@ use crate::wire::{self, Basis, Codebook, Codes, CreateHead, GroupCoder, Scratch}
 
 /// The views that a server may use beyond one for every few objects.
 const SPARE_VIEWS: usize = 1 << 16;
+/// How many updates ahead a history is asked for. The unit is asked for twice as far ahead.
+const LOOKAHEAD: usize = 3;
 
 /// What a packet's header says about its records.
 #[derive(Clone, Copy)]
@@ -40,18 +42,25 @@ impl Replica {
             self.remove(slot, packet.tick)?;
         }
         input.check()?;
-        let mut coder = GroupCoder::new(0);
+        let (mut coder, mut last_index) = (GroupCoder::new(0), usize::MAX - 1);
         while let Some((view, basis)) = coder.take(input)? {
             let mask = wire::take_lanes(input)?;
             let lanes = mask.into_iter().map(|lane| Address::new(view, lane));
             let codes = match basis {
                 Basis::Create => {
-                    if self.bindings.find(view).is_none()
-                        && self.bindings.views.len() >= SPARE_VIEWS + self.max_objects / 16
-                    {
-                        return Err(ReceiveError::Full);
-                    }
-                    let index = self.bindings.find_or_add(view);
+                    let index = match self.bindings.find(view) {
+                        Some(index) => index,
+                        None if self.bindings.views.len()
+                            >= SPARE_VIEWS + self.max_objects / 16 =>
+                        {
+                            return Err(ReceiveError::Full);
+                        }
+                        None => self.bindings.add(view),
+                    };
+                    // The lanes' old units are often about to be discarded.
+                    mask.into_iter()
+                        .take(LOOKAHEAD)
+                        .for_each(|lane| self.prefetch_unit(index, lane));
                     for at in lanes {
                         self.take_create(input, layout, (index, at), packet, scratch)?;
                     }
@@ -67,8 +76,23 @@ impl Replica {
                 )),
             };
             let index = self.bindings.find(view).ok_or(ReceiveError::Malformed)?;
-            self.prefetch(index, mask, codes.map_or(0, |(age, _)| age));
+            let age = codes.map_or(0, |(age, _)| age);
+            let expected = std::mem::replace(&mut self.bindings.recent[index].1, mask);
+            let is_expected = std::mem::replace(&mut last_index, index).wrapping_add(1) == index;
+            let (mut far, mut near) = (mask.into_iter(), mask.into_iter());
+            let is_new = |lane: &usize| !(is_expected && expected.has(*lane));
+            far.by_ref()
+                .take(2 * LOOKAHEAD)
+                .filter(is_new)
+                .for_each(|lane| self.prefetch_unit(index, lane));
+            self.prefetch_next_views(index, age);
+            near.by_ref()
+                .take(LOOKAHEAD)
+                .filter(is_new)
+                .for_each(|lane| self.prefetch_history(index, lane, age));
             for at in lanes {
+                far.next().into_iter().for_each(|lane| self.prefetch_unit(index, lane));
+                near.next().into_iter().for_each(|lane| self.prefetch_history(index, lane, age));
                 let binding = self.bindings.views[index][at.lane()];
                 self.take_update(input, layout, (binding, at), (packet, codes.as_ref()), scratch)?;
             }
@@ -76,15 +100,39 @@ impl Replica {
         Ok(())
     }
 
-    /// Asks for the memory of a group's units, so that their cache misses overlap.
+    #[inline(always)]
+    fn unit_at(&self, view: usize, lane: usize) -> Option<&Unit> {
+        self.units.items.get(self.bindings.views[view][lane].unit as usize)
+    }
+
+    #[inline(always)]
+    fn prefetch_unit(&self, view: usize, lane: usize) {
+        if let Some(unit) = self.unit_at(view, lane) {
+            prefetch(&unit.history);
+            prefetch(&unit.table);
+        }
+    }
+
+    #[inline(always)]
+    fn prefetch_history(&self, view: usize, lane: usize, age: u8) {
+        self.unit_at(view, lane).into_iter().for_each(|unit| unit.history.prefetch(age));
+    }
+
+    /// Groups tend to come in the order of their views, and with the lanes that they had before.
     #[inline]
-    fn prefetch(&self, view: usize, lanes: LaneMask, age: u8) {
-        let bindings = &self.bindings.views[view];
-        let units = || {
-            lanes.into_iter().filter_map(|lane| self.units.items.get(bindings[lane].unit as usize))
+    fn prefetch_next_views(&self, view: usize, age: u8) {
+        let lanes = |view: usize, count| {
+            self.bindings
+                .recent
+                .get(view)
+                .map_or(LaneMask::NONE, |recent| recent.1)
+                .into_iter()
+                .take(count)
         };
-        units().for_each(prefetch);
-        units().for_each(|unit| unit.history.prefetch(age));
+        lanes(view + 3, 2 * LOOKAHEAD)
+            .for_each(|lane| prefetch(&self.bindings.views[view + 3][lane]));
+        lanes(view + 2, 2 * LOOKAHEAD).for_each(|lane| self.prefetch_unit(view + 2, lane));
+        lanes(view + 1, LOOKAHEAD).for_each(|lane| self.prefetch_history(view + 1, lane, age));
     }
 
     fn slot_mut(&mut self, slot: u32) -> Result<&mut Slot, ReceiveError> {
@@ -300,9 +348,9 @@ impl Replica {
                 let (before, after) = (&old.words()[node.words()], &words[node.words()]);
                 // The clock and the cut come last, and are no change of value.
                 let compared = node.smoothing.map_or(node.len, |smoothing| smoothing.clock);
-                let differing =
-                    before.iter().zip(after).take(compared).fold(0, |bits, (a, b)| bits | (a ^ b));
-                if differing == 0 && (had ^ has) & node.mask() == 0 {
+                if !words_differ(&before[..compared], &after[..compared])
+                    && (had ^ has) & node.mask() == 0
+                {
                     continue;
                 }
                 if !node.set.references.is_empty() {
@@ -311,7 +359,7 @@ impl Replica {
                 if own.is_announced {
                     let old = (had & node.mask() != 0).then(|| Old {
                         type_index: unit.type_index,
-                        words: smallvec::SmallVec::from_slice(before),
+                        words: Old::words_of(before),
                         long: Box::default(),
                     });
                     self.events.push_back(ClientEvent::Changed(Change {

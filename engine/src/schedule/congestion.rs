@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use crate::cache::prefetch;
 use crate::ids::Time;
 use crate::inbox::Sequence;
 use crate::link::Link;
@@ -63,6 +64,12 @@ pub(super) struct Congestion {
 impl Congestion {
     fn floor(&self) -> Option<Duration> {
         self.floors.into_iter().flatten().min()
+    }
+
+    /// Asks for what [`Self::observe`] reads.
+    #[inline]
+    pub fn prefetch(&self) {
+        self.bursts.front().into_iter().chain(self.bursts.back()).for_each(prefetch);
     }
 
     /// Called after each settling of the link, with its new round-trip sample.

@@ -14,7 +14,7 @@ pub(crate) use bandwidth::{Bucket, share_uplink};
 pub(crate) use pace::Pace;
 pub(crate) use picker::{Picker, size_class};
 
-use crate::encode::Pick;
+use crate::encode::{Pick, Sharing};
 use crate::ids::{LaneMask, Time};
 use crate::interest::{Viewer, Views, World};
 
@@ -34,6 +34,7 @@ pub(crate) struct Turn<'a> {
     pub now: Time,
     /// How far back a delta can reach: nowhere, for a player who lacks the codebook.
     pub history_ticks: u64,
+    pub sharing: Sharing<'a>,
 }
 
 #[derive(Default)]
@@ -92,7 +93,6 @@ impl Schedule {
             );
         }
         views.has_urgent &= !self.backlog.is_empty() || views.awake.next(0).is_some();
-        self.picker.clear();
     }
 
     pub fn has_backlog(&self) -> bool {

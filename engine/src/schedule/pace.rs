@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::bandwidth::{Bandwidth, Bucket};
 use super::congestion::Congestion;
+use crate::cache::prefetch;
 use crate::ids::Time;
 use crate::link::{Link, Quota};
 
@@ -48,6 +49,12 @@ impl Pace {
     #[inline]
     pub fn observe(&mut self, now: Time, link: &Link, sample: Option<Duration>) {
         self.congestion.observe(now, link, sample);
+    }
+
+    #[inline]
+    pub fn prefetch(&self) {
+        self.congestion.prefetch();
+        self.recent.front().into_iter().for_each(prefetch);
     }
 
     pub fn loss(&self) -> f64 {
@@ -102,7 +109,10 @@ impl Pace {
             } else {
                 (rate as usize).saturating_sub(self.recent_bytes)
             };
-            total = total.min(fill(&mut self.budget, rate as f64)).min(in_window);
+            let saved = fill(&mut self.budget, rate as f64);
+            // Saving up while the window is full would repeat a burst, and its gap, in every second.
+            self.budget.spend(saved.saturating_sub(in_window.saturating_add(WORTHWHILE_BYTES)));
+            total = total.min(saved).min(in_window);
         }
         total = total.min(self.uplink_credit.map_or(usize::MAX, |credit| credit as usize));
         if backs_off {

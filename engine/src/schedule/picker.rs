@@ -31,6 +31,10 @@ pub(crate) fn size_class(basis: Basis) -> usize {
 #[derive(Default)]
 pub(crate) struct Picker {
     pub picks: Vec<Pick>,
+    /// The places of the picks that are merged with those of other players.
+    pub shared: Vec<u32>,
+    /// The lanes of the other picks.
+    pub unshared_lanes: usize,
     /// What the picks are expected to take.
     pub bits: usize,
     sizes: Sizes,
@@ -38,14 +42,17 @@ pub(crate) struct Picker {
 }
 
 impl Picker {
-    pub(super) fn clear(&mut self) {
+    pub fn clear(&mut self) {
         self.headroom.note(self.picks.len());
         self.picks.clear();
-        self.bits = 0;
+        self.shared.clear();
+        (self.bits, self.unshared_lanes) = (0, 0);
     }
 
     pub fn fit(&mut self) {
         fit!(self.picks, self.headroom, 32);
+        self.shared.shrink_to(self.picks.capacity());
+        self.shared.reserve_exact(self.picks.capacity() - self.shared.len());
     }
 
     /// `packed` has the lanes and the bits that were packed, by [`size_class`].
@@ -58,13 +65,14 @@ impl Picker {
         }
     }
 
-    /// Roughly what all the due lanes of the awake views would take.
+    /// Roughly what all the due lanes of the awake views would take. Asks for what picking them reads.
     #[inline]
     pub(super) fn estimate_awake(&self, views: &Views) -> usize {
         let (mut lanes, mut creates) = (0, 0);
         for view in views.awake.iter() {
             let due = views.heads[view as usize].due;
             let unbound = due & !views.baselines[view as usize].bound;
+            views.prefetch_strays(view, due);
             lanes += due.count();
             creates += if unbound.any() { unbound.count() } else { 0 };
         }
@@ -122,11 +130,16 @@ impl Picker {
         let mut add = |lanes: LaneMask, form: Form| {
             let count = lanes.count();
             self.bits += (count as f32 * self.sizes.0[size_class(form.basis())]) as usize;
+            if turn.sharing.merges(head.block, form) {
+                self.shared.push(self.picks.len() as u32);
+            } else {
+                self.unshared_lanes += count as usize;
+            }
             self.picks.push(Pick {
                 lanes,
                 view,
                 block: head.block,
-                run: 0,
+                run: Pick::UNSHARED,
                 form,
                 count: count as u8,
             });

@@ -181,13 +181,27 @@ impl Layout {
             is_restricted: nodes.iter().any(|node| node.audience != Audience::Everyone),
             is_large,
             has_clocks: nodes.iter().any(|node| node.smoothing.is_some()),
+            walks: carried(Modes::UPDATE).map(|carried| walk_of(&steps, carried)),
+            guards: steps.len(),
             nodes,
-            steps,
             specs,
             defaults,
         });
         Ok(())
     }
+}
+
+/// The steps that have some of the `carried` nodes.
+fn walk_of(steps: &[Step], carried: NodeMask) -> Vec<Step> {
+    let is_kept = |step: &&Step| step.nodes & carried != 0;
+    let kept = steps.iter().enumerate().filter(|(_, step)| is_kept(step));
+    kept.map(|(at, step)| Step {
+        nodes: step.nodes & carried,
+        parent: (steps[..at].iter().rfind(|above| above.nodes & step.nodes != 0))
+            .map_or(NodeMask::MAX, |above| above.nodes & carried),
+        below: steps[at + 1..][..step.below.into()].iter().filter(is_kept).count() as u16,
+    })
+    .collect()
 }
 
 impl Draft {
@@ -264,7 +278,10 @@ impl Walk<'_> {
         let nodes = steps[first..].iter().fold(0, |mask, step| mask | step.nodes);
         // A guard over a single child would only repeat the child's.
         if steps.get(first).is_some_and(|child| child.nodes != nodes) {
-            steps.insert(first, Step { nodes, below: (steps.len() - first) as u16 });
+            steps.insert(
+                first,
+                Step { nodes, parent: NodeMask::MAX, below: (steps.len() - first) as u16 },
+            );
         }
         Ok(())
     }
@@ -307,7 +324,7 @@ impl Walk<'_> {
         self.size.add_fields(&set)?;
         let locates = position.is_some() && !std::mem::replace(&mut self.is_located, true);
         let bit = draft.nodes.len() as u8;
-        draft.steps.push(Step { nodes: 1 << bit, below: 0 });
+        draft.steps.push(Step { nodes: 1 << bit, parent: NodeMask::MAX, below: 0 });
         draft.nodes.push(NodeLayout {
             id: def.id,
             declared_by: def.declared_by,

@@ -28,6 +28,7 @@ impl Modes {
     pub const INIT_ONLY: Self = Self(1 | 16);
 
     /// Whether every mode of `other` is in the set.
+    #[inline]
     pub const fn contains(self, other: Self) -> bool {
         self.0 & other.0 == other.0
     }

@@ -104,9 +104,31 @@ impl FieldWriter<'_> {
         });
     }
 
+    /// The next field's codec and `N` words, if it has just these and is not optional.
+    #[inline(always)]
+    fn plain<const N: usize>(&mut self) -> Option<(&Codec, &mut [u32; N])> {
+        let field = self.fields.get(self.next)?;
+        let is_plain = !field.optional
+            && field.stand_in.is_none()
+            && field.end as usize == field.start as usize + N;
+        let words = self
+            .words
+            .get_mut(field.start as usize..field.start as usize + N)
+            .filter(|_| is_plain)?;
+        Some((&field.codec, words.try_into().ok()?))
+    }
+
     /// Writes an integer, or the index of an enum's variant.
     #[inline(always)]
     pub fn int(&mut self, value: i128) {
+        let Some((&Codec::Int { min, span }, [word])) = self.plain() else {
+            return self.any_int(value);
+        };
+        *word = value.saturating_sub(min).clamp(0, span.into()) as u32;
+        self.next += 1;
+    }
+
+    fn any_int(&mut self, value: i128) {
         self.field(|codec, words, _| {
             let &Codec::Int { min, span } = codec else { return Err(Fault::Mismatch) };
             store_number(words, span, value.saturating_sub(min).clamp(0, span.into()) as u64);
@@ -117,18 +139,29 @@ impl FieldWriter<'_> {
     /// Writes a float, a vector or a rotation.
     #[inline(always)]
     pub fn f32s<const N: usize>(&mut self, values: [f32; N]) {
-        let padded = std::array::from_fn(|index| values.get(index).copied().unwrap_or(0.0));
-        self.field(|codec, words, _| {
-            match codec {
-                Codec::Reals { fast: Some(fast), .. } if words.len() == N => {
-                    words.copy_from_slice(&fast.store(padded)[..N])
-                }
-                Codec::Rotation(rotation) if N == 4 => {
-                    words[..3].copy_from_slice(&rotation.store(padded))
-                }
-                _ => return store_reals(codec, words, &values.map(f64::from)),
+        let mut padded = [0.0; 4];
+        padded[..N.min(4)].copy_from_slice(&values[..N.min(4)]);
+        if N == 4
+            && let Some((Codec::Rotation(rotation), words)) = self.plain()
+        {
+            *words = rotation.store(padded);
+        } else if N <= 4
+            && let Some((Codec::Reals { fast: Some(fast), .. }, words)) = self.plain::<N>()
+        {
+            words.copy_from_slice(&fast.store(padded)[..N]);
+        } else {
+            return self.any_f32s(padded, N);
+        }
+        self.next += 1;
+    }
+
+    fn any_f32s(&mut self, padded: [f32; 4], count: usize) {
+        self.field(|codec, words, _| match codec {
+            Codec::Reals { fast: Some(fast), .. } if words.len() == count => {
+                words.copy_from_slice(&fast.store(padded)[..count]);
+                Ok(())
             }
-            Ok(())
+            _ => store_reals(codec, words, padded.map(f64::from).get(..count).unwrap_or_default()),
         });
     }
 

@@ -14,9 +14,6 @@ use crate::ids::{NodeId, ObjectType};
 
 /// Words are read four at a time, so a node's are followed by this many more that can be read.
 pub(crate) const OVERREAD_WORDS: usize = 3;
-/// A short unit is read in one piece of this many words, so the store pads its rows with as many.
-pub(crate) const WINDOW_WORDS: usize = 16 + OVERREAD_WORDS;
-
 /// A set of the data nodes of one unit.
 pub(crate) type NodeMask = u64;
 
@@ -152,6 +149,8 @@ impl NodeLayout {
 pub(crate) struct Step {
     /// The data nodes at or below it.
     pub nodes: NodeMask,
+    /// Those of the step above it. All, if there is none.
+    pub parent: NodeMask,
     /// The steps below it. A data node has none.
     pub below: u16,
 }
@@ -165,7 +164,10 @@ pub(crate) struct UnitLayout {
     pub def: UnitDef,
     /// By their bit. Those that updates carry come first, and so do their words.
     pub nodes: Vec<NodeLayout>,
-    pub steps: Vec<Step>,
+    /// By [`Standing`]: the steps of the tree that updates carry.
+    pub walks: [Vec<Step>; Standing::COUNT],
+    /// The steps of the whole tree.
+    pub guards: usize,
     pub specs: Vec<WordSpec>,
     pub defaults: Vec<u32>,
     pub updated_nodes: usize,
@@ -184,6 +186,16 @@ pub(crate) struct UnitLayout {
 }
 
 impl UnitLayout {
+    #[inline(always)]
+    pub fn walk(&self, standing: Standing) -> &[Step] {
+        &self.walks[usize::from(standing.0) % Standing::COUNT]
+    }
+
+    /// The step's data node, if it is one.
+    #[inline(always)]
+    pub fn node_at(&self, step: &Step) -> Option<&NodeLayout> {
+        (step.below == 0).then(|| &self.nodes[step.nodes.trailing_zeros() as usize])
+    }
     pub fn nodes_in(&self, mask: NodeMask) -> impl Iterator<Item = &NodeLayout> {
         crate::ids::LaneMask(mask).into_iter().map(|bit| &self.nodes[bit])
     }
@@ -266,13 +278,18 @@ impl Layout {
     }
 
     /// A data node or collection by its id alone.
-    #[inline]
+    #[inline(always)]
     pub fn node_by_id(&self, type_index: u16, id: NodeId) -> Option<&NodeLayout> {
         let nodes = &self.object_type(type_index).nodes;
-        nodes.binary_search_by_key(&id, |place| place.id).ok().map(|index| self.at(nodes[index]))
+        // Most types number their nodes from one, without gaps.
+        let place = match nodes.get(usize::from(id.0).wrapping_sub(1)) {
+            Some(&place) if place.id == id => place,
+            _ => nodes[nodes.binary_search_by_key(&id, |place| place.id).ok()?],
+        };
+        Some(self.at(place))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn node(
         &self,
         type_index: u16,

@@ -183,7 +183,8 @@ impl SmallestThree {
     /// The words, and the steps that were rounded to them.
     #[inline(always)]
     fn leave_out(self, left_out: usize, rotation: [f32; 4], scale: f32) -> ([u32; 3], f32x4) {
-        let [a, b, c] = OTHERS[left_out].map(|index| rotation[index]);
+        let [a, b, c] = OTHERS[left_out];
+        let (a, b, c) = (rotation[a % 4], rotation[b % 4], rotation[c % 4]);
         let reach = f32x4::splat(self.half as f32);
         let steps =
             (f32x4::from([a, b, c, 0.0]) * f32x4::splat(scale)).fast_max(-reach).fast_min(reach);

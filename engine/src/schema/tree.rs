@@ -48,7 +48,7 @@ pub trait NodeSource {
 }
 
 /// A handle without its value type.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Key {
     pub id: u16,
     /// The Rust type that declared it, so that it is not mistaken for another type's equal id.

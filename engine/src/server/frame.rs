@@ -8,10 +8,11 @@ use super::{Outbox, Server, ServerEvent};
 use crate::authority::{Seats, Transition};
 use crate::batch::Cost;
 use crate::encode::Source;
+
 use crate::ids::{ObjectId, PlayerId, Time};
 use crate::interest::World;
 use crate::link::{Channel, Parcel};
-use crate::schedule::share_uplink;
+use crate::schedule::{Picker, share_uplink};
 use crate::wire::Readiness;
 
 /// Memory that a burst left behind is given back once in this many ticks.
@@ -27,15 +28,14 @@ impl Server {
         let Self { world, config, tuner, sessions, batches, .. } = self;
         let frame = Frame { world, config, tuner, now: self.now, trims: false };
         laps.time("ingest", || {
-            self.workers.enter(
-                Cost(sessions.iter().map(Session::cost).sum::<Cost>().0 / 3),
-                |batch_count| {
-                    batches.plan(batch_count, sessions.iter().map(Session::cost));
-                    batches.for_each(sessions, Session::prefetch_flight, |session| {
-                        session.ingest(frame, event_room)
-                    });
-                },
-            );
+            self.workers.enter(sessions.iter().map(Session::cost).sum(), |batch_count| {
+                batches.plan(batch_count, sessions.iter().map(Session::cost));
+                batches.for_each(
+                    (sessions, &mut vec![(); batch_count]),
+                    (Session::prefetch, Session::prefetch_flight),
+                    |session, ()| session.ingest(frame, event_room),
+                );
+            });
         });
         self.act_on_findings();
         self.ingest_time += laps.total();
@@ -51,44 +51,44 @@ impl Server {
         let Self { world, config, tuner, sessions, batches, runs, encoder, large, .. } = self;
         let trims = world.store.tick.0.is_multiple_of(TRIM_PERIOD);
         let frame = Frame { world, config, tuner, now: self.now, trims };
+        let codes = tuner.current.codebook.by_age(config.history_ticks, frame.now.as_millis());
+        let source = Source { world, codes: &codes };
         self.workers.enter(cost, |batch_count| {
             stats.select = laps.time("select", || {
+                let sharing = runs.sharing(world.store.tick);
                 batches.plan(batch_count, sessions.iter().map(Session::cost));
                 batches.for_each(
-                    sessions,
-                    |next| next.presence.views.prefetch(),
-                    |session| session.select(frame),
+                    (sessions, &mut vec![(); batch_count]),
+                    (Session::prefetch, |next: &Session| next.presence.views.prefetch()),
+                    |session, ()| session.select(frame, sharing),
                 );
             });
-            let mut encoded = &[][..];
+            let (mut shared, mut drafts) = (&[][..], &mut [][..]);
             stats.encode = laps.time("encode", || {
                 runs.begin(world, trims);
                 outbox.slots.resize_with(sessions.len(), Default::default);
                 for (session, slot) in sessions.iter_mut().zip(&mut outbox.slots) {
-                    session.schedule.picker.picks.iter_mut().for_each(|pick| runs.add(pick, world));
+                    let Picker { picks, shared, .. } = &mut session.schedule.picker;
+                    shared.iter().for_each(|&at| runs.add(&mut picks[at as usize], world));
                     if session.presence.has_waiting_transfers() {
-                        session.presence.start_transfers(
-                            world,
-                            large,
-                            &mut session.link.channels,
-                            frame.now,
-                        );
+                        let channels = &mut session.link.channels;
+                        session.presence.start_transfers(world, large, channels, frame.now);
                     }
                     std::mem::swap(&mut session.out, &mut slot.1);
                 }
-                let source = Source {
-                    world,
-                    codebook: &tuner.current.codebook,
-                    millis: frame.now.as_millis(),
-                };
-                encoded = encoder.encode(source, runs, batch_count, trims);
+                (shared, drafts) = encoder.encode(source, runs, batch_count, trims);
             });
             stats.pack = laps.time("pack", || {
-                batches.for_each(sessions, Session::prefetch_picks, |session| {
-                    session.pack(frame, encoded)
-                })
+                batches.plan(batch_count, sessions.iter().map(Session::pack_cost));
+                batches.for_each(
+                    (sessions, drafts),
+                    (Session::prefetch, Session::prefetch_picks),
+                    |session, draft| session.pack(frame, (source, shared, draft)),
+                )
             });
         });
+
+        drop(codes);
 
         let finish = laps.time("finish", || self.finish(outbox, &mut stats));
         self.stats = TickStats { seal: stats.seal + finish, ..stats };
@@ -145,9 +145,9 @@ impl Server {
 
     /// About what select, encode and pack will take together.
     fn tick_cost(&self) -> Cost {
-        let joins = Cost(4000) * self.world.blocks.founded.len();
-        self.sessions.iter().map(Session::cost).sum::<Cost>()
-            + Cost(45) * self.runs.records as usize
+        let joins = Cost(8000) * self.world.blocks.founded.len();
+        self.sessions.iter().map(|session| session.cost() + session.pack_cost()).sum::<Cost>()
+            + Cost(60) * self.runs.records as usize
             + joins
     }
 
@@ -157,6 +157,7 @@ impl Server {
             slot.0 = Some(session.player);
             std::mem::swap(&mut session.out, &mut slot.1);
             stats.add(&session.packed, &slot.1);
+            stats.records_encoded += session.schedule.picker.unshared_lanes as u64;
             session.calls.released.drain(..).for_each(|slot| self.holders.release(slot));
             has_findings |= !session.findings.is_empty();
             if matches!(session.phase, Phase::Closing { until, .. } if self.now >= until) {
@@ -166,8 +167,15 @@ impl Server {
                     .extend((session.player.generation() < u32::MAX).then_some(session.player));
             }
         }
-        stats.records_encoded = self.runs.records;
-        self.tuner.observe(&self.world, self.runs.all(), self.runs.records, self.now.as_millis());
+        stats.records_encoded += self.runs.records;
+        let pick_by = |dice: u64| {
+            let (before, from) = self.sessions.split_at(dice as u32 as usize % self.sessions.len());
+            let mut lists = from.iter().chain(before).map(|session| &session.schedule.picker.picks);
+            lists
+                .find(|picks| !picks.is_empty())
+                .map(|picks| picks[(dice >> 32) as usize % picks.len()])
+        };
+        self.tuner.observe(&self.world, pick_by, stats.records_encoded, self.now.as_millis());
         self.large.sweep();
         self.world.end_tick();
         if has_findings {

@@ -22,6 +22,7 @@ impl Session {
         prefetch(&self.mailbox.acks);
         prefetch(&self.mailbox.payloads);
         self.link.prefetch_oldest();
+        self.pace.prefetch();
         self.presence.views.prefetch();
     }
 
@@ -45,10 +46,9 @@ impl Session {
             return;
         }
         let Self { link, presence, .. } = self;
-        // On a short budget, lanes are acknowledged one by one and not as cohorts.
-        for item in link.oldest_items().take_while(|_| self.schedule.has_backlog()) {
-            if let Item::Lanes { view, .. } = *item {
-                presence.views.prefetch_baselines(view);
+        for item in link.oldest_items() {
+            if let Item::Lanes { view, lanes } = *item {
+                presence.views.prefetch_strays(view, lanes);
             }
         }
         let sample =

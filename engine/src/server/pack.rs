@@ -2,10 +2,11 @@
 
 use super::session::{Frame, Phase, Session};
 use crate::bits::BitWriter;
-use crate::cache::{prefetch, prefetch_ends};
-use crate::encode::{Encoded, Pick};
+use crate::cache::prefetch;
+use crate::encode::{Draft, Encoded, Pick, Source};
 use crate::ids::LaneMask;
 use crate::inbox::AckWindow;
+use crate::interest::Views;
 use crate::link::{Datagrams, Item, Link, Quota};
 use crate::presence::Removes;
 use crate::schedule::size_class;
@@ -32,6 +33,9 @@ pub(super) struct Packed {
     /// There was state to send, and messages left no room for any.
     was_crowded_out: bool,
 }
+
+/// Where the bits of the picks come from: the shared runs, or else the batch's draft.
+type Records<'a> = (Source<'a>, &'a [Encoded<'a>], &'a mut Draft);
 
 struct Packer<'a> {
     frame: Frame<'a>,
@@ -136,6 +140,37 @@ impl Packer<'_> {
         }
     }
 
+    /// Packs the picks in order, and makes due again what does not fit. False if anything did not.
+    #[inline]
+    fn put_picks(
+        &mut self,
+        mut picks: &[Pick],
+        (source, shared, draft): Records,
+        views: &mut Views,
+    ) -> bool {
+        let shared_at = |picks: &[Pick], at: usize| shared.get(picks.get(at)?.run as usize);
+        (0..2 * LOOKAHEAD).filter_map(|at| shared_at(picks, at)).for_each(prefetch);
+        let mut own = picks.iter().filter_map(Pick::own_want);
+        while !picks.is_empty() {
+            draft.fill(source, &mut own);
+            let mut drafted = draft.runs();
+            while let Some(run) = shared_at(picks, 0).copied().or_else(|| drafted.next()) {
+                shared_at(picks, 2 * LOOKAHEAD).into_iter().for_each(prefetch);
+                if let Some(ahead) = shared_at(picks, LOOKAHEAD) {
+                    prefetch(&ahead.bytes[ahead.start as usize / 8]);
+                }
+                let (pick, left) = (picks[0], self.put_pick(&picks[0], &run));
+                picks = &picks[1..];
+                if left.any() {
+                    views.make_due(pick.view, left);
+                    picks.iter().for_each(|pick| views.make_due(pick.view, pick.lanes));
+                    return false;
+                }
+            }
+        }
+        true
+    }
+
     /// Returns the lanes that did not fit.
     #[inline]
     fn put_pick(&mut self, pick: &Pick, run: &Encoded) -> LaneMask {
@@ -146,7 +181,7 @@ impl Packer<'_> {
                 let run_bits = run.bits as usize;
                 let sent = if lanes == run.lanes && start + MAX_GROUP_HEAD_BITS + run_bits <= end {
                     self.coder.put(out, pick.view, basis);
-                    out.copy(run.bytes, 0, run_bits);
+                    out.copy(run.bytes, run.start as usize, run_bits);
                     lanes
                 } else {
                     put_some(out, end, (&mut self.coder, pick.view, basis), run, lanes)
@@ -203,7 +238,7 @@ fn put_some(
     while fitting.any() {
         let mut trial = *coder;
         trial.put(out, view, basis);
-        wire::put_lanes(out, fitting);
+        wire::put_lanes(out, fitting, fitting.count());
         for (stretch, first) in stretches(run, fitting) {
             let (from, to) = (run.bounds[first], run.bounds[first + stretch.count() as usize]);
             out.copy(run.bytes, from as usize, (to - from) as usize);
@@ -221,7 +256,7 @@ fn put_some(
 impl Session {
     /// Fills `self.out`.
     #[inline]
-    pub(super) fn pack(&mut self, frame: Frame, encoded: &[Encoded]) {
+    pub(super) fn pack(&mut self, frame: Frame, records: Records) {
         let was_crowded_out = std::mem::take(&mut self.packed).was_crowded_out;
         self.out.clear();
         if frame.trims {
@@ -244,6 +279,7 @@ impl Session {
         } else {
             (self.schedule.picker.bits / 8).min(allowed.total / 2)
         };
+        self.out.out.expect((self.schedule.picker.bits / 8).min(allowed.total));
         let mut packer = Packer {
             frame,
             out: &mut self.out,
@@ -263,27 +299,8 @@ impl Session {
             packed: Packed::default(),
         };
         packer.put_notes();
-        let (views, mut has_overrun) = (&mut self.presence.views, false);
-        picks.iter().take(2 * LOOKAHEAD).for_each(|pick| prefetch(&encoded[pick.run as usize]));
-        for (index, pick) in picks.iter().enumerate() {
-            picks
-                .get(index + 2 * LOOKAHEAD)
-                .into_iter()
-                .for_each(|ahead| prefetch(&encoded[ahead.run as usize]));
-            picks
-                .get(index + LOOKAHEAD)
-                .into_iter()
-                .for_each(|ahead| prefetch_ends(encoded[ahead.run as usize].bytes));
-            let left = if has_overrun {
-                pick.lanes
-            } else {
-                packer.put_pick(pick, &encoded[pick.run as usize])
-            };
-            if left.any() {
-                views.make_due(pick.view, left);
-                has_overrun = true;
-            }
-        }
+        let views = &mut self.presence.views;
+        let has_overrun = !packer.put_picks(picks, records, views);
         if packer.end.is_none() && packer.link.received.is_unanswered() {
             packer.turn_over();
         }

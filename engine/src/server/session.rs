@@ -6,9 +6,9 @@ use std::time::Duration;
 use super::Config;
 use super::pack::Packed;
 use crate::batch::Cost;
-use crate::cache::prefetch_all;
+use crate::cache::{prefetch, prefetch_all, prefetch_around};
 use crate::calls::PendingCalls;
-use crate::encode::Tuner;
+use crate::encode::{Sharing, Tuner};
 use crate::error::DisconnectReason;
 use crate::ids::{PlayerId, Time};
 use crate::inbox::{Mailbox, Sequence};
@@ -158,19 +158,36 @@ impl Session {
         }
     }
 
-    /// What this player's part of a frame took lately.
+    /// About what this player's part of an ingest takes, and of a select too.
     #[inline]
     pub fn cost(&self) -> Cost {
-        Cost(300)
-            + Cost(2) * self.presence.views.heads.len().min(256)
-            + Cost(60) * self.packed.groups
-            + Cost(1) * (self.packed.bytes / 8)
+        Cost(1500)
+            + Cost(4) * self.presence.views.heads.len().min(256)
+            + Cost(50) * self.packed.groups
+    }
+
+    /// About what packing the picks will take.
+    #[inline]
+    pub fn pack_cost(&self) -> Cost {
+        let picker = &self.schedule.picker;
+        Cost(1000)
+            + Cost(30) * picker.picks.len()
+            + Cost(80) * picker.unshared_lanes
+            + Cost(1) * (picker.bits / 16)
+    }
+
+    /// Asks for the session itself, before the memory that it points to can be asked for.
+    #[inline]
+    pub fn prefetch(&self) {
+        prefetch_around::<Self>(&self.refused, std::mem::offset_of!(Self, refused));
     }
 
     /// Asks for the memory that packing reads and writes.
     #[inline]
     pub fn prefetch_picks(&self) {
         prefetch_all(&self.schedule.picker.picks);
+        self.link.prefetch_newest();
+        prefetch(&self.mailbox.acks);
         prefetch_all(self.out.out.bytes());
     }
 
@@ -198,8 +215,9 @@ impl Session {
 
     /// Works out the scope, and picks what this tick sends.
     #[inline]
-    pub fn select(&mut self, frame: Frame) {
+    pub fn select(&mut self, frame: Frame, sharing: Sharing) {
         let Frame { world, config, now, .. } = frame;
+        self.schedule.picker.clear();
         if !self.is_live() {
             return;
         }
@@ -254,7 +272,8 @@ impl Session {
             } else {
                 0
             };
-            let turn = Turn { world, viewer, policy: Self::policy(config), now, history_ticks };
+            let policy = Self::policy(config);
+            let turn = Turn { world, viewer, policy, now, history_ticks, sharing };
             self.schedule.select(&mut self.presence.views, turn, self.quota.total);
         }
     }

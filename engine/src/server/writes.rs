@@ -1,16 +1,21 @@
 //! Changing objects, from one thread or from many.
 
+use arrayvec::ArrayVec;
 use parking_lot::Mutex;
+use smallvec::SmallVec;
 
 use super::Server;
 use crate::batch::Cost;
+use crate::cache::prefetch_all;
 use crate::error::Error;
 use crate::ids::ObjectId;
 use crate::schema::{Collection, FieldWriter, Key, Node, Shape, SyncData};
 use crate::store::{Change, Elements, Staging, Writer};
 
 /// Quantizing and applying one write.
-const WRITE_COST: Cost = Cost(60);
+const WRITE_COST: Cost = Cost(120);
+/// The objects that `set_each` looks up at once.
+const LOOKAHEAD: usize = 16;
 const MAX_WRITERS: usize = 1024;
 
 impl Server {
@@ -55,8 +60,40 @@ impl Server {
         )
     }
 
+    /// Writes one node of many objects, on the server's threads: `write` gives the object and the
+    /// value for each item. This is the fastest way, as it looks up objects ahead of their turn.
+    ///
+    /// If some writes fail, the others still take effect and the first error is returned.
+    pub fn set_each<I: Sync, T: SyncData>(
+        &mut self,
+        node: Node<T>,
+        items: &[I],
+        write: impl Fn(&I) -> (ObjectId, T) + Sync,
+    ) -> Result<(), Error> {
+        self.write_batches(items, |writer, items| {
+            let (mut result, mut chunks) =
+                (Ok(()), [const { ArrayVec::<_, LOOKAHEAD>::new_const() }; 2]);
+            let [ready, coming] = &mut chunks;
+            let (mut ready, mut coming) = (ready, coming);
+            let mut ahead = items.chunks(LOOKAHEAD).skip(2);
+            for items in items.chunks(LOOKAHEAD).chain([&[][..]]) {
+                ahead.next().into_iter().for_each(prefetch_all);
+                coming.clear();
+                coming.extend(items.iter().map(&write));
+                coming.iter().for_each(|&(object, _)| writer.prefetch(object));
+                for (object, value) in ready.iter() {
+                    if let Err(error) = writer.stage(*object, node, value) {
+                        result = result.and(Err(error));
+                    }
+                }
+                std::mem::swap(&mut ready, &mut coming);
+            }
+            result
+        })
+    }
+
     /// Calls `write` for every item, on the server's threads, and then applies the writes in the
-    /// order of the items. This is the fast way to write many objects.
+    /// order of the items.
     ///
     /// If `write` fails for some items, the others still take effect and the first error is returned.
     /// If it panics, none does.
@@ -65,6 +102,25 @@ impl Server {
         items: &[I],
         write: impl Fn(&mut Writer, &I) -> Result<(), Error> + Sync,
     ) -> Result<(), Error> {
+        self.write_batches(items, |writer, items| {
+            let mut result = Ok(());
+            for item in items {
+                if let Err(error) = write(writer, item) {
+                    result = result.and(Err(error));
+                }
+            }
+            result
+        })
+    }
+
+    fn write_batches<I: Sync>(
+        &mut self,
+        items: &[I],
+        write: impl Fn(&mut Writer, &[I]) -> Result<(), Error> + Sync,
+    ) -> Result<(), Error> {
+        if items.is_empty() {
+            return Ok(());
+        }
         let Self { world, stagings, batches, .. } = self;
         // Locked only to report an error.
         let first_error = Mutex::new(None::<(usize, Error)>);
@@ -72,16 +128,10 @@ impl Server {
             stagings.resize_with(stagings.len().max(batch_count), Staging::default);
             batches.plan_evenly(batch_count, items.len());
             batches.run(&mut vec![(); items.len()], stagings, |range, _, staging| {
-                let mut writer = Writer::new(&world.store, staging);
-                let mut failure = None;
-                for (index, item) in range.clone().zip(&items[range]) {
-                    if let Err(error) = write(&mut writer, item) {
-                        failure.get_or_insert((index, error));
-                    }
-                }
-                if let Some(failure) = failure {
+                let start = range.start;
+                if let Err(error) = write(&mut Writer::new(&world.store, staging), &items[range]) {
                     let mut first = first_error.lock();
-                    *first = first.take().filter(|first| first.0 < failure.0).or(Some(failure));
+                    *first = first.take().filter(|first| first.0 < start).or(Some((start, error)));
                 }
             });
             world.store.apply(&mut stagings[..batch_count], batches, batch_count);
@@ -103,7 +153,7 @@ impl Server {
         let result = run(&mut stagings
             .iter_mut()
             .map(|staging| Writer::new(&world.store, staging))
-            .collect::<smallvec::SmallVec<[_; 16]>>());
+            .collect::<SmallVec<[_; 16]>>());
         self.workers.enter(stagings.iter().map(Staging::cost).sum(), |batch_count| {
             world.store.apply(stagings, batches, batch_count)
         });

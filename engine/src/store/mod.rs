@@ -2,24 +2,25 @@
 
 mod cell;
 mod page;
+mod pen;
 mod staging;
 
 use std::ops::Range;
 
 pub(crate) use cell::{Cell, Elements};
-pub(crate) use page::{Change, Row, Touch, Tracking};
 use page::{PAGE_ROWS, Page};
+pub(crate) use page::{Row, RowPlace};
+use pen::Pen;
+pub(crate) use pen::{Change, Touch, Tracking};
 pub(crate) use staging::Staging;
 pub use staging::Writer;
 
+use crate::cache::{prefetch, prefetch_all};
 use crate::error::Error;
 use crate::ids::{Address, ObjectId, Tick};
 use crate::schema::{
     FieldReader, FieldWriter, Key, Layout, Modes, NodeLayout, Schema, Shape, SyncData,
 };
-
-/// Pages are dealt out to this many shards, which threads write at once.
-const SHARDS: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Life {
@@ -60,8 +61,7 @@ pub(crate) struct Store {
     rows: Vec<Rows>,
     /// By table: the numbers of its pages.
     tables: Vec<Vec<u32>>,
-    shards: Vec<Vec<Page>>,
-    page_count: u32,
+    pages: Vec<Page>,
     /// By table.
     pub tracking: Vec<Tracking>,
     pub live_count: usize,
@@ -78,8 +78,7 @@ impl Store {
             free_slots: Vec::new(),
             rows: types.iter().map(|_| Rows::default()).collect(),
             tables: vec![Vec::new(); tables.len()],
-            shards: (0..SHARDS).map(|_| Vec::new()).collect(),
-            page_count: 0,
+            pages: Vec::new(),
             tracking: vec![Tracking::Off; tables.len()],
             live_count: 0,
             schema,
@@ -126,16 +125,11 @@ impl Store {
         for table in layout.object_type(type_index).tables.clone() {
             let pages = &mut self.tables[usize::from(table)];
             if pages.len() <= row as usize / PAGE_ROWS {
-                pages.push(self.page_count);
-                self.shards[self.page_count as usize % SHARDS].push(Page::new(
-                    table,
-                    layout.table(table),
-                    self.history_ticks,
-                ));
-                self.page_count += 1;
+                pages.push(self.pages.len() as u32);
+                self.pages.push(Page::new(table, layout.table(table), self.history_ticks));
             }
             let page = pages[row as usize / PAGE_ROWS] as usize;
-            self.shards[page % SHARDS][page / SHARDS].reset(row, layout.table(table), self.tick);
+            self.pages[page].reset(row, layout.table(table), self.tick);
         }
         let entry = &mut self.slots[slot as usize];
         *entry = Slot {
@@ -176,6 +170,11 @@ impl Store {
     #[inline]
     pub fn slot(&self, slot: u32) -> Slot {
         self.slots[slot as usize]
+    }
+
+    #[inline(always)]
+    pub fn prefetch_slot(&self, slot: u32) {
+        self.slots.get(slot as usize).into_iter().for_each(prefetch);
     }
 
     /// The id of the slot's present or last object.
@@ -229,13 +228,23 @@ impl Store {
     #[inline(always)]
     pub fn row(&self, table: u16, row: u32) -> Row<'_> {
         let page = self.page_number(table, row);
-        self.shards[page % SHARDS][page / SHARDS].row(row)
+        self.pages[page].row(row)
+    }
+
+    pub fn place_of(&self, table: u16, row: u32) -> RowPlace {
+        RowPlace::new(self.page_number(table, row), row)
+    }
+
+    #[inline(always)]
+    pub fn row_at(&self, place: RowPlace) -> Row<'_> {
+        let (page, row) = place.parts();
+        self.pages[page].row(row)
     }
 
     #[inline]
     fn page_mut(&mut self, table: u16, row: u32) -> (&mut Page, &Layout) {
         let page = self.page_number(table, row);
-        (&mut self.shards[page % SHARDS][page / SHARDS], self.schema.layout())
+        (&mut self.pages[page], self.schema.layout())
     }
 
     pub fn set_address(&mut self, table: u16, row: u32, address: Address) {
@@ -287,14 +296,9 @@ impl Store {
         let fields = &mut words[..node.field_words()];
         FieldWriter::run(&node.set.fields, fields, &mut long, write)?;
         let page = self.page_number(node.table, row);
-        let context = (self.tick, self.tracking[usize::from(node.table)]);
-        self.shards[page % SHARDS][page / SHARDS].write_with_long(
-            row,
-            node,
-            (fields, &mut long),
-            context,
-            change,
-        );
+        let tracking = self.tracking[usize::from(node.table)];
+        let mut pen = Pen::new(&mut self.pages[page], node, self.tick, tracking);
+        pen.write_with_long(row, (fields, &mut long), change);
         Ok(())
     }
 
@@ -320,8 +324,9 @@ impl Store {
         value: (&[u32], &mut Vec<u8>),
         change: Change,
     ) {
-        let context = (self.tick, self.tracking[usize::from(node.table)]);
-        self.page_mut(node.table, row).0.write_with_long(row, node, value, context, change);
+        let (tick, tracking) = (self.tick, self.tracking[usize::from(node.table)]);
+        let page = self.page_mut(node.table, row).0;
+        Pen::new(page, node, tick, tracking).write_with_long(row, value, change);
     }
 
     /// Lets `edit` change a collection. It says whether it did.
@@ -337,13 +342,8 @@ impl Store {
             return Err(Error::NoSuchNode(node.id));
         };
         let (result, is_forced) = edit(elements, tick)?;
-        page.write(
-            row,
-            node,
-            &[],
-            (tick, Tracking::Off),
-            Change { is_forced, ..Change::default() },
-        );
+        let change = Change { is_forced, ..Change::default() };
+        Pen::new(page, node, tick, Tracking::Off).write(row, &[], change);
         Ok(result)
     }
 
@@ -353,9 +353,11 @@ impl Store {
     }
 
     /// Gives a smooth node that the server wrote in this tick the tick's time.
-    pub fn stamp_clock(&mut self, table: u16, row: u32, bit: u8, millis: u64) {
-        let (page, layout) = self.page_mut(table, row);
-        page.stamp_clock(row, &layout.table(table).nodes[usize::from(bit)], millis as u32);
+    pub fn stamp_clock(&mut self, place: RowPlace, bit: u8, millis: u64) {
+        let (page, row) = place.parts();
+        let page = &mut self.pages[page];
+        let node = &self.schema.layout().table(page.table).nodes[usize::from(bit)];
+        page.stamp_clock(row, node, millis as u32);
     }
 
     pub fn read<T: SyncData>(&self, row: u32, node: &NodeLayout) -> Option<T> {
@@ -367,9 +369,15 @@ impl Store {
         ))
     }
 
-    /// Moves the changes of this tick to the end of `touches`.
-    pub fn take_touches(&mut self, touches: &mut Vec<Touch>) {
-        for (number, page) in self.shards.iter_mut().flatten().enumerate() {
+    /// Hands over the changes of this tick, page by page.
+    pub fn take_changes(&mut self, mut dirty: impl FnMut(&[Address]), touches: &mut Vec<Touch>) {
+        for page in &self.pages {
+            prefetch_all(&page.dirtied);
+            prefetch_all(&page.touches);
+        }
+        for (number, page) in self.pages.iter_mut().enumerate() {
+            dirty(&page.dirtied);
+            page.dirtied.clear();
             touches.append(&mut page.touches);
             page.age(self.tick, number);
         }

@@ -1,10 +1,12 @@
 //! The parameters of delta coding, which the server fits to the game's data.
 
+use arrayvec::ArrayVec;
 use bytemuck::cast;
 use wide::{f32x4, i32x4};
 
-use super::flat::Flat;
-use crate::bits::{BitReader, BitWriter, Malformed, bits_for, unzigzag, zigzag};
+use super::tabled::READ_MIDDLES;
+use crate::bits::{BitReader, BitWriter, Malformed, bits_for, table_middle, unzigzag, zigzag};
+use crate::limits::MAX_HISTORY_TICKS;
 use crate::schema::{Kinematics, Layout, round};
 
 /// Deltas over 1, 2, 3 to 4, 5 to 8 and more ticks each have their own parameters.
@@ -25,8 +27,10 @@ pub(crate) struct Codebook {
     pub shifts: Vec<u8>,
     /// By node ordinal: the position steps that one velocity step adds in half a tick.
     gains: Vec<f32x4>,
-    /// By age class and table. Only a server needs them: see [`Self::prepare`].
-    flats: [Vec<Option<Flat>>; AGE_CLASSES],
+    /// For each shift, where its row of the code table has zero. Only a server needs them: see
+    /// [`Self::prepare`].
+    middles: Vec<i16>,
+    word_count: usize,
 }
 
 /// All that is needed to code deltas over one age.
@@ -34,12 +38,14 @@ pub(crate) struct Codebook {
 pub(crate) struct Codes<'a> {
     pub shifts: &'a [u8],
     gains: &'a [f32x4],
-    flats: &'a [Option<Flat>],
+    pub(super) middles: &'a [i16],
     /// The half ticks that the old velocity counts for, and the new one.
     weights: [f32x4; 2],
     /// The low half of the packet's time.
     pub millis: u32,
 }
+
+type CodesByAge<'a> = ArrayVec<Codes<'a>, { MAX_HISTORY_TICKS as usize + 1 }>;
 
 impl Codebook {
     /// The codebook with which both ends start.
@@ -55,31 +61,35 @@ impl Codebook {
                     .map_or([0.0; 4], |kinematics| kinematics.steps_ratio.map(gain)),
             )
         });
-        Self { shifts: shifts.collect(), gains: gains.collect(), flats: Default::default() }
+        Self {
+            shifts: shifts.collect(),
+            gains: gains.collect(),
+            middles: Vec::new(),
+            word_count: layout.word_count,
+        }
     }
 
     /// Readies the fast way to encode with the present shifts.
-    pub fn prepare(mut self, layout: &Layout) -> Self {
-        for (class, flats) in self.flats.iter_mut().enumerate() {
-            let shifts = &self.shifts[class * layout.word_count..];
-            *flats = layout
-                .tables
-                .iter()
-                .map(|unit| Flat::new(unit, &shifts[unit.word_base..]))
-                .collect();
-        }
+    pub fn prepare(mut self) -> Self {
+        self.middles = self.shifts.iter().map(|&shift| table_middle(shift)).collect();
+        self.middles.resize(self.shifts.len() + READ_MIDDLES, 0);
         self
     }
 
+    /// The codes of each age up to `history_ticks`. Those of age zero are not used.
+    pub fn by_age(&self, history_ticks: u32, millis: u64) -> CodesByAge<'_> {
+        (0..=history_ticks).map(|age| self.codes(age.max(1), millis)).collect()
+    }
+
     /// `age` is at least 1.
-    #[inline]
+    #[inline(always)]
     pub fn codes(&self, age: u32, millis: u64) -> Codes<'_> {
-        let words = self.shifts.len() / AGE_CLASSES;
+        let first = age_class(age) * self.word_count;
         Codes {
-            shifts: &self.shifts[age_class(age) * words..][..words],
+            shifts: &self.shifts[first..],
             gains: &self.gains,
-            flats: &self.flats[age_class(age)],
-            weights: [age - 1, age + 1].map(|half_ticks| f32x4::splat(half_ticks as f32)),
+            middles: self.middles.get(first..).unwrap_or_default(),
+            weights: [f32x4::splat((age - 1) as f32), f32x4::splat((age + 1) as f32)],
             millis: millis as u32,
         }
     }
@@ -102,19 +112,23 @@ impl Codebook {
 }
 
 impl Codes<'_> {
-    #[inline(always)]
-    pub fn flat(&self, table: u16) -> Option<&Flat> {
-        self.flats.get(usize::from(table))?.as_ref()
-    }
     /// The position steps covered while the velocity went evenly from `old` to `new` steps, by a
     /// simulation that moves each tick with that tick's new velocity.
     #[inline(always)]
     pub fn drift(&self, node_ordinal: u32, motion: &Kinematics, old: i32x4, new: i32x4) -> i32x4 {
+        self.drift_at((motion.velocity_low, self.gain(node_ordinal)), old, new)
+    }
+
+    #[inline(always)]
+    pub(super) fn gain(&self, node_ordinal: u32) -> f32x4 {
+        self.gains[node_ordinal as usize]
+    }
+
+    /// The same, given the node's lowest velocity and its gain.
+    #[inline(always)]
+    pub(super) fn drift_at(&self, (low, gain): ([i32; 4], f32x4), old: i32x4, new: i32x4) -> i32x4 {
         // Both ends must get the same integers, so there is no fused multiply-add here.
-        let speed = |words: i32x4| (words + cast::<_, i32x4>(motion.velocity_low)).round_float();
-        round(
-            (speed(old) * self.weights[0] + speed(new) * self.weights[1])
-                * self.gains[node_ordinal as usize],
-        )
+        let speed = |words: i32x4| (words + cast::<_, i32x4>(low)).round_float();
+        round((speed(old) * self.weights[0] + speed(new) * self.weights[1]) * gain)
     }
 }

@@ -1,6 +1,6 @@
 //! Says which lanes of which view the next records are for, and what they are relative to.
 
-use crate::bits::{BitReader, BitWriter, Malformed, bits_for, low_bits};
+use crate::bits::{BitReader, BitWriter, Malformed, bits_for, golomb_code, low_bits};
 use crate::ids::{LANES, LaneMask};
 use crate::limits::MAX_HISTORY_TICKS;
 
@@ -109,12 +109,16 @@ fn minority(top: u32, others: u32) -> (bool, u32, u32) {
     )
 }
 
-/// Writes a set that is not empty: its size, its highest lane, then the gaps below that.
+/// Writes a set of `count` lanes, which is not empty: its size, its highest lane, then the gaps
+/// below that.
 #[inline]
-pub(crate) fn put_lanes(out: &mut BitWriter, lanes: LaneMask) {
-    let (top, others) = (lanes.0.ilog2(), lanes.count() - 1);
-    out.put_golomb(others, 1);
-    out.put(top.into(), LANE_BITS);
+pub(crate) fn put_lanes(out: &mut BitWriter, lanes: LaneMask, count: u32) {
+    let (top, others) = (lanes.0.ilog2(), count - 1);
+    let (code, length) = golomb_code(others, 1);
+    out.put(code | u64::from(top) << length, length + LANE_BITS);
+    if others == 0 {
+        return;
+    }
     let (is_inverted, _, shift) = minority(top, others);
     let mut next = 0;
     for lane in (if is_inverted { !lanes } else { lanes }) & LaneMask::below(top as usize) {

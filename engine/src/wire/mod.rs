@@ -2,13 +2,13 @@
 
 mod codebook;
 mod create;
-mod flat;
 mod groups;
 mod handshake;
 mod header;
 mod large;
 mod note;
 mod record;
+mod tabled;
 
 pub(crate) use codebook::{AGE_CLASSES, Codebook, Codes, VERSIONS, age_class};
 pub(crate) use create::{CreateHead, put_created, take_created};
@@ -20,9 +20,11 @@ pub(crate) use large::{
     take_large, take_nodes,
 };
 pub(crate) use note::{Note, Readiness, Verdict};
+
 pub(crate) use record::{
-    Scratch, node_checksum, put_absolute, put_delta, residuals, take_absolute, take_delta,
+    Scratch, node_checksum, put_absolute, residuals, take_absolute, take_delta,
 };
+pub(crate) use tabled::{Delta, Pieces};
 
 use crate::bits::MAX_GOLOMB_BITS;
 use crate::limits::{MAX_RESOURCES, MAX_SUB_OBJECTS};
@@ -39,7 +41,7 @@ pub(crate) fn min_datagram_bytes(layout: &Layout) -> usize {
     let records = layout.tables.iter().filter(|unit| !unit.is_large).map(|unit| {
         let created =
             unit.specs.iter().map(|spec| usize::from(spec.bits)).sum::<usize>() + origin * 8;
-        (created.max(unit.updated_words * MAX_GOLOMB_BITS as usize) + unit.steps.len()).div_ceil(8)
+        (created.max(unit.updated_words * MAX_GOLOMB_BITS as usize) + unit.guards).div_ceil(8)
     });
     MAX_FRAMING_BYTES + records.max().unwrap_or(origin)
 }

@@ -4,6 +4,7 @@ use bytemuck::cast;
 use wide::i32x4;
 
 use super::codebook::Codes;
+
 use crate::bits::{BitReader, BitWriter, Gather, Malformed, difference_code, unzigzag};
 use crate::ids::fingerprint;
 use crate::limits::MAX_SMALL_UNIT_BYTES;
@@ -22,19 +23,19 @@ pub(super) fn set_quad(words: &mut [u32], at: usize, quad: i32x4) {
     *words[at..].first_chunk_mut::<4>().expect("the words are padded") = cast(quad);
 }
 
-/// Calls `visit` for each step of the tree that needs a guard, with the step's nodes among
-/// `carried` and its data node if it is one. `visit` says whether to go below.
+/// Calls `visit` for each step of the tree that this standing gets, with the step's nodes and its
+/// data node if it is one. `visit` says whether to go below.
 #[inline(always)]
 fn walk(
     unit: &UnitLayout,
-    carried: NodeMask,
+    standing: Standing,
     mut visit: impl FnMut(NodeMask, Option<&NodeLayout>) -> bool,
 ) {
-    let mut at = 0;
-    while let Some(step) = unit.steps.get(at) {
-        let nodes = step.nodes & carried;
-        let node = || (step.below == 0).then(|| &unit.nodes[nodes.trailing_zeros() as usize]);
-        at += if nodes != 0 && visit(nodes, node()) { 1 } else { 1 + usize::from(step.below) };
+    let mut steps = unit.walk(standing).iter();
+    while let Some(step) = steps.next() {
+        if !visit(step.nodes, unit.node_at(step)) && step.below > 0 {
+            steps.nth(usize::from(step.below) - 1);
+        }
     }
 }
 
@@ -60,7 +61,7 @@ fn put_tree(
             }
             walk(
                 unit,
-                carried,
+                standing,
                 #[inline(always)]
                 |nodes, node| {
                     let is_in = nodes & changed != 0 || !is_guarded;
@@ -89,7 +90,7 @@ fn take_tree(
     let (mut present, mut is_valid) = (0, true);
     walk(
         unit,
-        carried,
+        standing,
         #[inline(always)]
         |nodes, node| {
             let is_in = carried & carried.wrapping_sub(1) == 0 || input.take_bit();
@@ -191,38 +192,22 @@ pub(crate) fn residuals<'a>(
     &scratch[..node.len]
 }
 
-/// Writes the `changed` nodes of `new` as their difference from `old`.
-#[inline(always)]
-pub(crate) fn put_delta(
+/// Writes the words of one node of `new` as their difference from `old`.
+pub(super) fn put_residuals(
     out: &mut BitWriter,
-    unit: &UnitLayout,
-    standing_and_changed: (Standing, NodeMask),
+    (unit, node): (&UnitLayout, &NodeLayout),
     (old, new): (&[u32], &[u32]),
     (codes, scratch): (&Codes, &mut Scratch),
-    count: impl FnMut(&NodeLayout, usize),
 ) {
-    put_tree(
-        out,
-        unit,
-        standing_and_changed,
-        count,
-        #[inline(always)]
-        |out, node| {
-            let shifts = &codes.shifts[unit.word_base + node.start..][..node.len];
-            let words = residuals(node, codes, old, new, scratch).iter().zip(shifts);
-            if node.is_gated {
-                for (at, (&residual, &shift)) in words.enumerate() {
-                    if node.set.specs[at].is_present(&new[node.start..][..at]) {
-                        out.put(difference_code(residual, shift));
-                    }
-                }
-            } else {
-                for (&residual, &shift) in words {
-                    out.put(difference_code(residual, shift));
-                }
+    let shifts = &codes.shifts[unit.word_base + node.start..][..node.len];
+    let words = residuals(node, codes, old, new, scratch).iter().zip(shifts);
+    Gather::run(out, |out| {
+        for (at, (&residual, &shift)) in words.enumerate() {
+            if !node.is_gated || node.set.specs[at].is_present(&new[node.start..][..at]) {
+                out.put(difference_code(residual, shift));
             }
-        },
-    );
+        }
+    });
 }
 
 /// Turns the base state in `words` into the new one, and returns the nodes that the record has.

@@ -57,10 +57,10 @@ fn an_unreliable_message_waits_for_a_second() {
     for (ticks, arrived) in [(28, 1), (33, 0)] {
         let (mut rig, _) = scene(eager());
         let player = rig.seats[0].player;
-        rig.server.set_path(player, 1200, 0).unwrap();
+        rig.server.set_path_limits(player, 1200, 0).unwrap();
         rig.server.send(player, &[0; 100], Delivery::UNRELIABLE).unwrap();
         rig.run(ticks);
-        rig.server.set_path(player, 1200, 1 << 20).unwrap();
+        rig.server.set_path_limits(player, 1200, 1 << 20).unwrap();
         rig.run(5);
         assert_eq!(messages(&rig), arrived);
     }

@@ -41,6 +41,15 @@ fn no_second_exceeds_the_budget_and_little_of_it_is_wasted() {
 }
 
 #[test]
+fn a_short_budget_is_spent_evenly() {
+    let (mut rig, cars) = busy(config(|config| config.backs_off = false), good_link(), 1);
+    rig.edit_bandwidth(0, |bandwidth| bandwidth.bytes_per_second = Some(12_000));
+    let sent = &traffic(&mut rig, &cars, 6)[0][2 * SECOND..];
+    let least = sent.windows(3).map(|ticks| ticks.iter().sum::<usize>()).min().unwrap();
+    assert!(least >= 600, "{sent:?}");
+}
+
+#[test]
 fn a_budget_below_one_datagram_a_second_still_converges() {
     let mut rig = rig(Config::default(), good_link().delay(ms(40)).loss(0.1), 1, 1);
     rig.edit_bandwidth(0, |bandwidth| bandwidth.bytes_per_second = Some(300));

@@ -31,3 +31,18 @@ fn a_busy_world_converges_on_bad_links_and_then_falls_silent() {
         assert!((0..60).all(|_| datagrams(&mut rig) < 32), "seed {seed}");
     }
 }
+
+#[test]
+fn ends_whose_frames_are_a_second_or_more_apart_keep_up() {
+    for rate in [1.8, 1.0, 0.4] {
+        let mut rig = rig(Config::default().tick_rate(rate), good_link().delay(ms(20)), 1, 1);
+        let object = rig.server.spawn(car(1)).unwrap();
+        for health in 0..60 {
+            rig.server.set(object, Car::HEALTH, health).unwrap();
+            rig.step();
+            let shown = rig.client(0).get(object, Car::HEALTH);
+            assert!(health < 20 || shown >= Some(health - 1), "{shown:?} of {health} at {rate} Hz");
+        }
+        assert_eq!(rig.ending(0), None);
+    }
+}

@@ -140,3 +140,18 @@ fn the_server_says_how_far_an_object_has_come() {
     assert_eq!(stages, [Entering, Handshaking, Queued, InFlight, Ready]);
     assert!(rig.has(0, last));
 }
+
+#[test]
+fn records_are_shared_again_when_players_gather() {
+    let (mut rig, mut rng) = (rig(by_distance(), good_link(), 4, 1), Rng::new(1));
+    let cars: Vec<_> = (0..40).map(|_| park(&mut rig, 50.0, 50.0)).collect();
+    for watchers in [1, 4] {
+        (0..watchers).for_each(|seat| look_from(&mut rig, seat, [50.0, 50.0], 100.0));
+        for _ in 0..40 {
+            shake(&mut rig, &cars, &mut rng);
+            rig.step();
+        }
+        let stats = rig.server.tick_stats();
+        assert_eq!((stats.deltas, stats.records_encoded), (40 * watchers as u64, 40));
+    }
+}

@@ -67,6 +67,26 @@ fn write_each_applies_in_order_and_reports_the_first_error() {
 }
 
 #[test]
+fn set_each_applies_in_order_across_types_and_reports_the_first_error() {
+    let mut rig = rig(config(|config| config.threads = Threads::Count(4)), good_link(), 1, 1);
+    let mut objects: Vec<_> = (0..9000).map(|_| park(&mut rig, 0.0, 0.0)).collect();
+    objects[5000] = rig.server.spawn(Sign { text: String::new(), count: 0 }).unwrap();
+    rig.server.despawn(objects[7000]).unwrap();
+    for count in [0, 1, 17, 5000, 5001, 20_000] {
+        let writes: Vec<_> =
+            (0..count).map(|at| (objects[at % 9000], (at + count) as u8)).collect();
+        let written = rig.server.set_each(Car::HEALTH, &writes, |&write| write);
+        assert_eq!(written.err(), (count > 5000).then(|| Error::NoSuchNode(Car::HEALTH.id())));
+        for &(object, health) in writes.iter().rev().take(9000) {
+            let is_car = ![objects[5000], objects[7000]].contains(&object);
+            assert_eq!(rig.server.get(object, Car::HEALTH), is_car.then_some(health));
+        }
+        rig.step();
+    }
+    rig.until(|rig| is_in_sync(rig));
+}
+
+#[test]
 fn writes_from_before_a_panic_never_reach_a_later_object() {
     let mut server = syncgrove::Server::new(schema(), Config::default()).unwrap();
     let first = server.spawn(car(1)).unwrap();
