@@ -32,7 +32,7 @@ const MAX_WAIT_TICKS: usize = 100_000;
 pub struct Settings {
     /// The ticks to measure. Without it, the source's, or enough for one round of a link trace.
     pub ticks: Option<u32>,
-    /// The server's threads. The clients run on all cores, outside the timed part.
+    /// The server's threads. The clients run on them too, outside the timed part.
     pub threads: usize,
     /// Decides all that the links do.
     pub seed: u64,
@@ -64,6 +64,11 @@ impl Default for Settings {
 }
 
 impl Settings {
+    /// The pool of [`Self::threads`], inside which a run's whole loop is played, as a game's would be.
+    pub fn pool(&self) -> Result<rayon::ThreadPool> {
+        ensure!(self.threads > 0, "a server needs at least one thread");
+        Ok(rayon::ThreadPoolBuilder::new().num_threads(self.threads).build()?)
+    }
     fn measured_ticks(&self, plan: &Plan) -> u32 {
         let periods = self.network.traces.iter().flatten().map(|trace| trace.period());
         let ticks = periods.map(|period| period.div_duration_f64(plan.interval).ceil() as u32);
@@ -88,7 +93,7 @@ pub enum Phase {
 
 /// Watches a run. `()` watches nothing, and a pair does what both do.
 #[allow(unused_variables, reason = "the defaults do nothing")]
-pub trait Observer {
+pub trait Observer: Send {
     /// A phase starts. `ticks` is the most that it takes, if that is known.
     fn phase(&mut self, phase: Phase, ticks: Option<u32>) {}
 
@@ -251,6 +256,14 @@ pub fn measure(
     observer: &mut dyn Observer,
 ) -> Result<Summary> {
     check_size(source.plan(), settings.stalled)?;
+    settings.pool()?.install(|| measure_in_pool(source, settings, observer))
+}
+
+fn measure_in_pool(
+    source: &mut dyn Source,
+    settings: &Settings,
+    observer: &mut dyn Observer,
+) -> Result<Summary> {
     let plan = source.plan().clone();
     let active = plan.players - settings.stalled;
     let mut run = Run { stage: Stage::new(&plan, settings)?, source, observer };

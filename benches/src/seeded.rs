@@ -193,12 +193,9 @@ impl Source for Seeded {
         if let Some(mixed) = &self.mixed {
             return mixed.write(server, id);
         }
-        server.write_each(&frame.moved, |writer, &(slot, motion)| {
-            writer.set(id(slot), Object::MOTION, motion.into())
-        })?;
-        server.write_each(&frame.status, |writer, &(slot, status)| {
-            writer.set(id(slot), Object::STATUS, status.into())
-        })
+        server
+            .set_each(Object::MOTION, &frame.moved, |&(slot, motion)| (id(slot), motion.into()))?;
+        server.set_each(Object::STATUS, &frame.status, |&(slot, status)| (id(slot), status.into()))
     }
 
     fn position(&self, slot: u32) -> [f64; 3] {

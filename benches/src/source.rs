@@ -45,7 +45,7 @@ pub struct Changes {
 }
 
 /// A world that changes frame by frame, and knows its own truth without asking the server.
-pub trait Source: Sync {
+pub trait Source: Send + Sync {
     /// It must not change during a run.
     fn plan(&self) -> &Plan;
 

@@ -10,8 +10,8 @@ use rayon::prelude::*;
 use rustc_hash::FxHasher;
 use syncgrove::sim::Rng;
 use syncgrove::{
-    Config, Error, ObjectId, Outbox, PlayerOptions, Relevance, Server, ServerEvent, Threads,
-    TickStats, Time, Viewpoint,
+    Config, Error, ObjectId, Outbox, PlayerOptions, Relevance, Server, ServerEvent, TickStats,
+    Time, Viewpoint,
 };
 
 use crate::age::{Ages, Tally};
@@ -97,10 +97,11 @@ pub struct Stage {
 }
 
 impl Stage {
-    /// An empty world, and players who have yet to shake hands.
+    /// An empty world, and players who have yet to shake hands. Both ends run on the rayon pool
+    /// from which they are called, such as [`Settings::pool`].
     pub fn new(plan: &Plan, settings: &Settings) -> Result<Self> {
         let mut config = Config::default();
-        config.threads = Threads::Count(settings.threads);
+
         config.tick_rate = plan.interval.as_secs_f32().recip();
         config.relevance = plan.view_radius.map_or(Relevance::Always, |_| Relevance::Near);
         config.seed = settings.seed;

@@ -12,20 +12,22 @@ const WARM_UP_TICKS: usize = 120;
 pub struct Running {
     pub stage: Stage,
     source: Seeded,
+    pool: rayon::ThreadPool,
 }
 
 impl Running {
     /// The world is spawned, and no player has anything of it yet.
     pub fn new(scenario: &str, settings: &Settings) -> Self {
         let source = Seeded::named(scenario, Overrides::default(), 1).unwrap();
-        let mut running = Self { stage: Stage::new(source.plan(), settings).unwrap(), source };
+        let stage = Stage::new(source.plan(), settings).unwrap();
+        let mut running = Self { stage, source, pool: settings.pool().unwrap() };
         running.tick();
         running
     }
 
     fn tick(&mut self) -> Sample {
         let changes = self.source.advance();
-        self.stage.tick(&self.source, changes.as_ref()).unwrap()
+        self.pool.install(|| self.stage.tick(&self.source, changes.as_ref())).unwrap()
     }
 }
 

@@ -3,7 +3,7 @@
 use harness::{Mode, Options, Packet, TICK, ViewChange};
 use syncgrove::{
     ClientConfig, Config, Datagrams, Inbox, ObjectId, ObjectType, Outbox, PlayerId, PlayerOptions,
-    Relevance, Schema, SyncData, SyncTree, Threads, Time, Viewpoint,
+    Relevance, Schema, SyncData, SyncTree, Time, Viewpoint,
 };
 use workload::{
     Frame, Object, POSITION_STEP, ROTATION_BITS, VELOCITY_RANGE, VELOCITY_STEP, XY_RANGE, Z_RANGE,
@@ -63,7 +63,11 @@ fn main() {
     let options = Options::from_args(&[Mode::Packed]);
     let schema = Schema::builder().register::<Thing>(THING).build().unwrap();
     let peer = ("syncgrove", env!("CARGO_PKG_VERSION"));
-    harness::run(peer, &options, || Server::new(&schema, &options), |_| Client::new(&schema));
+    // As the guide advises, the game's loop runs inside the pool.
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(2).build().unwrap();
+    pool.install(|| {
+        harness::run(peer, &options, || Server::new(&schema, &options), |_| Client::new(&schema))
+    });
 }
 
 struct Server {
@@ -80,7 +84,7 @@ impl Server {
     fn new(schema: &Schema, options: &Options) -> Self {
         let view_radius = options.scenario.view_radius;
         let mut config = Config::default();
-        config.threads = Threads::Count(2);
+
         config.relevance = view_radius.map_or(Relevance::Always, |_| Relevance::Near);
         let mut server = syncgrove::Server::new(schema.clone(), config).unwrap();
         let players = (0..options.scenario.players)
@@ -132,15 +136,12 @@ impl harness::Server for Server {
             self.look_from(slot, &motion);
         }
         let Self { server, objects, .. } = self;
+        let id = |slot: u32| objects[slot as usize];
         server
-            .write_each(&frame.moved, |writer, &(slot, motion)| {
-                writer.set(objects[slot as usize], Thing::MOTION, motion.into())
-            })
+            .set_each(Thing::MOTION, &frame.moved, |&(slot, motion)| (id(slot), motion.into()))
             .unwrap();
         server
-            .write_each(&frame.status, |writer, &(slot, status)| {
-                writer.set(objects[slot as usize], Thing::STATUS, status.into())
-            })
+            .set_each(Thing::STATUS, &frame.status, |&(slot, status)| (id(slot), status.into()))
             .unwrap();
         // The moves are sorted by slot, so the avatars come first.
         for (slot, motion) in frame.moved.iter().take(self.players.len()) {
