@@ -42,14 +42,16 @@ impl Presence {
             .views
             .baseline(at)
             .filter(|_| self.has_lane(world, at) && !masks.blocked.has(at.lane()))?;
+        let standing = masks.standing(at.lane());
+        // A change to a node that the player does not get never moves its baseline.
+        let own_nodes = unit.created[usize::from(standing.0)];
         let old = match store.tick.since(tick) {
-            _ if row.last_change(store.tick) <= tick => row.values(),
+            age if row.changed_within(store.tick, age) & own_nodes == 0 => row.values(),
             age if age <= store.history_ticks().into() && !unit.is_large => {
                 row.fetch_values_before(store.tick, age as u32)
             }
             _ => return None,
         };
-        let standing = masks.standing(at.lane());
         let note = Note::Checksum { object, unit: unit.index, tick, standing };
         Some(
             Parcel::new(note.head())

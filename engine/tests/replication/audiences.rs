@@ -83,3 +83,16 @@ fn a_private_write_costs_the_other_players_nothing() {
     assert_eq!(rig.client(0).get(spy, Spy::AMMO), Some(5));
     assert_eq!(rig.client(1).confirmed_tick(spy, Spy::PUBLIC.id()), tick);
 }
+
+#[test]
+fn checksums_go_on_after_a_write_that_the_player_does_not_get() {
+    let schema = Schema::builder().register::<Spy>(1).build().unwrap();
+    let mut rig = connected(schema, config(|own| own.checksums_per_tick = 1), good_link(), 1, 1);
+    let spy = rig.server.spawn(Spy::default()).unwrap();
+    rig.run(30);
+    rig.server.set(spy, Spy::AMMO, 1).unwrap();
+    rig.run(60);
+    assert!(rig.seats[0].corrupt(spy, Spy::PUBLIC.id()));
+    rig.run(30);
+    assert_eq!(rig.seats[0].client.get(spy, Spy::PUBLIC), Some(0));
+}
