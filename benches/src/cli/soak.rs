@@ -16,7 +16,7 @@ const TAIL_LINES: usize = 40;
 const TAIL_COLUMNS: usize = 200;
 /// The failures that are described.
 const MOST_SHOWN: usize = 10;
-/// Buffers keep the size of the busiest moment so far, and a longer game has a busier one.
+/// The server's buffers follow the load of the moment, which moves its heap by a few percent.
 const MOST_GROWTH_PERCENT: i64 = 10;
 
 #[derive(clap::Args)]
@@ -42,9 +42,9 @@ fn parse_seeds(text: &str) -> Result<Range<u64>, &'static str> {
 }
 
 fn parse_hours(text: &str) -> Result<Duration, &'static str> {
-    let hours = text.parse().ok().filter(|hours| (0.01..=1000.0).contains(hours));
+    let hours = text.parse().ok().filter(|hours| (0.05..=1000.0).contains(hours));
     let length = hours.map(|hours: f64| Duration::from_secs_f64(hours * 3600.0));
-    length.ok_or("give a number from 0.01 to 1000, such as 24")
+    length.ok_or("give a number from 0.05 to 1000, such as 24")
 }
 
 fn print_situations(situations: &Situations) -> std::io::Result<()> {

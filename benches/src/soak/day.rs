@@ -16,6 +16,10 @@ use crate::heap::counted;
 
 const TICKS_PER_SECOND: usize = 30;
 const WAGONS: usize = 24;
+/// Buffers keep the size of their busiest moment. A rush at the start makes that the same one for
+/// games of any length, so that what grows after it grows with age.
+const RUSH_SECONDS: u64 = 20;
+const RUSH_LOAD: usize = 4;
 /// The first of the players stay for the whole game, and the others come and go.
 const PLAYERS: usize = 4;
 const STAYERS: usize = 2;
@@ -53,7 +57,8 @@ pub fn heaps_after(
 ) -> Result<Heaps> {
     let mut day = Day::new(situations)?;
     for second in 1..=length.as_secs() {
-        (0..TICKS_PER_SECOND).try_for_each(|_| day.play())?;
+        let load = if second <= RUSH_SECONDS { RUSH_LOAD } else { 1 };
+        (0..TICKS_PER_SECOND).try_for_each(|_| day.play(load))?;
         if second.is_multiple_of(RECONNECT_SECONDS) {
             day.reconnect()?;
         }
@@ -88,19 +93,19 @@ impl<'a> Day<'a> {
         Ok(Self { rig, dice, wagons: Vec::new(), group, centre: [0.0; 3], situations })
     }
 
-    fn play(&mut self) -> Result<()> {
+    fn play(&mut self, load: usize) -> Result<()> {
         self.centre[0] += DRIFT_METRES_PER_TICK;
         self.wagons.retain(|&wagon| self.rig.server.contains(wagon));
-        while self.wagons.len() < WAGONS {
+        while self.wagons.len() < load * WAGONS {
             self.spawn();
         }
-        for _ in 0..4 {
+        for _ in 0..4 * load {
             let wagon = self.dice.of(&self.wagons);
             let motion = self.rig.server.get(wagon, Wagon::MOTION).map(|own| self.moved(own));
             // A player may have the authority.
             _ = motion.map(|motion| self.rig.server.set(wagon, Wagon::MOTION, motion));
         }
-        self.act();
+        (0..load).for_each(|_| self.act());
         self.step()
     }
 

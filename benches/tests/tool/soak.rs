@@ -46,7 +46,7 @@ fn a_seed_replays_exactly() {
 #[test]
 fn a_long_game_keeps_its_heap_at_both_ends() {
     let mut tool = std::process::Command::new(env!("CARGO_BIN_EXE_syncgrove-bench"));
-    let output = tool.args(["soak", "--hours", "0.1", "--json"]).output().unwrap();
+    let output = tool.args(["soak", "--hours", "0.05", "--json"]).output().unwrap();
     assert!(output.status.success(), "{output:?}");
     let figures: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
     for end in ["server_bytes", "client_bytes"] {
