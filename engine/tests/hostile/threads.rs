@@ -1,11 +1,13 @@
 //! Inboxes take datagrams on other threads while the server ingests and ticks.
 
-use std::sync::mpsc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{OnceLock, mpsc};
 use std::thread;
+use std::time::Duration;
 
 use syncgrove::{
-    Client, ClientConfig, Datagrams, Delivery, Outbox, PlayerOptions, Server, ServerEvent, Threads,
-    Time,
+    Client, ClientConfig, Datagrams, Delivery, Inbox, Outbox, PlayerOptions, Server, ServerEvent,
+    Threads, Time,
 };
 
 use crate::game::*;
@@ -81,4 +83,31 @@ fn messages_arrive_once_and_in_order_while_threads_race_with_the_tick() {
             assert_eq!(server.player_stats(player).unwrap().refused, 0);
         }
     });
+}
+
+/// The server reads its stopwatch around each phase, which lets the test halt it there.
+#[test]
+fn receiving_ends_while_the_server_is_halted_in_a_frame() {
+    static DELIVERY: OnceLock<(Inbox, Vec<u8>)> = OnceLock::new();
+    static HALTS: AtomicUsize = AtomicUsize::new(0);
+    fn halt() -> Duration {
+        if let Some((inbox, datagram)) = DELIVERY.get() {
+            let (sender, result) = mpsc::channel();
+            thread::spawn(move || sender.send(inbox.receive(Time::ZERO, datagram)));
+            // Only a receive that waits for the server takes this long.
+            assert_eq!(result.recv_timeout(Duration::from_secs(30)), Ok(Ok(())));
+            HALTS.fetch_add(1, Ordering::Relaxed);
+        }
+        Duration::ZERO
+    }
+    let mut config = config();
+    config.stopwatch = Some(halt);
+    let ((mut rig, _), mut upstream) = (scene(config), Datagrams::default());
+    let seat = &mut rig.seats[0];
+    seat.client.send(b"hello", Delivery::RELIABLE).unwrap();
+    seat.client.transmit(rig.now, &mut upstream);
+    DELIVERY.set((seat.inbox.clone(), upstream.iter().next().unwrap().to_vec())).unwrap();
+    rig.step();
+    assert!(HALTS.load(Ordering::Relaxed) >= 6);
+    assert!(matches!(rig.events[..], [ServerEvent::Message { .. }]));
 }
