@@ -180,7 +180,19 @@ impl Game<'_> {
             result.map(|()| _ = std::sync::OnceLock::set(taken, ()))
         };
         // A refusal is of one write, which is then not marked as taken.
-        if self.dice.one_in(2) {
+        if self.dice.one_in(3) {
+            // `set_each` does not say which writes it refuses, so it gets none that it could.
+            let (server, motion) = (&mut self.rig.server, Node::new(1));
+            writes.retain(|&(object, node, ..)| {
+                node.id() == motion.id()
+                    && server.contains(object)
+                    && server.authority(object).is_none()
+            });
+            server.set_each(motion, &writes, |(object, _, value, taken)| {
+                _ = taken.set(());
+                (*object, value.clone())
+            })?;
+        } else if self.dice.one_in(2) {
             _ = self.rig.server.write_each(&writes, write);
         } else {
             self.rig.server.with_writers(3, |writers| {

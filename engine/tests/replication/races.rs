@@ -56,14 +56,17 @@ fn a_report_of_an_earlier_stay_does_not_let_a_despawn_overtake_a_call() {
     let (mut rig, safe) = scene();
     let (player, lock) = (rig.seats[0].player, SpawnOptions::default().parent(safe));
     rig.server.spawn_with(Safe::default(), lock.resources(&["brass"])).unwrap();
+    rig.seats[0].up.set_config(LinkConfig::default()).unwrap();
+    // The lock's create follows its path.
+    rig.step();
     rig.tick();
     rig.deliver();
+    assert!(matches!(rig.seats[0].client.poll_event(), Some(ClientEvent::ResourceNeeded { .. })));
     let mut reports = syncgrove::Datagrams::default();
     rig.seats[0].client.transmit(rig.now, &mut reports);
     rig.ingest();
 
     // Only bare ACKs get through, so the server hears of the new stay before the old report.
-    rig.seats[0].up.set_config(LinkConfig::default()).unwrap();
     rig.server.set_visibility(player, safe, Visibility::Hidden).unwrap();
     step_with_bare_acks(&mut rig);
     rig.server.set_visibility(player, safe, Visibility::ByRules).unwrap();
