@@ -4,7 +4,7 @@ use prefetch_index::prefetch_index;
 
 const LINE_BYTES: usize = 64;
 /// Past this many lines, the processor follows on by itself.
-const MAX_LINES: usize = 16;
+const MAX_LINES: usize = 28;
 
 /// Asks for the cache line in which `value` starts.
 #[inline(always)]

@@ -7,6 +7,9 @@ use crate::cache::prefetch;
 use crate::ids::{Address, LANES, LaneMask, ObjectId, WorldId};
 use crate::store::RowPlace;
 
+/// How many items ahead a pass over blocks asks for their memory.
+const LOOKAHEAD: usize = 24;
+
 /// What the lanes of a block have in common.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Home {
@@ -225,7 +228,10 @@ impl Blocks {
         // Without a branch, the cache misses of the pulses overlap.
         let mut listed = self.pulsed.len();
         self.pulsed.resize(listed + lanes.len(), 0);
-        for lane in lanes {
+        for (index, lane) in lanes.iter().enumerate() {
+            if let Some(ahead) = lanes.get(index + LOOKAHEAD) {
+                prefetch(&self.pulses[ahead.block() as usize]);
+            }
             let pulse = &mut self.pulses[lane.block() as usize];
             pulse.dirty |= lane.mask();
             self.pulsed[listed] = lane.block();
@@ -315,9 +321,17 @@ impl Blocks {
 
     /// Forgets what happened in the tick that was just sent.
     pub fn end_tick(&mut self) {
-        for number in self.pulsed.drain(..) {
-            if !std::mem::take(&mut self.pulses[number as usize]).has_news {
-                continue;
+        // Without a branch, the cache misses of the pulses overlap.
+        let mut with_news = 0;
+        for index in 0..self.pulsed.len() {
+            let number = self.pulsed[index];
+            self.pulsed[with_news] = number;
+            with_news += usize::from(std::mem::take(&mut self.pulses[number as usize]).has_news);
+        }
+        for (index, &number) in self.pulsed[..with_news].iter().enumerate() {
+            if let Some(&ahead) = self.pulsed[..with_news].get(index + LOOKAHEAD / 2) {
+                prefetch(&self.blocks[ahead as usize].news.vacated);
+                prefetch(&self.blocks[ahead as usize].news.is_retired);
             }
             let block = &mut self.blocks[number as usize];
             let is_retired = block.news.is_retired;
@@ -332,6 +346,7 @@ impl Blocks {
                 self.spare.push(number);
             }
         }
+        self.pulsed.clear();
         self.has_news = false;
         self.founded.clear();
         self.departures.clear();

@@ -1,5 +1,7 @@
 //! Folds what happened to the blocks in this tick into one player's views.
 
+use arrayvec::ArrayVec;
+
 use super::{Exits, Presence};
 use crate::cache::prefetch;
 use crate::ids::{LaneMask, Tick};
@@ -8,6 +10,7 @@ use crate::interest::{Block, Home, Pulse, World};
 /// Finding the view of a block costs as much as looking at this many views in turn.
 const LOOKUP_COST: usize = 4;
 const LOOKAHEAD: usize = 12;
+const PREFETCHED_VIEWS: usize = 256;
 
 impl Presence {
     #[inline]
@@ -36,19 +39,35 @@ impl Presence {
         }
     }
 
-    /// Asks for what [`Self::absorb_slowly`] will read.
+    /// Asks for what [`Self::absorb`] will read: the pulses, then the news, then the lanes in it.
     #[inline]
     fn prefetch_news(&self, World { blocks, .. }: &World) {
+        let heads = &self.views.heads[..self.views.heads.len().min(PREFETCHED_VIEWS)];
+        heads
+            .iter()
+            .for_each(|head| blocks.pulses.get(head.block as usize).into_iter().for_each(prefetch));
         if !blocks.has_news {
             return;
         }
-        for (view, head) in self.views.heads.iter().enumerate().take(4 * 64) {
+        let mut newsworthy = ArrayVec::<_, PREFETCHED_VIEWS>::new();
+        for (view, head) in heads.iter().enumerate() {
             if blocks.pulses.get(head.block as usize).is_some_and(|pulse| pulse.has_news) {
                 let block = &blocks[head.block];
                 prefetch(&block.live);
-                prefetch(&block.news);
-                prefetch(&block.leading);
+                prefetch(&block.news.moved);
+                prefetch(&block.news.private[2]);
                 prefetch(&self.views.masks[view].near);
+                newsworthy.push((view, block));
+            }
+        }
+        for (view, block) in newsworthy {
+            if let Some(lane) = block.news.moved.first() {
+                prefetch(&block.xs[lane]);
+                prefetch(&block.ys[lane]);
+            }
+            if let Some(lane) = block.news.started.first() {
+                prefetch(&block.rested_since[lane]);
+                prefetch(&self.views.offsets[view][lane]);
             }
         }
     }

@@ -1,6 +1,7 @@
 //! Splits due lanes by the form that their records take.
 
 use super::Turn;
+use crate::cache::prefetch;
 use crate::encode::{Form, Pick};
 use crate::headroom::{Headroom, fit};
 use crate::ids::LaneMask;
@@ -47,6 +48,12 @@ impl Picker {
         self.picks.clear();
         self.shared.clear();
         (self.bits, self.unshared_lanes) = (0, 0);
+    }
+
+    /// Asks for the first picks that will be merged. The processor finds the rest of a long list.
+    #[inline]
+    pub fn prefetch_shared(&self) {
+        self.shared.iter().take(16).for_each(|&at| prefetch(&self.picks[at as usize]));
     }
 
     pub fn fit(&mut self) {

@@ -7,6 +7,7 @@ use super::stats::{Laps, TickStats};
 use super::{Outbox, Server, ServerEvent};
 use crate::authority::{Seats, Transition};
 use crate::batch::Cost;
+use crate::cache::{prefetch, prefetch_ends};
 use crate::encode::Source;
 
 use crate::ids::{ObjectId, PlayerId, Time};
@@ -59,7 +60,7 @@ impl Server {
                 batches.plan(batch_count, sessions.iter().map(Session::cost));
                 batches.for_each(
                     (sessions, &mut vec![(); batch_count]),
-                    (Session::prefetch, |next: &Session| next.presence.views.prefetch()),
+                    (Session::prefetch, |next: &Session| next.prefetch_views(world)),
                     |session, ()| session.select(frame, sharing),
                 );
             });
@@ -67,7 +68,14 @@ impl Server {
             stats.encode = laps.time("encode", || {
                 runs.begin(world, trims);
                 outbox.slots.resize_with(sessions.len(), Default::default);
-                for (session, slot) in sessions.iter_mut().zip(&mut outbox.slots) {
+                for (index, slot) in outbox.slots.iter_mut().enumerate() {
+                    let ahead = |count| {
+                        sessions.get(index + count).map(|next: &Session| &next.schedule.picker)
+                    };
+                    ahead(6).into_iter().for_each(|picker| prefetch(&picker.shared));
+                    ahead(3).into_iter().for_each(|picker| prefetch_ends(&picker.shared));
+                    ahead(1).into_iter().for_each(Picker::prefetch_shared);
+                    let session = &mut sessions[index];
                     let Picker { picks, shared, .. } = &mut session.schedule.picker;
                     shared.iter().for_each(|&at| runs.add(&mut picks[at as usize], world));
                     if session.presence.has_waiting_transfers() {

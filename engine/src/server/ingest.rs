@@ -48,6 +48,7 @@ impl Session {
         let Self { link, presence, .. } = self;
         for item in link.oldest_items() {
             if let Item::Lanes { view, lanes } = *item {
+                prefetch(&presence.views.heads[view as usize]);
                 presence.views.prefetch_strays(view, lanes);
             }
         }

@@ -182,6 +182,13 @@ impl Session {
         prefetch_around::<Self>(&self.refused, std::mem::offset_of!(Self, refused));
     }
 
+    /// Asks for the memory that a select reads first.
+    #[inline]
+    pub fn prefetch_views(&self, world: &World) {
+        prefetch(&world.viewers[self.player.slot() as usize].viewpoints);
+        self.presence.views.prefetch();
+    }
+
     /// Asks for the memory that packing reads and writes.
     #[inline]
     pub fn prefetch_picks(&self) {

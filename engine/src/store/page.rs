@@ -110,11 +110,15 @@ impl Page {
     pub fn reset(&mut self, row: u32, unit: &UnitLayout, tick: Tick) {
         let start = self.start(row);
         if start + OVERREAD_WORDS == self.words.len() {
-            self.words.reserve_exact(if self.words.len() + self.stride > self.words.capacity() {
-                start.max(self.stride)
-            } else {
-                0
-            });
+            if self.words.len() + self.stride > self.words.capacity() {
+                // A table that has filled one page is likely to fill the next.
+                let is_first = (row as usize) < PAGE_ROWS;
+                self.words.reserve_exact(if is_first {
+                    start.max(self.stride)
+                } else {
+                    PAGE_ROWS * self.stride
+                });
+            }
             self.words.resize(start + self.stride + OVERREAD_WORDS, 0);
             self.cells.resize(self.cells.len() + self.cells_per_row, Cell::default());
         }
