@@ -38,10 +38,14 @@ impl Game<'_> {
             matches!(event, ServerEvent::Mismatch { player: whose, object: what, node: which, .. }
                 if (*whose, *what, *which) == (player, object, node))
         };
+        let confirmed = |game: &Self| game.rig.seats[seat].client.confirmed_tick(object, node);
+        let damaged_state = confirmed(self);
         for _ in 0..MOST_STEPS {
             self.rig.step();
-            if shown(self) == sound && self.rig.events.iter().any(is_finding) {
-                self.situations.count("damaged replica repaired", true);
+            // A state that was still on its way may replace the damage before a checksum sees it.
+            let is_found = self.rig.events.iter().any(is_finding);
+            if shown(self) == sound && (is_found || confirmed(self) > damaged_state) {
+                self.situations.count("damaged replica repaired", is_found);
                 return Ok(());
             }
         }

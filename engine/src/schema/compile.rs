@@ -198,7 +198,7 @@ fn walk_of(steps: &[Step], carried: NodeMask) -> Vec<Step> {
     kept.map(|(at, step)| Step {
         nodes: step.nodes & carried,
         parent: (steps[..at].iter().rfind(|above| above.nodes & step.nodes != 0))
-            .map_or(NodeMask::MAX, |above| above.nodes & carried),
+            .map_or(0, |above| above.nodes & carried),
         below: steps[at + 1..][..step.below.into()].iter().filter(is_kept).count() as u16,
     })
     .collect()
@@ -280,7 +280,7 @@ impl Walk<'_> {
         if steps.get(first).is_some_and(|child| child.nodes != nodes) {
             steps.insert(
                 first,
-                Step { nodes, parent: NodeMask::MAX, below: (steps.len() - first) as u16 },
+                Step { nodes, parent: 0, below: (steps.len() - first) as u16 },
             );
         }
         Ok(())
@@ -324,7 +324,7 @@ impl Walk<'_> {
         self.size.add_fields(&set)?;
         let locates = position.is_some() && !std::mem::replace(&mut self.is_located, true);
         let bit = draft.nodes.len() as u8;
-        draft.steps.push(Step { nodes: 1 << bit, parent: NodeMask::MAX, below: 0 });
+        draft.steps.push(Step { nodes: 1 << bit, parent: 0, below: 0 });
         draft.nodes.push(NodeLayout {
             id: def.id,
             declared_by: def.declared_by,

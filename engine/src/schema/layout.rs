@@ -149,7 +149,7 @@ impl NodeLayout {
 pub(crate) struct Step {
     /// The data nodes at or below it.
     pub nodes: NodeMask,
-    /// Those of the step above it. All, if there is none.
+    /// Those of the step above it. None, at the top.
     pub parent: NodeMask,
     /// The steps below it. A data node has none.
     pub below: u16,

@@ -57,7 +57,7 @@ struct Column {
     stride: usize,
     /// It is in the records in which one of these nodes has changed.
     nodes: NodeMask,
-    /// It has a guard in those in which one of these has.
+    /// It has a guard in those in which one of these has, or in all if there are none.
     parent: NodeMask,
     is_guarded: bool,
 }
@@ -68,7 +68,7 @@ impl Column {
     fn guard(self, changed: NodeMask) -> (bool, Piece) {
         let is_in = changed & self.nodes != 0 || !self.is_guarded;
         let has_guard =
-            self.is_guarded && (self.parent == NodeMask::MAX || changed & self.parent != 0);
+            self.is_guarded && (self.parent == 0 || changed & self.parent != 0);
         (is_in, Piece::new(((is_in & has_guard).into(), has_guard.into())))
     }
 }
