@@ -278,10 +278,7 @@ impl Walk<'_> {
         let nodes = steps[first..].iter().fold(0, |mask, step| mask | step.nodes);
         // A guard over a single child would only repeat the child's.
         if steps.get(first).is_some_and(|child| child.nodes != nodes) {
-            steps.insert(
-                first,
-                Step { nodes, parent: 0, below: (steps.len() - first) as u16 },
-            );
+            steps.insert(first, Step { nodes, parent: 0, below: (steps.len() - first) as u16 });
         }
         Ok(())
     }

@@ -67,8 +67,7 @@ impl Column {
     #[inline(always)]
     fn guard(self, changed: NodeMask) -> (bool, Piece) {
         let is_in = changed & self.nodes != 0 || !self.is_guarded;
-        let has_guard =
-            self.is_guarded && (self.parent == 0 || changed & self.parent != 0);
+        let has_guard = self.is_guarded && (self.parent == 0 || changed & self.parent != 0);
         (is_in, Piece::new(((is_in & has_guard).into(), has_guard.into())))
     }
 }
