@@ -59,10 +59,11 @@ pub(crate) fn mismatches(truth: Truth, player: usize, client: &Client) -> impl I
     let missing = sight.required(player, ledger).filter(|&slot| {
         !ledger.objects[slot as usize].is_some_and(|object| client.contains(object))
     });
+    let shown = source.shown_to(player);
     let surplus_or_wrong = client.objects().filter(move |&object| {
         !ledger.slot(object).is_some_and(|slot| {
             let is_within = |reach| truth.distance(player, slot) <= reach;
-            (!source.is_placed(slot) || reach.is_none_or(is_within))
+            (!source.is_placed(slot) || shown.contains(&slot) || reach.is_none_or(is_within))
                 && source.is_right(client, object, slot)
         })
     });

@@ -15,6 +15,7 @@
 //! ```
 
 mod age;
+mod battle;
 mod blend;
 mod check;
 pub mod cli;
@@ -47,6 +48,7 @@ mod text;
 pub mod workload;
 
 pub use age::{Ages, BAND_METRES};
+pub use battle::Battle;
 pub use blend::{Blend, BlendSummary, measure_blend};
 pub use conditions::Conditions;
 pub use handover::{HandOverSummary, measure_hand_overs};

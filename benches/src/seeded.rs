@@ -89,7 +89,7 @@ impl Seeded {
     }
 
     pub(crate) fn unknown(name: impl Display) -> String {
-        let names = Self::names().chain(["handover"]).collect::<Vec<_>>().join(", ");
+        let names = Self::names().collect::<Vec<_>>().join(", ");
         format!("there is no scenario `{name}`: choose from {names}")
     }
 

@@ -52,11 +52,13 @@ impl Sight {
         self.views.par_iter_mut().enumerate().for_each(|(player, view)| {
             let before = std::mem::take(view);
             let always = |&slot: &u32| Seen { slot, inside_since: ledger.spawn_tick(slot) };
-            view.extend(everywhere.iter().map(always));
+            let shown = source.shown_to(player);
+            view.extend(everywhere.iter().chain(&shown).map(always));
             let Some(eye) = source.eye(player) else { return };
             let [column, row] = cell_of(eye);
             let around = (-1..=1).flat_map(|x| (-1..=1).map(move |y| [column + x, row + y]));
-            for &(slot, position) in around.filter_map(|cell| self.cells.get(&cell)).flatten() {
+            let around = around.filter_map(|cell| self.cells.get(&cell)).flatten();
+            for &(slot, position) in around.filter(|(slot, _)| !shown.contains(slot)) {
                 let metres = distance(eye, position);
                 let old = || find(&before, slot).filter(|_| ledger.spawn_tick(slot) != Some(tick));
                 if metres <= radius {

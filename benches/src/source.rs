@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use syncgrove::{Client, Error, Grid, NodeId, ObjectId, Schema, Server};
+use syncgrove::{Client, Error, Grid, Invocation, NodeId, ObjectId, Schema, Server};
 
 /// What is known of a run before its first frame.
 #[derive(Clone, Debug)]
@@ -56,12 +56,23 @@ pub trait Source: Send + Sync {
     /// Writes the prepared frame, and keeps `objects`, which is by slot, up to date. Timed.
     fn apply(&self, server: &mut Server, objects: &mut [Option<ObjectId>]) -> Result<(), Error>;
 
+    /// Lets a player act, once in each tick in which the world runs.
+    fn steer(&self, _player: usize, _client: &mut Client, _objects: &[Option<ObjectId>]) {}
+
+    /// Takes a player's call on the server. Timed.
+    fn hear(&self, _server: &Server, _call: &Invocation) {}
+
     /// Where the object in an occupied slot is.
     fn position(&self, slot: u32) -> [f64; 3];
 
     /// Whether the slot's object is anywhere at all. If not, every player must have it.
     fn is_placed(&self, _slot: u32) -> bool {
         true
+    }
+
+    /// The occupied slots that a player must have at any distance, as for its team.
+    fn shown_to(&self, _player: usize) -> Vec<u32> {
+        Vec::new()
     }
 
     /// Where a player looks from, if anywhere.

@@ -184,7 +184,7 @@ impl Stage {
         self.arrivals.gather(&mut self.seats, self.now);
         self.ledger.forget(&frame.despawned);
 
-        let (times, usage) = heap::counted(|| self.serve(changes.map(|_| source)));
+        let (times, usage) = heap::counted(|| self.serve(source, changes.is_some()));
         let [ingested, written, server] = times?;
         self.heap_bytes += usage.bytes;
 
@@ -192,7 +192,12 @@ impl Stage {
         if changes.is_some() {
             self.sight.update(source, &self.ledger);
         }
-        self.seats.par_iter_mut().for_each(|seat| seat.send(self.now, &self.outbox));
+        self.seats.par_iter_mut().enumerate().for_each(|(index, seat)| {
+            seat.send(self.now, &self.outbox);
+            if changes.is_some() {
+                source.steer(index, &mut seat.client, &self.ledger.objects);
+            }
+        });
         self.run_clients(source, self.now);
         Ok(Sample {
             server,
@@ -207,7 +212,7 @@ impl Stage {
     }
 
     /// The timed part. Returns the time until the end of ingest, of the writes and of the tick.
-    fn serve(&mut self, source: Option<&dyn Source>) -> Result<[Duration; 3], Error> {
+    fn serve(&mut self, source: &dyn Source, runs: bool) -> Result<[Duration; 3], Error> {
         let Self { server, seats, arrivals, now, .. } = self;
         let start = Instant::now();
         for (seat, arrived, range) in &arrivals.datagrams {
@@ -215,10 +220,10 @@ impl Stage {
             _ = seats[*seat].inbox.receive(*arrived, &arrivals.bytes[range.clone()]);
         }
         server.ingest(*now);
-        note_disconnects(server, seats);
+        poll_events(server, source, seats);
         let ingested = start.elapsed();
 
-        if let Some(source) = source {
+        if runs {
             source.apply(server, &mut self.ledger.objects)?;
             for (index, seat) in seats.iter().enumerate() {
                 if let Some(radius) = self.viewpoint_radius
@@ -232,7 +237,7 @@ impl Stage {
         let written = start.elapsed();
 
         server.tick(*now, &mut self.outbox);
-        note_disconnects(server, seats);
+        poll_events(server, source, seats);
         Ok([ingested, written, start.elapsed()])
     }
 
@@ -315,12 +320,16 @@ impl Stage {
     }
 }
 
-fn note_disconnects(server: &mut Server, seats: &mut [Seat]) {
+fn poll_events(server: &mut Server, source: &dyn Source, seats: &mut [Seat]) {
     while let Some(event) = server.poll_event() {
-        if let ServerEvent::Disconnected { player, reason } = event
-            && let Some(seat) = seats.iter_mut().find(|seat| seat.player == player)
-        {
-            seat.dropped = Some(reason);
+        match event {
+            ServerEvent::Call { call, .. } => source.hear(server, &call),
+            ServerEvent::Disconnected { player, reason } => {
+                if let Some(seat) = seats.iter_mut().find(|seat| seat.player == player) {
+                    seat.dropped = Some(reason);
+                }
+            }
+            _ => {}
         }
     }
 }

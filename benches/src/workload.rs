@@ -255,11 +255,13 @@ impl Walker {
     }
 }
 
-fn terrain(x: f32, y: f32) -> f32 {
+/// The height of the ground.
+pub fn terrain(x: f32, y: f32) -> f32 {
     8.0 * (x / 64.0).sin() * (y / 64.0).cos()
 }
 
-fn yaw_pitch(yaw: f32, pitch: f32) -> [f32; 4] {
+/// The rotation of something that faces this way.
+pub fn yaw_pitch(yaw: f32, pitch: f32) -> [f32; 4] {
     let ((sy, cy), (sp, cp)) = ((yaw / 2.0).sin_cos(), (pitch / 2.0).sin_cos());
     [-sy * sp, cy * sp, sy * cp, cy * cp]
 }

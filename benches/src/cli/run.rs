@@ -10,7 +10,7 @@ use crate::{Overrides, Progress, Report, Scenario, measure_hand_overs};
 
 #[derive(clap::Parser)]
 pub(super) struct Args {
-    /// A scenario file, or arena, broadcast, idle, churn, royale, mmo, crowd,
+    /// A scenario file, or arena, broadcast, idle, churn, royale, mmo, battle, crowd,
     /// mixed, mixed-runtime or handover
     #[arg(default_value = "arena")]
     scenario: PathBuf,

@@ -1,6 +1,6 @@
 //! A seeded world whose objects are of forty types, written through either API.
 
-mod parts;
+pub(crate) mod parts;
 mod types;
 
 use std::borrow::Cow;

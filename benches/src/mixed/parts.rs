@@ -1,4 +1,4 @@
-//! The nodes that the mixed types are made of. Each value follows from the workload's object.
+//! The nodes that the types of `mixed` and `battle` are made of. Each value follows from the workload's object.
 //!
 //! Every step is a power of two, so that an `f32` and the `f64` of a [`Value`] quantize alike.
 
@@ -8,7 +8,7 @@ use crate::object::Motion;
 use crate::workload::{self, Object, POSITION_STEP, VELOCITY_STEP};
 
 /// The value of a node, for the typed API and for the dynamic one.
-pub(super) trait Part: SyncData {
+pub(crate) trait Part: SyncData {
     fn of(object: &Object) -> Self;
     fn values(self) -> Vec<Value>;
 }
@@ -20,7 +20,7 @@ macro_rules! parts {
     })*) => {$(
         $(#[$doc])*
         #[derive(SyncData)]
-        pub(super) struct $name {
+        pub(crate) struct $name {
             $($(#[$hint])* $field: $type,)*
         }
 
@@ -108,6 +108,17 @@ parts! {
         #[sync(range = 0..=8000)]
         revs: u16 = (velocity[0].abs().max(velocity[1].abs()) * 400.0) as u16,
         is_climbing: bool = velocity[2] > 0.0,
+    }
+    /// A vehicle in a wide world.
+    Roving(Object { motion: workload::Motion { position, rotation, velocity }, .. }) {
+        #[sync(position, range = -4096..=4096, step = POSITION_STEP)]
+        position: [f32; 3] = position,
+        #[sync(rotation, bits = 12)]
+        rotation: [f32; 4] = rotation,
+        #[sync(velocity, range = -32..=32, step = VELOCITY_STEP)]
+        velocity: [f32; 3] = velocity,
+        #[sync(range = 0..=8000)]
+        revs: u16 = (velocity[0].hypot(velocity[1]) * 400.0) as u16,
     }
 }
 

@@ -23,7 +23,7 @@ use syncgrove::{Grid, Schema};
 use self::group::Group;
 use self::shape::Shape;
 use self::walker::Land;
-use crate::{LinkShare, Overrides, Seeded, Settings, Source, text};
+use crate::{Battle, LinkShare, Overrides, Seeded, Settings, Source, text};
 
 /// The content of a scenario file.
 #[derive(Clone, Debug)]
@@ -89,6 +89,8 @@ fn read_text(path: &Path) -> Result<String> {
 pub enum Scenario {
     /// One of [`Seeded::names`].
     BuiltIn(String),
+    /// The [`Battle`].
+    Battle,
     /// A user's own.
     File(Box<ScenarioFile>),
 }
@@ -99,11 +101,16 @@ impl Scenario {
         if let Some(name) = Seeded::names().find(|&known| name == Path::new(known)) {
             return Ok(Self::BuiltIn(name.into()));
         }
+        if name == Path::new(Battle::NAME) {
+            return Ok(Self::Battle);
+        }
         match name.extension().map(|end| end.to_ascii_lowercase()) {
             Some(end) if end == "csv" || end == "gz" => {
                 bail!("{} looks like a recording: play it with `replay`", name.display())
             }
-            None if !name.is_file() => bail!("{}, or a TOML file", Seeded::unknown(name.display())),
+            None if !name.is_file() => {
+                bail!("{}, battle, handover, or a TOML file", Seeded::unknown(name.display()))
+            }
             _ => Ok(Self::File(ScenarioFile::open(name)?.into())),
         }
     }
@@ -112,6 +119,7 @@ impl Scenario {
     pub fn name(&self) -> &str {
         match self {
             Self::BuiltIn(name) => name,
+            Self::Battle => Battle::NAME,
             Self::File(file) => &file.name,
         }
     }
@@ -120,6 +128,7 @@ impl Scenario {
     pub fn settings(&self) -> Settings {
         match self {
             Self::BuiltIn(_) => Settings::default(),
+            Self::Battle => Battle::settings(),
             Self::File(file) => file.settings(),
         }
     }
@@ -128,6 +137,7 @@ impl Scenario {
     pub fn source(&self, overrides: Overrides, seed: u64) -> Result<Box<dyn Source>> {
         Ok(match self {
             Self::BuiltIn(name) => Box::new(Seeded::named(name, overrides, seed)?),
+            Self::Battle => Box::new(Battle::new(overrides, seed)?),
             Self::File(file) => Box::new(Population::new(file, overrides, seed)?),
         })
     }
