@@ -2,7 +2,7 @@
 
 use crate::Schema;
 use crate::bits::{BitReader, BitWriter, Malformed};
-use crate::inbox::{AckFrame, DatagramKind};
+use crate::link::inbox::{AckFrame, DatagramKind};
 use crate::wire::{self, Close, Codebook, Hello, Note};
 
 /// Whatever a client accepts as a description can be described again, and set up for decoding.

@@ -13,14 +13,9 @@
 // The derives name this crate by its path, also when they are used inside it.
 extern crate self as syncgrove;
 
-mod authority;
-mod batch;
 mod bits;
-mod blend;
 mod cache;
-mod calls;
 mod client;
-mod encode;
 mod error;
 #[cfg(test)]
 mod forged;
@@ -29,31 +24,21 @@ mod forged;
 pub mod fuzzing;
 mod headroom;
 mod ids;
-mod inbox;
-mod interest;
 pub mod limits;
 mod link;
-mod presence;
-mod replica;
-mod schedule;
 mod schema;
 mod server;
 mod setters;
 pub mod sim;
-mod store;
 mod sync;
 mod wire;
 
-pub use authority::{AuthorityConfig, HandOverCause, Succession};
-pub use batch::Threads;
-pub use blend::{BlendConfig, BlendMode, ErrorSmoothing, Pose};
+pub use client::blend::{BlendConfig, BlendMode, ErrorSmoothing, Pose};
+pub use client::replica::{Change, ClientEvent, Edit, ElementChange};
 pub use client::{Client, ClientConfig, ClientStats};
 pub use error::{DisconnectReason, Error, ReceiveError};
 pub use ids::{GroupId, NodeId, ObjectId, ObjectType, PlayerId, Tick, Time, WorldId};
-pub use interest::{Exclusion, Grid, GroupKind, Plane, Relevance, Viewpoint, Visibility};
 pub use link::{Datagrams, Delivery};
-pub use replica::{Change, ClientEvent, Edit, ElementChange};
-pub use schedule::Bandwidth;
 pub use schema::Invocation;
 #[cfg(feature = "schema-file")]
 pub use schema::SchemaFileError;
@@ -62,11 +47,15 @@ pub use schema::{
     Node, NodeDef, Real, ResourcePolicy, Role, Schema, SchemaBuilder, SchemaError, SyncData,
     SyncTree, TypeDef, UnitDef, Value,
 };
+pub use server::authority::{AuthorityConfig, HandOverCause, Succession};
+pub use server::batch::Threads;
+pub use server::player::schedule::Bandwidth;
+pub use server::world::store::Writer;
+pub use server::world::{Exclusion, Grid, GroupKind, Plane, Relevance, Viewpoint, Visibility};
 pub use server::{
     Config, Explanation, Inbox, NodeStats, Outbox, PlayerOptions, PlayerStats, Recipients, Server,
     ServerEvent, SpawnOptions, TickStats,
 };
-pub use store::Writer;
 pub use syncgrove_derive::{SyncData, SyncTree};
 
 /// What the derive, the tool and the C interface build on. It may change in any release.

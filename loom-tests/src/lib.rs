@@ -15,6 +15,7 @@ mod engine {
     pub mod bits;
     pub mod error;
     pub mod ids;
+    #[path = "link/inbox/mod.rs"]
     pub mod inbox;
 }
 mod explore;

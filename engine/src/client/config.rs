@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::blend::BlendConfig;
+use crate::client::blend::BlendConfig;
 use crate::error::Error;
 use crate::limits::MAX_DATAGRAM_BYTES;
 

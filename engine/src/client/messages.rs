@@ -1,11 +1,11 @@
 //! Messages and calls.
 
 use super::{Client, Joined};
-use crate::calls;
 use crate::error::Error;
 use crate::ids::ObjectId;
 use crate::link::{Channel, Channels, Delivery, Parcel};
 use crate::schema::{Call, CallLayout, Caller, FieldLayout, Key, SyncData};
+use crate::wire;
 use crate::wire::Note;
 
 impl Joined {
@@ -79,7 +79,7 @@ impl Client {
             follows: Default::default(),
             is_for_owner: false,
         };
-        let parcel = Parcel::new(note.head()).with_body(calls::encode_args(layout, fields, &args)?);
+        let parcel = Parcel::new(note.head()).with_body(wire::encode_args(layout, fields, &args)?);
         let channel = if layout.reliable { Channel::Calls } else { Channel::Unreliable };
         joined.authored.flush_before_call(
             joined.replica.layout(),

@@ -1,10 +1,14 @@
 //! The client: it receives, keeps the replica, and answers.
 
+mod authority;
+pub(crate) mod blend;
 mod config;
+mod held_calls;
 mod messages;
 mod poses;
 mod reads;
 mod receive;
+pub(crate) mod replica;
 mod resources;
 mod transmit;
 mod writes;
@@ -18,15 +22,15 @@ pub use config::ClientConfig;
 use config::MIN_DATAGRAM_BYTES;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::authority::Authored;
-use crate::blend::{Blender, Clock};
-use crate::calls::HeldCalls;
+use crate::client::authority::Authored;
+use crate::client::blend::{Blender, Clock};
+use crate::client::held_calls::HeldCalls;
+use crate::client::replica::{ClientEvent, Replica};
 use crate::error::{DisconnectReason, Error};
 use crate::ids::{PlayerId, Tick, Time};
-use crate::inbox::{AckWindow, Sequence};
 use crate::limits::MAX_LARGE_UNIT_BYTES;
+use crate::link::inbox::{AckWindow, Sequence};
 use crate::link::{ACK_PAGES, Bucket, Link};
-use crate::replica::{ClientEvent, Replica};
 use crate::schema::Schema;
 use crate::wire::{Close, Codebook, Counters, VERSIONS};
 

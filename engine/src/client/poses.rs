@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use super::{Client, Joined};
-use crate::blend::{BlendConfig, BlendMode, Blender, Clock, Pose};
+use crate::client::blend::{BlendConfig, BlendMode, Blender, Clock, Pose};
+use crate::client::replica::Object;
 use crate::error::Error;
 use crate::ids::{ObjectId, ObjectType, Time};
-use crate::replica::Object;
 use crate::schema::{Key, Node, NodeLayout};
 
 /// However fast the server says that it ticks, history for no more than this is kept.

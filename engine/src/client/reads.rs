@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::{Client, Joined};
+use crate::client::replica::{Change, ElementChange, Object, Old, Unit};
 use crate::ids::{NodeId, ObjectId, ObjectType, Origin, PathId, Tick};
-use crate::replica::{Change, ElementChange, Object, Old, Unit};
 use crate::schema::{
     Call, Collection, FieldLayout, FieldReader, Invocation, Key, Node, NodeLayout, NodeSource,
     SyncData, SyncTree,

@@ -2,14 +2,14 @@
 
 use super::{Client, Contact, Joined};
 use crate::bits::{BitReader, Malformed};
-use crate::calls;
+use crate::client::replica::{ClientEvent, Packet, Replica};
 use crate::error::{DisconnectReason, ReceiveError};
 use crate::ids::{Tick, Time};
-use crate::inbox::{AckFrame, DatagramKind};
 use crate::limits::{MAX_BYTES_PER_EVENT, MAX_HISTORY_TICKS};
+use crate::link::inbox::{AckFrame, DatagramKind};
 use crate::link::{Channel, Channels, Incoming, Parcel};
-use crate::replica::{ClientEvent, Packet, Replica};
 use crate::schema::{Caller, Lens, Schema};
+use crate::wire;
 use crate::wire::{Close, Codebook, Header, Note};
 
 impl Client {
@@ -251,7 +251,7 @@ impl Joined {
             }
             Note::Call { object, type_index, call, tick, follows, is_for_owner } => {
                 let (layout, invocation) =
-                    calls::decode(replica.layout(), (object, tick), (type_index, call), body)?;
+                    wire::decode_call(replica.layout(), (object, tick), (type_index, call), body)?;
                 let lens = replica.lens.types[usize::from(type_index)].as_ref();
                 let is_known = lens.is_some_and(|lens| {
                     replica

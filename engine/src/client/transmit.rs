@@ -5,8 +5,8 @@ use std::time::Duration;
 use super::Client;
 use crate::error::DisconnectReason;
 use crate::ids::Time;
-use crate::inbox::write_upstream_header;
 use crate::limits::WIRE_VERSION;
+use crate::link::inbox::write_upstream_header;
 use crate::link::{Channel, Datagrams, Parcel, Quota, Stamp};
 use crate::wire::{Close, Hello, Note};
 

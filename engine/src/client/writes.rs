@@ -1,10 +1,10 @@
 //! Getting authority, writing, and giving it up.
 
 use super::{Client, Joined};
+use crate::client::replica::ClientEvent;
 use crate::error::Error;
 use crate::ids::{NodeId, ObjectId};
 use crate::link::{Channel, Parcel};
-use crate::replica::ClientEvent;
 use crate::schema::{FieldWriter, Node, SyncData};
 use crate::wire::Note;
 

@@ -3,7 +3,7 @@
 use super::game::config;
 use crate::bits::{BitReader, BitWriter};
 use crate::ids::PathId;
-use crate::inbox::{
+use crate::link::inbox::{
     AckFrame, AckWindow, DatagramKind, PeerMillis, Sequence, write_upstream_header,
 };
 use crate::link::{Link, Quota};

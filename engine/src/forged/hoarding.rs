@@ -8,8 +8,8 @@ use super::servers::{Dupe, object};
 use super::{Piece, put_pieces};
 use crate::bits::{BitReader, BitWriter};
 use crate::ids::{Origin, PathId};
-use crate::inbox::{AckWindow, Sequence, write_upstream_header};
 use crate::limits::MAX_MESSAGE_BYTES;
+use crate::link::inbox::{AckWindow, Sequence, write_upstream_header};
 use crate::link::{Channel, Link};
 use crate::wire::{Note, Verdict, put_nodes};
 use crate::{

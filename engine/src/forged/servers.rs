@@ -8,9 +8,9 @@ use super::game::schema;
 use super::{Piece, put_pieces};
 use crate::bits::BitWriter;
 use crate::ids::{LaneMask, Origin, PathId};
-use crate::inbox::{AckFrame, PeerMillis, Sequence};
 use crate::limits::*;
 use crate::link::Channel;
+use crate::link::inbox::{AckFrame, PeerMillis, Sequence};
 use crate::schema::Standing;
 use crate::wire::{
     self, Basis, Counters, CreateHead, GroupCoder, Header, Note, Remove, session_key,

@@ -6,6 +6,7 @@ mod channels;
 mod datagrams;
 mod delivery;
 mod fragment;
+pub(crate) mod inbox;
 mod incoming;
 mod partial;
 mod rate;
@@ -31,7 +32,7 @@ pub(crate) use stream::{Parcel, Tag};
 use crate::cache::{prefetch_after, prefetch_all};
 use crate::headroom::{Headroom, fit};
 use crate::ids::{LaneMask, Tick, Time};
-use crate::inbox::{AckWindow, Flight, Outcome, Sequence};
+use crate::link::inbox::{AckWindow, Flight, Outcome, Sequence};
 
 /// Pages of ACK bits: 2,048 packets can be in flight.
 pub(crate) const ACK_PAGES: usize = 64;

@@ -1,6 +1,6 @@
 use super::ACK_PAGES;
 use crate::ids::Time;
-use crate::inbox::{AckFrame, MAX_ACK_PAGES, PeerMillis, Sequence};
+use crate::link::inbox::{AckFrame, MAX_ACK_PAGES, PeerMillis, Sequence};
 
 /// Each packet is named in this many ACK frames, so that losing a few loses nothing.
 const REPEATS: usize = 4;

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use crate::ids::Time;
-use crate::inbox::Feedback;
+use crate::link::inbox::Feedback;
 
 const FIRST_GUESS: Duration = Duration::from_millis(200);
 /// Allows for a peer that answers once in each of its frames.

@@ -217,6 +217,12 @@ impl UnitLayout {
         crate::ids::LaneMask(mask).into_iter().map(|bit| &self.nodes[bit])
     }
 
+    /// Of the unit's `words`, those of its migrate-only nodes.
+    pub fn migrating_words(&self, words: &[u32]) -> impl Iterator<Item = u32> {
+        let nodes = self.nodes.iter().filter(|node| node.modes == Modes::MIGRATE);
+        nodes.flat_map(|node| &words[node.words()]).copied()
+    }
+
     /// The nodes for which `keep` holds.
     pub fn mask_of(&self, keep: impl Fn(&NodeLayout) -> bool) -> NodeMask {
         self.nodes.iter().filter(|node| keep(node)).fold(0, |mask, node| mask | node.mask())
@@ -292,6 +298,12 @@ impl Layout {
     #[inline]
     pub fn at(&self, place: NodePlace) -> &NodeLayout {
         &self.table(place.table).nodes[usize::from(place.bit)]
+    }
+
+    /// The client-writable units of a type, with their tables.
+    pub fn writable_units(&self, type_index: u16) -> impl Iterator<Item = (u16, &UnitLayout)> {
+        let tables = self.object_type(type_index).tables.clone();
+        tables.map(|table| (table, self.table(table))).filter(|(_, unit)| unit.def.client_writable)
     }
 
     /// A data node or collection by its id alone.

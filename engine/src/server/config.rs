@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use crate::authority::AuthorityConfig;
-use crate::batch::Threads;
 use crate::error::Error;
 use crate::ids::Tick;
-use crate::interest::{Grid, Relevance};
 use crate::limits::{MAX_DATAGRAM_BYTES, MAX_HISTORY_TICKS};
+use crate::server::authority::AuthorityConfig;
+use crate::server::batch::Threads;
+use crate::server::world::{Grid, Relevance};
 
 /// The settings of a server. Start from the default, and chain setters or change fields.
 #[derive(Clone, Debug)]

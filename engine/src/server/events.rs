@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use crate::authority::HandOverCause;
 use crate::error::DisconnectReason;
 use crate::ids::{NodeId, ObjectId, PlayerId, Tick};
 use crate::schema::Invocation;
+use crate::server::authority::HandOverCause;
 
 /// What a server's game is told.
 #[derive(Clone, Debug, PartialEq, Eq)]

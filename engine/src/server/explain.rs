@@ -3,7 +3,7 @@
 use super::Server;
 use crate::error::Error;
 use crate::ids::{ObjectId, PlayerId};
-use crate::interest::Exclusion;
+use crate::server::world::Exclusion;
 use crate::wire::Readiness;
 
 /// Whether a player has an object, and if not, why.

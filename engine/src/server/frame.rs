@@ -2,18 +2,18 @@
 
 use std::time::Duration;
 
-use super::session::{Frame, Phase, Session};
 use super::stats::{Laps, TickStats};
 use super::{Outbox, Server, ServerEvent};
-use crate::authority::{Outcome, Seats, TickTime};
-use crate::batch::Cost;
 use crate::cache::{prefetch, prefetch_ends};
-use crate::encode::Source;
+use crate::server::authority::{Outcome, Seats, TickTime};
+use crate::server::batch::Cost;
+use crate::server::encode::Source;
+use crate::server::player::{Frame, Phase, Session};
 
 use crate::ids::{ObjectId, PlayerId, Time};
-use crate::interest::World;
 use crate::link::{Channel, Parcel};
-use crate::schedule::{Picker, share_uplink};
+use crate::server::player::schedule::{Picker, share_uplink};
+use crate::server::world::World;
 use crate::wire::Readiness;
 
 /// Memory that a burst left behind is given back once in this many ticks.

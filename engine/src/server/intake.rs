@@ -1,13 +1,13 @@
 //! Acts on what the sessions found: turns players' notes into events and writes.
 
-use super::session::Finding;
 use super::{Server, ServerEvent};
-use crate::authority::{Intake, Write};
 use crate::bits::Malformed;
-use crate::calls;
 use crate::ids::{ObjectId, PlayerId};
 use crate::limits::MAX_BYTES_PER_EVENT;
 use crate::schema::Caller;
+use crate::server::authority::{Intake, Write};
+use crate::server::player::Finding;
+use crate::wire;
 use crate::wire::Note;
 
 impl Server {
@@ -66,7 +66,7 @@ impl Server {
             Note::Message {} => ServerEvent::Message { player, bytes: body.to_vec(), reliable },
             Note::Call { object, call, tick, .. } => {
                 let type_index = self.held_type(player, object)?;
-                let (layout, call) = calls::decode(
+                let (layout, call) = wire::decode_call(
                     self.world.store.layout(),
                     (object, tick.min(self.current_tick())),
                     (type_index, call),

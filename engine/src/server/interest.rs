@@ -3,9 +3,9 @@
 use super::Server;
 use crate::error::Error;
 use crate::ids::{GroupId, ObjectId, PlayerId, WorldId};
-use crate::interest::{GroupKind, Relevance, Settings, Viewpoint, Visibility};
 use crate::limits::{MAX_UPDATE_LEVEL, MAX_VIEWPOINTS};
 use crate::schema::Importance;
+use crate::server::world::{GroupKind, Relevance, Settings, Viewpoint, Visibility};
 
 impl Server {
     /// Sets the places from which the player sees. With none, it has no object for being near.

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use crate::error::ReceiveError;
 use crate::ids::{PlayerId, Time};
-use crate::inbox::Mailbox;
 use crate::link::Datagrams;
+use crate::link::inbox::Mailbox;
 
 /// Takes one player's datagrams, from any thread and also during a tick. It never waits.
 #[derive(Clone)]

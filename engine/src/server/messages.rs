@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::Server;
-use crate::calls;
 use crate::error::{DisconnectReason, Error};
 use crate::ids::{ObjectId, PlayerId};
 use crate::link::{Channel, Delivery, Parcel, Tag};
 use crate::schema::{Call, Caller, FieldReader, Invocation, SyncData};
+use crate::wire;
 use crate::wire::Note;
 
 /// Who runs a call. They are fixed when it is made.
@@ -63,7 +63,7 @@ impl Server {
             .call(call.key)
             .filter(|(_, layout)| layout.caller == Caller::Server);
         let (_, layout) = layout.ok_or(Error::NoSuchCall(call.id()))?;
-        let body: Arc<[u8]> = calls::encode_args(layout, &layout.set.fields, &args)?.into();
+        let body: Arc<[u8]> = wire::encode_args(layout, &layout.set.fields, &args)?.into();
         let follows = store
             .tables_of(object.slot())
             .map(|table| store.tick.since(store.row(table, slot.row).last_change(store.tick)));

@@ -1,20 +1,22 @@
 //! The server: it owns the world, and sequences the phases of a frame.
 
-mod authority;
+pub(crate) mod authority;
+pub(crate) mod batch;
 mod config;
+mod encode;
 mod events;
 mod explain;
 mod frame;
-mod ingest;
+mod hand_overs;
 mod intake;
 mod interest;
 mod io;
 mod messages;
 mod objects;
 mod options;
-mod pack;
-mod session;
+pub(crate) mod player;
 mod stats;
+pub(crate) mod world;
 mod writes;
 
 use std::collections::VecDeque;
@@ -27,20 +29,20 @@ pub use explain::Explanation;
 pub use io::{Inbox, Outbox};
 pub use messages::Recipients;
 pub use options::{PlayerOptions, SpawnOptions};
-use session::{Phase, Session};
+use player::{Phase, Session};
 pub use stats::{NodeStats, PlayerStats, TickStats};
 
-use crate::authority::Grants;
-use crate::batch::{Batches, Workers};
-use crate::calls::Holders;
-use crate::encode::{Encoder, LargeCache, Runs, Tuner};
 use crate::error::{DisconnectReason, Error};
 use crate::ids::{PlayerId, Tick, Time, fingerprint};
-use crate::interest::World;
 use crate::link::CLOSING_TIME;
-use crate::schedule::Bandwidth;
 use crate::schema::Schema;
-use crate::store::{Staging, Store};
+use crate::server::authority::Grants;
+use crate::server::batch::{Batches, Workers};
+use crate::server::encode::{Encoder, LargeCache, Runs, Tuner};
+use crate::server::player::calls::Holders;
+use crate::server::player::schedule::Bandwidth;
+use crate::server::world::World;
+use crate::server::world::store::{Staging, Store};
 use crate::wire::{Close, min_datagram_bytes};
 
 /// Holds the world, and keeps each player's copy of it fresh.

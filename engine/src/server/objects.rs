@@ -5,12 +5,12 @@ use std::sync::Arc;
 use super::{Server, SpawnOptions};
 use crate::error::Error;
 use crate::ids::{ObjectId, ObjectType, Origin};
-use crate::interest::{Birth, Template};
 use crate::limits::MAX_RESOURCES;
 use crate::schema::{
     Collection, FieldReader, Node, NodeLayout, NodeSink, NodeSource, SyncData, SyncTree,
 };
-use crate::store::{Cell, Elements, Life};
+use crate::server::world::store::{Cell, Elements, Life};
+use crate::server::world::{Birth, Template};
 
 /// One object, as the derive fills or reads it.
 struct Nodes<S>(S, ObjectId);

@@ -1,8 +1,8 @@
 //! The settings of a new player and of a new object.
 
 use crate::ids::{ObjectId, PlayerId, WorldId};
-use crate::interest::Relevance;
-use crate::schedule::Bandwidth;
+use crate::server::player::schedule::Bandwidth;
+use crate::server::world::Relevance;
 
 /// The settings of a new player. All can be changed later.
 #[derive(Clone, Copy, Debug, Default)]

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Server;
-use super::pack::Packed;
+use super::player::pack::Packed;
 use crate::ids::{NodeId, ObjectType, PlayerId, Tick, Time};
 use crate::link::Datagrams;
 

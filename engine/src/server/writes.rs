@@ -5,12 +5,12 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::Server;
-use crate::batch::Cost;
 use crate::cache::prefetch_all;
 use crate::error::Error;
 use crate::ids::ObjectId;
 use crate::schema::{Collection, FieldWriter, Key, Node, Shape, SyncData};
-use crate::store::{Change, Elements, Staging, Writer};
+use crate::server::batch::Cost;
+use crate::server::world::store::{Change, Elements, Staging, Writer};
 
 /// Quantizing and applying one write.
 const WRITE_COST: Cost = Cost(120);

@@ -2,8 +2,8 @@
 
 use crate::bits::{BitReader, BitWriter, Malformed};
 use crate::error::DisconnectReason;
-use crate::inbox::DatagramKind;
 use crate::limits::MAX_REASON_BYTES;
+use crate::link::inbox::DatagramKind;
 
 /// The client repeats this until the server has heard its echo.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

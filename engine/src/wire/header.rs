@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::bits::{BitReader, BitWriter, low_bits};
 use crate::error::ReceiveError;
 use crate::ids::{Tick, fingerprint, ticks_in};
-use crate::inbox::{DatagramKind, Sequence};
+use crate::link::inbox::{DatagramKind, Sequence};
 
 /// The widths of sequence, tick and milliseconds in a short header.
 const SHORT_BITS: [u32; 3] = [11, 9, 14];

@@ -1,5 +1,6 @@
 //! The records of the wire. Each has its writer and its reader in one file.
 
+mod call;
 mod codebook;
 mod create;
 mod groups;
@@ -11,14 +12,15 @@ mod record;
 mod remove;
 mod tabled;
 
+pub(crate) use call::{decode_call, encode_args};
 pub(crate) use codebook::{AGE_CLASSES, Codebook, Codes, VERSIONS, age_class};
 pub(crate) use create::{CreateHead, put_created, take_created};
 pub(crate) use groups::{Basis, GroupCoder, MAX_GROUP_HEAD_BITS, put_lanes, take_lanes};
 pub(crate) use handshake::{Close, Hello};
 pub(crate) use header::{Counters, Header, reorder_ticks, session_key};
 pub(crate) use large::{
-    ElementEdits, LargeNode, put_args, put_elements, put_large_node, put_nodes, take_args,
-    take_large, take_nodes,
+    ElementEdits, LargeNode, put_args, put_elements, put_large_node, put_nodes, take_large,
+    take_nodes,
 };
 pub(crate) use note::{Note, Readiness, Verdict};
 

@@ -23,7 +23,7 @@ use transit::{Passage, Transit};
 
 use super::Bucket;
 use crate::ids::Time;
-use crate::inbox::{Arrival, Sequence};
+use crate::link::inbox::{Arrival, Sequence};
 
 type Seconds = f64;
 type Bytes = f64;

@@ -6,7 +6,7 @@
 use super::transit::Passage;
 use super::{Bytes, BytesPerSecond, Seconds, seconds};
 use crate::ids::Time;
-use crate::inbox::PeerMillis;
+use crate::link::inbox::PeerMillis;
 
 /// Samples are judged together over at least this long.
 pub(super) const ROUND: Seconds = 0.1;

@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 use super::{Bytes, Seconds, seconds};
 use crate::cache::prefetch;
 use crate::ids::Time;
-use crate::inbox::Sequence;
+use crate::link::inbox::Sequence;
 
 /// Bursts that are followed through the path. Older ones give no sample.
 const MAX_BURSTS: usize = 1024;

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use super::download::{self, Download};
 use crate::ids::Time;
-use crate::inbox::{Arrival, PeerMillis, Sequence};
 use crate::link::RateControl;
+use crate::link::inbox::{Arrival, PeerMillis, Sequence};
 use crate::sim::{CapacityTrace, HEADER_BYTES, Link, LinkConfig, Rng};
 
 const DATAGRAM: usize = 1200 + HEADER_BYTES;

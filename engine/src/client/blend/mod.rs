@@ -1,0 +1,91 @@
+//! Turns the states that arrive, late and unevenly, into a pose for every frame.
+
+mod clock;
+mod config;
+mod curve;
+mod hold;
+mod pose;
+mod samples;
+mod track;
+mod window;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+pub(crate) use clock::Clock;
+pub use config::{BlendConfig, BlendMode, ErrorSmoothing};
+pub use pose::Pose;
+use samples::Samples;
+use track::Track;
+
+use crate::client::replica::History;
+use crate::ids::ObjectId;
+use crate::schema::NodeLayout;
+
+/// Milliseconds on the server's clock, or a span of them.
+type Millis = f64;
+
+fn millis(duration: std::time::Duration) -> Millis {
+    duration.as_micros() as f64 / 1000.0
+}
+
+#[derive(Default)]
+struct Shown {
+    is_off_screen: bool,
+    /// This client has written the object, so a new track starts at a change of authority.
+    was_written: bool,
+    /// By node ordinal.
+    tracks: SmallVec<[(u32, Track); 1]>,
+}
+
+/// What is remembered of the objects that the game has asked a pose of, and of no others.
+#[derive(Default)]
+pub(crate) struct Blender {
+    objects: FxHashMap<ObjectId, Shown>,
+}
+
+impl Blender {
+    /// The node's pose at the time to which the clock was last advanced.
+    #[inline]
+    pub fn pose(
+        &mut self,
+        (object, node, history): (ObjectId, &NodeLayout, &History),
+        clock: &mut Clock,
+        config: &BlendConfig,
+    ) -> Option<Pose> {
+        let Shown { is_off_screen, was_written, tracks } = self.objects.entry(object).or_default();
+        let snap = if *is_off_screen { config.snap_off_screen } else { config.snap_on_screen };
+        let samples = Samples { node, history, config };
+        let at = match tracks.iter().position(|(ordinal, _)| *ordinal == node.ordinal) {
+            Some(at) => at,
+            None => {
+                tracks.push((node.ordinal, Track::new(samples, clock, *was_written)?));
+                tracks.len() - 1
+            }
+        };
+        tracks[at].1.pose(samples, clock, snap)
+    }
+
+    pub fn set_on_screen(&mut self, object: ObjectId, is_on_screen: bool) {
+        self.objects.entry(object).or_default().is_off_screen = !is_on_screen;
+    }
+
+    /// Notes that the node is shown as this client wrote it: the next blended pose starts afresh.
+    pub fn restart(&mut self, object: ObjectId, node: &NodeLayout) {
+        let shown = self.objects.entry(object).or_default();
+        shown.was_written = true;
+        shown.tracks.retain(|(ordinal, _)| *ordinal != node.ordinal);
+    }
+
+    pub fn restart_all(&mut self) {
+        self.objects.values_mut().for_each(|shown| shown.tracks.clear());
+    }
+
+    pub fn forget(&mut self, object: ObjectId) {
+        self.objects.remove(&object);
+    }
+
+    pub fn len(&self) -> usize {
+        self.objects.len()
+    }
+}

@@ -1,0 +1,123 @@
+//! What the player is known to have.
+
+use super::{LargeUnit, Presence};
+use crate::ids::{Address, ObjectId, Tick};
+use crate::link::Tag;
+use crate::server::world::{Viewer, World};
+use crate::wire::Readiness;
+
+impl Presence {
+    /// The view and lane of the object's leading unit, if it was in scope at the last tick.
+    #[inline]
+    pub fn locate(&self, world: &World, object: ObjectId) -> Option<Address> {
+        world
+            .store
+            .find_kept(object)
+            .and_then(|_| self.views.in_scope(world.store.address(object.slot())))
+    }
+
+    /// Whether the player may still be sent a message with this tag.
+    pub fn may_get(&self, world: &World, viewer: &Viewer, tag: Tag) -> bool {
+        let (Tag::Object(object) | Tag::Owner(object) | Tag::Standing(object, _)) = tag;
+        self.locate(world, object).is_some()
+            && match tag {
+                Tag::Object(_) => true,
+                Tag::Owner(_) => world.rule(viewer, object.slot()).standing.is_owner(),
+                Tag::Standing(_, standing) => {
+                    world.rule(viewer, object.slot()).standing == standing
+                }
+            }
+    }
+
+    /// Whether the player has any whole state of the unit.
+    fn has_unit(&self, world: &World, address: Address) -> bool {
+        self.views.in_scope(address).is_some_and(|at| {
+            self.views.arrived(at.block(), &world.blocks[address.block()]).has(at.lane())
+        })
+    }
+
+    /// Whether the player has this unit's state as of `tick`, or a later one.
+    pub fn has_state(&self, world: &World, address: Address, tick: Tick) -> bool {
+        let baseline = self.views.in_scope(address).and_then(|at| {
+            let block = &world.blocks[address.block()];
+            match block.large.has(at.lane()) {
+                // Its create may say that the player is not the owner after all, and calls wait for that.
+                true if !self.views.baselines[at.block() as usize].bound.has(at.lane()) => None,
+                true => self.transfers.baseline(LargeUnit::in_lane(world, block, at.lane())),
+                false => self.views.baseline(at),
+            }
+        });
+        baseline >= Some(tick)
+    }
+
+    fn reported(&self, world: &World, slot: u32) -> Option<Readiness> {
+        let report = self.readiness.get(&slot);
+        report.filter(|report| report.object == world.store.id_at(slot))?.readiness
+    }
+
+    /// Whether the object is a parent whose client has not said that its sub-objects are in place.
+    fn is_unreported_parent(&self, world: &World, slot: u32) -> bool {
+        world.origin(slot).is_some_and(|origin| origin.is_parent)
+            && self.reported(world, slot).is_none()
+    }
+
+    /// Whether the client may be holding the object back for want of a sub-object's state.
+    pub(super) fn may_lack_sub_objects(&self, world: &World, slot: u32) -> bool {
+        self.is_unreported_parent(world, slot) && self.readiness(world, slot).is_none()
+    }
+
+    /// How far the player is with an object in scope, which its game gets together with its
+    /// relatives. `None` while some of their first state is not acknowledged.
+    pub fn readiness(&self, world: &World, slot: u32) -> Option<Readiness> {
+        let family = world.family(world.lineage(slot).last().unwrap_or(slot));
+        let reported = |member| self.reported(world, member);
+        // A relative holds nothing up once the nearest object above both is shown.
+        let matters = |member: u32| {
+            let fork =
+                world.lineage(member).find(|&above| world.lineage(slot).any(|own| own == above));
+            fork == Some(member)
+                || !matches!(fork.and_then(reported), Some(Readiness::Ready | Readiness::Degraded))
+        };
+        let is_cancelled = |member| {
+            world.lineage(member).any(|above| reported(above) == Some(Readiness::Cancelled))
+        };
+        if is_cancelled(slot) {
+            return Some(Readiness::Cancelled);
+        }
+        let mut worst = Readiness::Ready;
+        for member in family.into_iter().filter(|&member| {
+            self.views.in_scope(world.store.address(member)).is_some()
+                && matters(member)
+                && !is_cancelled(member)
+        }) {
+            let needs_resources =
+                world.origin(member).is_some_and(|origin| origin.needs().next().is_some());
+            match reported(member).unwrap_or(if needs_resources {
+                Readiness::Waiting
+            } else {
+                Readiness::Ready
+            }) {
+                Readiness::Cancelled | Readiness::Ready => {}
+                Readiness::Degraded if worst == Readiness::Waiting => {}
+                readiness => worst = readiness,
+            }
+            // Until its newest create is there, a parent may wait for a sub-object that is gone.
+            let leading = self.views.in_scope(world.store.address(member));
+            let is_bound =
+                |at: Address| self.views.baselines[at.block() as usize].bound.has(at.lane());
+            if !world.store.addresses(member).all(|address| self.has_unit(world, address))
+                || self.is_unreported_parent(world, member) && !leading.is_some_and(is_bound)
+            {
+                return None;
+            }
+        }
+        Some(worst)
+    }
+
+    /// Whether the lane's create is due.
+    pub fn is_queued(&self, at: Address) -> bool {
+        (self.views.heads[at.block() as usize].due
+            & !self.views.baselines[at.block() as usize].bound)
+            .has(at.lane())
+    }
+}

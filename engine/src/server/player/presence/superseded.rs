@@ -1,0 +1,99 @@
+//! Creates that were in flight when their lane was given up or stamped anew.
+//!
+//! Their ACK binds no lane, but it does prove that the player has the unit. Without it, the server
+//! would never learn that of an object that crosses a cell in every round trip.
+
+use rustc_hash::FxHashMap;
+
+use super::Presence;
+use crate::ids::{Address, LaneMask, ObjectId, Tick};
+use crate::server::world::World;
+
+struct Create {
+    lane: usize,
+    /// The packets of these ticks carry it.
+    ticks: std::ops::Range<Tick>,
+    object: ObjectId,
+    unit: u8,
+}
+
+#[derive(Default)]
+pub(super) struct Superseded {
+    by_view: FxHashMap<u32, Vec<Create>>,
+    /// For each object that is still in the stay that its creates were sent in: where the ticks of
+    /// the first and of the last end.
+    stays: FxHashMap<ObjectId, (Tick, Tick)>,
+    /// Of the newest packet that was settled since the last [`Self::expire`].
+    settled: Option<Tick>,
+}
+
+impl Superseded {
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.by_view.is_empty()
+    }
+
+    pub fn end_stay(&mut self, object: ObjectId) {
+        self.stays.remove(&object);
+    }
+
+    /// Forgets the creates whose packets are all settled, or overtaken.
+    #[inline]
+    pub fn expire(&mut self) {
+        let Some(settled) = self.settled.take() else { return };
+        self.by_view.retain(|_, creates| {
+            creates.retain(|create| create.ticks.end > settled);
+            !creates.is_empty()
+        });
+        self.stays.retain(|_, &mut (_, last)| last > settled);
+        if self.by_view.is_empty() {
+            *self = Self::default();
+        }
+    }
+}
+
+impl Presence {
+    /// Of `lanes`, those with a create in flight that would be the first to arrive.
+    #[inline]
+    pub(super) fn awaiting_first_ack(&self, view: u32, lanes: LaneMask) -> LaneMask {
+        lanes & self.views.masks[view as usize].sent & !self.views.created(view)
+    }
+
+    /// Call this before the lane's stamp is overwritten.
+    pub(super) fn supersede(&mut self, at: Address, (object, unit): (ObjectId, u8), now: Tick) {
+        let (view, lane) = (at.block() as usize, at.lane());
+        let stamp = self.views.baselines[view].get(&self.views.offsets[view], lane);
+        let ticks = Tick(self.views.origin.0 + u64::from(stamp))..now;
+        let Superseded { by_view, stays, .. } = &mut self.superseded;
+        by_view.entry(at.block()).or_default().push(Create { lane, ticks, object, unit });
+        stays.entry(object).or_insert((now, now)).1 = now;
+    }
+
+    /// A packet of `tick` with lanes of this view is settled. `arrived` is empty if it was lost.
+    pub(super) fn settle_superseded(
+        &mut self,
+        world: &World,
+        view: u32,
+        arrived: LaneMask,
+        tick: Tick,
+    ) {
+        let Superseded { by_view, stays, settled } = &mut self.superseded;
+        *settled = (*settled).max(Some(tick));
+        let is_proven = |create: &&Create| {
+            arrived.has(create.lane)
+                && create.ticks.contains(&tick)
+                && stays.get(&create.object).is_some_and(|&(first, _)| first <= create.ticks.end)
+                && world.store.find_kept(create.object).is_some()
+        };
+        for create in by_view.get(&view).into_iter().flatten().filter(is_proven) {
+            let address = world.store.addresses(create.object.slot()).nth(create.unit.into());
+            let Some(at) = address.and_then(|address| self.views.in_scope(address)) else {
+                continue;
+            };
+            let news = at.mask() & !self.views.created(at.block());
+            self.views.masks[at.block() as usize].created |= news;
+            let block = &world.blocks[self.views.heads[at.block() as usize].block];
+            self.views.wake(at.block(), news & block.large);
+        }
+    }
+}

@@ -1,0 +1,374 @@
+//! The order in which due lanes go out when they do not all fit.
+//!
+//! Each tier is a queue of views, in the order in which they got due lanes of that tier or a better
+//! one. The last tier has every lane, so its front is the oldest due work.
+
+use std::collections::VecDeque;
+
+use super::Turn;
+use super::picker::Picker;
+use crate::cache::prefetch;
+use crate::ids::{Address, LaneMask, Tick, Time};
+use crate::server::encode::Pick;
+use crate::server::player::views::{Head, Views};
+use crate::server::world::{Eyes, Home};
+
+const BANDS: usize = 4;
+const URGENT: usize = 0;
+const EVERYTHING: usize = BANDS + 1;
+const TIERS: usize = BANDS + 2;
+/// A lane's wait counts eight times more in each better tier.
+const WEIGHT_SHIFT: usize = 3;
+/// The band of a lane whose distance is not known.
+const UNPLACED_BAND: usize = 2;
+/// How many entries ahead a view's memory is asked for.
+const LOOKAHEAD: usize = 4;
+
+#[derive(Clone, Copy)]
+struct Entry {
+    since: Time,
+    /// Shrinks as the entry is served, so that lanes that keep changing cannot hold it at the front.
+    owed: LaneMask,
+    view: u32,
+    /// It keeps the place of one lane that came from another view, or of lanes whose create was lost.
+    is_carried: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+#[repr(C, align(64))]
+struct Place {
+    /// The lanes within each band or a nearer one.
+    bands: [LaneMask; BANDS],
+    /// The scope that they were sorted for.
+    sorted: LaneMask,
+    /// A bit for each tier in which the view has an entry, and that entry's `since`.
+    queued: u8,
+    since: [Time; TIERS],
+    carried: LaneMask,
+}
+
+#[derive(Default)]
+pub(super) struct Backlog {
+    queues: [VecDeque<Entry>; TIERS],
+    /// By view.
+    places: Vec<Place>,
+    /// How many entries of each queue this tick has looked at.
+    visited: [usize; TIERS],
+    /// The bits that the oldest work is owed.
+    credit: f64,
+    /// When the queues were last in use.
+    admitted: Tick,
+    newcomers: Vec<(u32, u32)>,
+    hopping: Vec<(Time, Address)>,
+}
+
+impl Backlog {
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.queues[EVERYTHING].is_empty()
+    }
+
+    pub fn oldest(&self) -> Option<Time> {
+        self.queues[EVERYTHING].front().map(|entry| entry.since)
+    }
+
+    #[inline]
+    fn tier_lanes(&self, views: &Views, view: u32, tier: usize) -> LaneMask {
+        match tier {
+            URGENT if views.has_urgent => views.masks[view as usize].urgent,
+            URGENT => LaneMask::NONE,
+            EVERYTHING => LaneMask::ALL,
+            _ => self.places[view as usize].bands[tier - 1],
+        }
+    }
+
+    #[inline]
+    fn is_current(&self, entry: &Entry, tier: usize) -> bool {
+        let place = &self.places[entry.view as usize];
+        entry.is_carried || place.queued & 1 << tier != 0 && place.since[tier] == entry.since
+    }
+
+    #[inline]
+    fn prefetch_place(&self, view: u32) {
+        let place = &self.places[view as usize];
+        prefetch(&place.bands);
+        prefetch(&place.carried);
+    }
+
+    #[inline]
+    fn prefetch_entry(&self, views: &Views, entry: &Entry) {
+        self.prefetch_place(entry.view);
+        views.prefetch_baselines(entry.view);
+    }
+
+    /// Queues the views in which lanes have become due.
+    pub fn admit(&mut self, views: &mut Views, turn: Turn) {
+        let (tick, period) = (turn.world.store.tick, turn.world.distance_ticks());
+        self.places.resize(views.heads.len(), Place::default());
+        // The views whose turn to be measured has come since the last call.
+        for missed in 0..tick.since(std::mem::replace(&mut self.admitted, tick)).min(period) {
+            for view in
+                (tick.back(missed).0 % period..views.heads.len() as u64).step_by(period as usize)
+            {
+                self.places[view as usize].sorted = LaneMask::NONE;
+                views.awake.insert(view as u32);
+            }
+        }
+        views.awake.iter().for_each(|view| self.prefetch_place(view));
+        self.queues
+            .iter()
+            .flat_map(|queue| queue.iter().take(LOOKAHEAD))
+            .for_each(|entry| self.prefetch_entry(views, entry));
+        let mut cursor = 0;
+        while let Some(view) = views.awake.pop(&mut cursor) {
+            let head = views.heads[view as usize];
+            if head.due.is_empty() {
+                continue;
+            }
+            if (head.due & !self.places[view as usize].sorted).any() {
+                self.sort_lanes(views, turn, view);
+            }
+            let mut better = LaneMask::NONE;
+            for tier in URGENT..EVERYTHING {
+                let lanes = self.tier_lanes(views, view, tier);
+                if (head.due & lanes & !better).any() {
+                    self.enqueue(view, tier, turn.now);
+                }
+                better |= lanes;
+            }
+            // A lost create has had its wait. At the back it would leave a hole until a join ends.
+            let missed = std::mem::take(&mut views.masks[view as usize].missed) & head.due;
+            if let Some(since) = self.oldest().filter(|_| missed.any()) {
+                self.queues[EVERYTHING].push_front(Entry {
+                    since,
+                    owed: missed,
+                    view,
+                    is_carried: true,
+                });
+            }
+            if self.places[view as usize].queued & 1 << EVERYTHING == 0 {
+                self.newcomers.push((distance_rank(turn, head), view));
+            }
+        }
+        // Among work that is equally old, as in a join, the nearest goes first.
+        let mut newcomers = std::mem::take(&mut self.newcomers);
+        newcomers.sort_unstable();
+        newcomers.drain(..).for_each(|(_, view)| self.enqueue(view, EVERYTHING, turn.now));
+        self.newcomers = newcomers;
+    }
+
+    #[inline]
+    fn enqueue(&mut self, view: u32, tier: usize, since: Time) {
+        let place = &mut self.places[view as usize];
+        if place.queued & 1 << tier == 0 {
+            place.queued |= 1 << tier;
+            place.since[tier] = since;
+            self.queues[tier].push_back(Entry {
+                since,
+                owed: LaneMask::ALL,
+                view,
+                is_carried: false,
+            });
+        }
+    }
+
+    fn sort_lanes(&mut self, views: &Views, Turn { world, viewer, .. }: Turn, view: u32) {
+        let head = views.heads[view as usize];
+        let (block, near) = (&world.blocks[head.block], world.grid.near_distance);
+        let [mut bands @ .., placed] = Eyes::bands(
+            &viewer.viewpoints,
+            &world.grid,
+            block,
+            [near, 2.0 * near, 4.0 * near, 8.0 * near, f64::INFINITY],
+        );
+        bands[UNPLACED_BAND..].iter_mut().for_each(|band| *band |= !placed);
+        let own = if viewer.marks.is_empty() {
+            LaneMask::NONE
+        } else {
+            views.masks[view as usize].weighted
+        };
+        for lane in (block.weighted | own) & head.scope {
+            let mark = own.has(lane).then(|| viewer.marks.get(&block.slots[lane])).flatten();
+            let steps = block.occupants[lane].importance + mark.map_or(0, |mark| mark.importance);
+            let band = bands.iter().take_while(|band| !band.has(lane)).count() as i8 - steps;
+            (0..).zip(&mut bands).for_each(|(index, lanes)| lanes.set(lane, index >= band));
+        }
+        (self.places[view as usize].bands, self.places[view as usize].sorted) = (bands, head.scope);
+    }
+
+    /// Gives each hop's new lane the place in line that its old one had. One hop's new lane may be
+    /// another's old one, so all places are taken out first.
+    pub fn carry(&mut self, hops: &[(Address, Address)]) {
+        let mut hopping = std::mem::take(&mut self.hopping);
+        hopping.extend(hops.iter().filter_map(|&(from, to)| Some((self.take_place(from)?, to))));
+        for (since, to) in hopping.drain(..).filter(|&(_, to)| to != Address::NOWHERE) {
+            self.give_place(to, since);
+        }
+        self.hopping = hopping;
+    }
+
+    fn take_place(&mut self, from: Address) -> Option<Time> {
+        let (place, queue) =
+            (self.places.get_mut(from.block() as usize)?, &mut self.queues[EVERYTHING]);
+        let since = (place.queued & 1 << EVERYTHING != 0).then_some(place.since[EVERYTHING]);
+        if !place.carried.has(from.lane()) {
+            return since;
+        }
+        place.carried &= !from.mask();
+        let index = queue.iter().position(|entry| {
+            entry.is_carried && entry.view == from.block() && entry.owed == from.mask()
+        });
+        index.and_then(|index| queue.remove(index)).map(|entry| entry.since).or(since)
+    }
+
+    fn give_place(&mut self, to: Address, since: Time) {
+        self.places.resize(self.places.len().max(to.block() as usize + 1), Place::default());
+        // The lane's last occupant may have left a place behind, further back.
+        if self.places[to.block() as usize].carried.has(to.lane()) {
+            self.take_place(to);
+        }
+        self.places[to.block() as usize].carried |= to.mask();
+        let queue = &mut self.queues[EVERYTHING];
+        queue.insert(
+            queue.partition_point(|entry| entry.since <= since),
+            Entry { since, owed: to.mask(), view: to.block(), is_carried: true },
+        );
+    }
+
+    /// The first entry of the tier with lanes left to pick, and those lanes.
+    #[inline]
+    fn front(&mut self, views: &Views, tier: usize) -> Option<(Entry, LaneMask)> {
+        loop {
+            let entry = *self.queues[tier].get(self.visited[tier])?;
+            let lanes = entry.owed
+                & views.heads[entry.view as usize].due
+                & self.tier_lanes(views, entry.view, tier);
+            if lanes.any() && self.is_current(&entry, tier) {
+                return Some((entry, lanes));
+            }
+            self.queues[tier]
+                .get(self.visited[tier] + LOOKAHEAD)
+                .into_iter()
+                .for_each(|ahead| self.prefetch_entry(views, ahead));
+            self.visited[tier] += 1;
+        }
+    }
+
+    /// Picks until `bits` are used.
+    pub fn serve(&mut self, views: &mut Views, turn: Turn, picker: &mut Picker, bits: usize) {
+        let mut fronts: [_; TIERS] = std::array::from_fn(|tier| self.front(views, tier));
+        while picker.bits < bits
+            && let Some((oldest, _)) =
+                fronts[EVERYTHING].or(fronts.iter().flatten().next().copied())
+        {
+            let wait =
+                |entry: &Entry| turn.now.as_micros().saturating_sub(entry.since.as_micros()) + 1000;
+            let score = |tier: usize| {
+                fronts[tier].map(|(entry, _)| {
+                    if tier == URGENT {
+                        u64::MAX
+                    } else {
+                        wait(&entry) << (WEIGHT_SHIFT * (EVERYTHING - tier))
+                    }
+                })
+            };
+            let best = (0..TIERS).rev().max_by_key(|&tier| score(tier)).unwrap_or(EVERYTHING);
+            let is_older = fronts[best].is_some_and(|(entry, _)| oldest.since < entry.since)
+                && fronts[EVERYTHING].is_some();
+            // Critical changes go first within the part of the budget that is not the oldest work's.
+            let unowed = ((bits as f64 * (1.0 - turn.policy.oldest_share)) as usize)
+                .saturating_sub(picker.bits);
+            let is_rushed = best == URGENT && unowed > 0;
+            let is_owed = is_older && self.credit > 0.0 && !is_rushed;
+            let is_overdue = is_older
+                && best != URGENT
+                && turn.policy.max_state_age.is_some_and(|age| turn.now >= oldest.since + age);
+            let tier = if is_owed || is_overdue { EVERYTHING } else { best };
+            let Some((entry, lanes)) = fronts[tier] else { break };
+
+            let (before, left) = (picker.bits, bits - picker.bits);
+            let room = match () {
+                () if is_rushed => unowed,
+                () if is_owed && !is_overdue => left.min(self.credit as usize),
+                () => left,
+            };
+            picker.take(views, turn, entry.view, lanes.lowest(picker.lanes_for(room)));
+            if tier == EVERYTHING {
+                self.credit = (self.credit - (picker.bits - before) as f64).max(-(bits as f64));
+            }
+            for (tier, front) in fronts
+                .iter_mut()
+                .enumerate()
+                .filter(|(_, front)| front.is_some_and(|(other, _)| other.view == entry.view))
+            {
+                *front = self.front(views, tier);
+            }
+        }
+        // A short budget skips ticks to save up, and the oldest work keeps its share through them.
+        if bits > 0 {
+            self.credit = self.credit.min(bits as f64);
+        }
+    }
+
+    /// Drops the entries that have been served, and gives the oldest work its share of what was sent.
+    pub fn conclude(&mut self, views: &mut Views, picks: &[Pick], credit: f64) {
+        self.credit += credit;
+        for tier in 0..TIERS {
+            for index in
+                0..(std::mem::take(&mut self.visited[tier]) + 1).min(self.queues[tier].len())
+            {
+                let entry = self.queues[tier][index];
+                let due =
+                    views.heads[entry.view as usize].due & self.tier_lanes(views, entry.view, tier);
+                let owed =
+                    if self.is_current(&entry, tier) { entry.owed & due } else { LaneMask::NONE };
+                if owed.is_empty() && entry.owed.any() && self.is_current(&entry, tier) {
+                    let place = &mut self.places[entry.view as usize];
+                    if entry.is_carried {
+                        place.carried &= !entry.owed
+                    } else {
+                        place.queued &= !(1 << tier)
+                    }
+                    if due.any() {
+                        views.awake.insert(entry.view);
+                    }
+                }
+                self.queues[tier][index].owed = owed;
+            }
+        }
+        for &Pick { view, .. } in picks {
+            let due = views.heads[view as usize].due;
+            let served =
+                (0..TIERS).filter(|&tier| (due & self.tier_lanes(views, view, tier)).is_empty());
+            let served = served.fold(0, |tiers, tier| tiers | 1 << tier);
+            self.places[view as usize].queued &= !served;
+        }
+        for tier in 0..TIERS {
+            while self.queues[tier]
+                .front()
+                .is_some_and(|entry| entry.owed.is_empty() || !self.is_current(entry, tier))
+            {
+                self.queues[tier].pop_front();
+            }
+        }
+        if self.is_empty() {
+            for tier in 0..EVERYTHING {
+                self.queues[tier]
+                    .drain(..)
+                    .for_each(|entry| self.places[entry.view as usize].queued = 0);
+            }
+        }
+    }
+}
+
+/// Orders views by the distance of their cell.
+fn distance_rank(Turn { world, viewer, .. }: Turn, head: Head) -> u32 {
+    let (Home::Cell(_, cell) | Home::Following(cell)) = world.blocks[head.block].home else {
+        return 0;
+    };
+    let gaps = viewer.viewpoints.iter().map(|viewpoint| {
+        world.grid.gap_squared(cell, world.grid.plane.project(viewpoint.position))
+    });
+    // The bits of a float that is not negative sort as it does.
+    gaps.map(|gap| (gap as f32).to_bits()).min().unwrap_or(0)
+}
