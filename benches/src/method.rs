@@ -256,17 +256,28 @@ pub fn measure(
     observer: &mut dyn Observer,
 ) -> Result<Summary> {
     check_size(source.plan(), settings.stalled)?;
-    settings.pool()?.install(|| measure_in_pool(source, settings, observer))
+    settings.pool()?.install(|| measure_in_pool(source, (settings, false), observer))
 }
 
-fn measure_in_pool(
+/// Like [`measure`], but the server runs on one thread and times each batch, so that the summary
+/// has a [`Projection`](crate::Projection).
+pub fn project(
     source: &mut dyn Source,
     settings: &Settings,
     observer: &mut dyn Observer,
 ) -> Result<Summary> {
+    check_size(source.plan(), settings.stalled)?;
+    settings.pool()?.install(|| measure_in_pool(source, (settings, true), observer))
+}
+
+fn measure_in_pool(
+    source: &mut dyn Source,
+    (settings, projects): (&Settings, bool),
+    observer: &mut dyn Observer,
+) -> Result<Summary> {
     let plan = source.plan().clone();
     let active = plan.players - settings.stalled;
-    let mut run = Run { stage: Stage::new(&plan, settings)?, source, observer };
+    let mut run = Run { stage: Stage::build(&plan, settings, projects)?, source, observer };
     run.connect()?;
     let join = run.join()?;
 
@@ -278,6 +289,7 @@ fn measure_in_pool(
     let (mut samples, mut recovery) = (Vec::new(), Recovery::default());
     run.observer.phase(Phase::Measure, Some(ticks));
     run.stage.ages = Some(Ages::default());
+    run.stage.take_projection();
     while samples.len() < ticks as usize
         && let Some(sample) = run.play()?
     {
@@ -290,11 +302,13 @@ fn measure_in_pool(
     ensure!(!samples.is_empty(), "there is no tick to measure");
     let (ages, heap_bytes) = (run.stage.finish_ages(run.source), run.stage.heap_bytes());
 
+    let projection = run.stage.take_projection();
+
     run.observer.phase(Phase::Settle, None);
     run.stage.seats.iter_mut().for_each(|seat| seat.is_stalled = false);
     run.wait(Stage::is_in_sync)?;
     let mismatches = run.mismatches(active);
     let recovery = recovery.longest.filter(|_| run.source.eye(0).is_some());
-    let measured = Measured { join, samples, ages, heap_bytes, recovery, mismatches };
+    let measured = Measured { join, samples, ages, heap_bytes, recovery, mismatches, projection };
     Ok(Summary::new(&plan, settings, &run.stage, measured))
 }

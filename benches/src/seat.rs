@@ -9,8 +9,7 @@ use anyhow::Result;
 use rustc_hash::{FxHashMap, FxHasher};
 use syncgrove::sim::{HEADER_BYTES, Link, LinkConfig, Rng};
 use syncgrove::{
-    Client, ClientConfig, ClientEvent, Datagrams, DisconnectReason, Inbox, Outbox, PlayerId,
-    Schema, Time,
+    Client, ClientConfig, ClientEvent, Datagrams, DisconnectReason, Outbox, PlayerId, Schema, Time,
 };
 
 use crate::age::{Freshness, News, PlayerAges};
@@ -36,7 +35,6 @@ pub struct Seat {
     pub peak_queue_bytes: usize,
     /// What the client took for its last frame.
     pub client_time: Duration,
-    pub(crate) inbox: Inbox,
     pub(crate) freshness: Freshness,
     pub(crate) ages: PlayerAges,
     pub(crate) digest: FxHasher,
@@ -50,7 +48,7 @@ pub struct Seat {
 
 impl Seat {
     pub(crate) fn new(
-        (player, inbox): (PlayerId, Inbox),
+        player: PlayerId,
         schema: Schema,
         [down, up]: [LinkConfig; 2],
         rng: &mut Rng,
@@ -67,7 +65,6 @@ impl Seat {
             peak_bytes_per_second: 0,
             peak_queue_bytes: 0,
             client_time: Duration::ZERO,
-            inbox,
             freshness: Freshness::default(),
             ages: PlayerAges::default(),
             digest: FxHasher::default(),

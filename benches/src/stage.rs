@@ -8,15 +8,17 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use rayon::prelude::*;
 use rustc_hash::FxHasher;
+use syncgrove::__private::ProbeEvent;
 use syncgrove::sim::Rng;
 use syncgrove::{
-    Config, Error, ObjectId, Outbox, PlayerOptions, Relevance, Server, ServerEvent, TickStats,
-    Time, Viewpoint,
+    Config, Error, Inbox, ObjectId, Outbox, PlayerOptions, Relevance, Server, ServerEvent,
+    TickStats, Time, Viewpoint,
 };
 
 use crate::age::{Ages, Tally};
 use crate::ledger::Ledger;
 use crate::method::Settings;
+use crate::projection::{self, Projection};
 use crate::scenario::oriented;
 use crate::seat::Seat;
 use crate::sight::{Sight, Truth};
@@ -29,6 +31,10 @@ pub(crate) const PRIORITY_RADIUS: f64 = 250.0;
 /// No game draws as seldom as a slow server ticks. Between such ticks, clients run frames of their own.
 const SLOW_TICK: Duration = Duration::from_millis(250);
 const CLIENT_FRAME: Duration = Duration::from_millis(50);
+
+/// Fewer datagrams than this are received on one thread.
+const MIN_SHARED_DATAGRAMS: usize = 400;
+const SEATS_PER_BATCH: usize = 32;
 
 static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
 
@@ -59,6 +65,8 @@ struct Arrivals {
     bytes: Vec<u8>,
     /// Each with its seat.
     datagrams: Vec<(usize, Time, Range<usize>)>,
+    /// By seat.
+    inboxes: Vec<Inbox>,
 }
 
 impl Arrivals {
@@ -71,6 +79,32 @@ impl Arrivals {
                 self.bytes.extend_from_slice(datagram);
                 self.datagrams.push((index, arrived, start..self.bytes.len()));
             }
+        }
+    }
+
+    /// Many datagrams go to their inboxes from all threads, as a transport's would.
+    fn deliver(&self, projects: bool) {
+        // A seat's datagrams stay in one batch, so that they keep their order.
+        let batches =
+            self.datagrams.chunk_by(|a, b| a.0 / SEATS_PER_BATCH == b.0 / SEATS_PER_BATCH);
+        let receive = |batch: &[(usize, Time, Range<usize>)]| {
+            for (seat, arrived, range) in batch {
+                // Duplicates and stragglers are refused, as they should be.
+                _ = self.inboxes[*seat].receive(*arrived, &self.bytes[range.clone()]);
+            }
+        };
+        if self.datagrams.len() < MIN_SHARED_DATAGRAMS {
+            receive(&self.datagrams);
+        } else if projects {
+            projection::hear(ProbeEvent::Fork);
+            for batch in batches {
+                receive(batch);
+                projection::hear(ProbeEvent::BatchEnds);
+            }
+        } else {
+            let batches =
+                self.datagrams.par_chunk_by(|a, b| a.0 / SEATS_PER_BATCH == b.0 / SEATS_PER_BATCH);
+            batches.for_each(receive);
         }
     }
 }
@@ -94,14 +128,21 @@ pub struct Stage {
     arrivals: Arrivals,
     ledger: Ledger,
     sight: Sight,
+    /// Of each tick, if the stage projects.
+    projections: Option<Vec<Projection>>,
 }
 
 impl Stage {
     /// An empty world, and players who have yet to shake hands. Both ends run on the rayon pool
     /// from which they are called, such as [`Settings::pool`].
     pub fn new(plan: &Plan, settings: &Settings) -> Result<Self> {
-        let mut config = Config::default();
+        Self::build(plan, settings, false)
+    }
 
+    /// If it `projects`, the server runs on the calling thread alone.
+    pub(crate) fn build(plan: &Plan, settings: &Settings, projects: bool) -> Result<Self> {
+        let mut config = Config::default();
+        config.probe = projects.then_some(projection::PROBE);
         config.tick_rate = plan.interval.as_secs_f32().recip();
         config.relevance = plan.view_radius.map_or(Relevance::Always, |_| Relevance::Near);
         config.seed = settings.seed;
@@ -123,9 +164,10 @@ impl Stage {
             }
             Ok::<_, Error>(server)
         });
+        let inboxes = sessions.iter().map(|(_, inbox)| inbox.clone()).collect();
         let mut rng = Rng::new(settings.seed);
-        let seats = sessions.into_iter().enumerate().map(|(index, session)| {
-            Seat::new(session, plan.schema.clone(), links[index].network.links(index), &mut rng)
+        let seats = sessions.into_iter().enumerate().map(|(index, (player, _))| {
+            Seat::new(player, plan.schema.clone(), links[index].network.links(index), &mut rng)
         });
         Ok(Self {
             server: server?,
@@ -137,9 +179,10 @@ impl Stage {
             last_news: 0,
             viewpoint_radius: plan.view_radius.or(is_short.then_some(PRIORITY_RADIUS)),
             outbox: Outbox::default(),
-            arrivals: Arrivals::default(),
+            arrivals: Arrivals { inboxes, ..Arrivals::default() },
             ledger: Ledger::new(plan.slots),
             sight: Sight::new(plan.view_radius, plan.players),
+            projections: projects.then(Vec::new),
         })
     }
 
@@ -163,6 +206,11 @@ impl Stage {
         self.heap_bytes
     }
 
+    /// The median over the ticks since the last call, if the stage projects.
+    pub(crate) fn take_projection(&mut self) -> Option<Projection> {
+        Projection::median(&std::mem::take(self.projections.as_mut()?))
+    }
+
     /// A hash of every datagram that the server has sent.
     pub fn digest(&self) -> u64 {
         let mut all = FxHasher::default();
@@ -184,7 +232,15 @@ impl Stage {
         self.arrivals.gather(&mut self.seats, self.now);
         self.ledger.forget(&frame.despawned);
 
-        let (times, usage) = heap::counted(|| self.serve(source, changes.is_some()));
+        let projects = self.projections.is_some();
+        let mut serve = || heap::counted(|| self.serve(source, changes.is_some()));
+        let (times, usage) = if projects {
+            let (served, projection) = projection::project(serve);
+            self.projections.get_or_insert_default().push(projection);
+            served
+        } else {
+            serve()
+        };
         let [ingested, written, server] = times?;
         self.heap_bytes += usage.bytes;
 
@@ -215,10 +271,7 @@ impl Stage {
     fn serve(&mut self, source: &dyn Source, runs: bool) -> Result<[Duration; 3], Error> {
         let Self { server, seats, arrivals, now, .. } = self;
         let start = Instant::now();
-        for (seat, arrived, range) in &arrivals.datagrams {
-            // Duplicates and stragglers are refused, as they should be.
-            _ = seats[*seat].inbox.receive(*arrived, &arrivals.bytes[range.clone()]);
-        }
+        arrivals.deliver(self.projections.is_some());
         server.ingest(*now);
         poll_events(server, source, seats);
         let ingested = start.elapsed();

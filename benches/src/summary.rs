@@ -10,6 +10,7 @@ use crate::age::{Ages, BAND_METRES};
 use crate::check::Check;
 use crate::method::Settings;
 use crate::mix::agreed;
+use crate::projection::Projection;
 use crate::seat::Seat;
 use crate::source::Plan;
 use crate::spread::Spread;
@@ -22,6 +23,7 @@ pub(crate) struct Measured {
     pub heap_bytes: i64,
     pub recovery: Option<Duration>,
     pub mismatches: usize,
+    pub projection: Option<Projection>,
 }
 
 /// The median milliseconds of each phase of the server's tick.
@@ -35,7 +37,7 @@ pub struct PhaseTimes {
     pub seal: f64,
     /// Scopes and picks.
     pub select: f64,
-    /// Encoding.
+    /// The pass by shard: lanes, history and deltas.
     pub encode: f64,
     /// Filling datagrams.
     pub pack: f64,
@@ -117,6 +119,9 @@ pub struct Summary {
     pub budget_kbit: Option<u32>,
     /// Where the server's time goes.
     pub phase_ms: PhaseTimes,
+    /// Only from [`project`](crate::project). Its fields are keys of the summary's JSON.
+    #[serde(flatten)]
+    pub projection: Option<Projection>,
     /// All state ages, by distance.
     #[serde(skip)]
     pub ages: Ages,
@@ -204,7 +209,8 @@ impl Summary {
             stalled: settings.stalled,
             disconnected: drops.iter().flatten().count(),
             unchecked: drops[plan.players - settings.stalled..].iter().flatten().count(),
-            threads: settings.threads,
+            threads: run.projection.map_or(settings.threads, |_| 1),
+            projection: run.projection,
             seed: settings.seed,
             budget_kbit: agreed(links.iter().map(|link| link.budget_kbit)).flatten(),
             phase_ms: PhaseTimes {
@@ -255,6 +261,13 @@ impl fmt::Display for Summary {
         let names = ["  ingest", "  write", "  seal", "  select", "  encode", "  pack"];
         for (name, time) in names.into_iter().zip([ingest, write, seal, select, encode, pack]) {
             row(name, format!("{time:.3} ms"))?;
+        }
+        if let Some(Projection { serial_share, projected_speedup_16, projected_speedup_64 }) =
+            self.projection
+        {
+            let speedups =
+                format!("{projected_speedup_16} times on 16 cores, {projected_speedup_64} on 64");
+            row("projection", format!("{:.1}% serial, {speedups}", serial_share * 100.0))?;
         }
         row("client tick", format!("{:.1} µs median", self.client_us))?;
 

@@ -32,6 +32,17 @@ pub(crate) fn prefetch_all<T>(items: &[T]) {
     (0..items.len()).step_by(step).take(MAX_LINES).for_each(|index| prefetch_index(items, index));
 }
 
+/// Prefetches every line of a slice of small items.
+#[inline(always)]
+pub(crate) fn prefetch_lines<T>(items: &[T]) {
+    let (step, mut index) = ((LINE_BYTES / size_of::<T>()).max(1), 0);
+    while index < items.len() {
+        prefetch_index(items, index);
+        index += step;
+    }
+    prefetch_index(items, items.len().wrapping_sub(1));
+}
+
 /// Asks for the lines that follow the last item of a queue.
 #[inline(always)]
 pub(crate) fn prefetch_after<T>(last: &T) {

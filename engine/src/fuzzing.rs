@@ -48,7 +48,9 @@ pub fn check_codecs(schema: &Schema, bytes: &[u8]) {
             |&value, out| out.put_golomb(value, shift),
         );
     }
-    round_trip(bytes, wire::take_lanes, |&lanes, out| wire::put_lanes(out, lanes, lanes.count()));
+    round_trip(bytes, wire::take_lanes, |&lanes, out| {
+        out.append(wire::MAX_LANES_BITS, |out| wire::put_lanes(out, lanes))
+    });
     round_trip(bytes, AckFrame::read, AckFrame::write);
     round_trip(bytes, |input| Hello::read(after_kind(input)), Hello::write);
     round_trip(bytes, |input| Close::read(after_kind(input)), Close::write);

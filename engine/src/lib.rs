@@ -13,6 +13,7 @@
 // The derives name this crate by its path, also when they are used inside it.
 extern crate self as syncgrove;
 
+mod bit_set;
 mod bits;
 mod cache;
 mod client;
@@ -47,8 +48,8 @@ pub use schema::{
     Node, NodeDef, Real, ResourcePolicy, Role, Schema, SchemaBuilder, SchemaError, SyncData,
     SyncTree, TypeDef, UnitDef, Value,
 };
+pub use server::Threads;
 pub use server::authority::{AuthorityConfig, HandOverCause, Succession};
-pub use server::batch::Threads;
 pub use server::player::schedule::Bandwidth;
 pub use server::world::store::Writer;
 pub use server::world::{Exclusion, Grid, GroupKind, Plane, Relevance, Viewpoint, Visibility};
@@ -65,6 +66,7 @@ pub mod __private {
     pub use crate::schema::{member_fields, node_fields, parent_node};
     #[cfg(feature = "schema-file")]
     pub use crate::schema::{read_toml, table};
+    pub use crate::server::batch::{Probe, ProbeEvent};
 }
 
 /// The same cases on every run, and no regression files.

@@ -65,7 +65,7 @@ pub const MAX_GROUPS: usize = 1 << 20;
 /// The slowest update level: a change waits for at most 2 to this power ticks.
 pub const MAX_UPDATE_LEVEL: u8 = 8;
 /// Ticks of history that deltas can be taken against.
-pub const MAX_HISTORY_TICKS: u32 = 32;
+pub const MAX_HISTORY_TICKS: u32 = 512;
 /// Objects with reliable calls that one player has yet to run.
 pub const MAX_CALLED_OBJECTS: usize = 1 << 16;
 /// Calls that a replica holds for one object that waits for its resources.

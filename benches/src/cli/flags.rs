@@ -7,7 +7,7 @@ use anyhow::Result;
 use clap::value_parser;
 
 use crate::method::MAX_TICKS;
-use crate::{Conditions, LinkTrace, Progress, ReportFlag, Settings, Source, measure};
+use crate::{Conditions, LinkTrace, Progress, ReportFlag, Settings, Source, measure, project};
 
 /// The flags that a sweep does not cross.
 #[derive(Clone, Debug, clap::Args)]
@@ -78,9 +78,11 @@ impl Flags {
         &self,
         source: impl Fn() -> Result<Box<dyn Source>>,
         settings: &Settings,
+        projects: bool,
     ) -> Result<ExitCode> {
         let (mut first, mut report) = (source()?, self.report.open()?);
-        let summary = measure(&mut *first, settings, &mut (self.progress(), &mut report))?;
+        let method = if projects { project } else { measure };
+        let summary = method(&mut *first, settings, &mut (self.progress(), &mut report))?;
         drop(first);
         let status = super::print(&summary, summary.check(), self.json)?;
         report.follow_worst(&summary, |second| {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::Flags;
 use crate::{Overrides, Progress, Report, Scenario, measure_hand_overs};
@@ -18,11 +18,15 @@ pub(super) struct Args {
     overrides: Overrides,
     #[command(flatten)]
     flags: Flags,
+    /// Time each batch on one thread, and project the tick onto 16 and 64 cores
+    #[arg(long)]
+    project: bool,
 }
 
 impl Args {
     pub fn execute(self) -> Result<ExitCode> {
         if self.scenario.as_os_str() == "handover" {
+            ensure!(!self.project, "handover takes no --project");
             let (settings, mut report) = (self.flags.settings()?, self.flags.report.open()?);
             let play = |progress: Progress, report: &mut Report| {
                 measure_hand_overs(self.overrides, &settings, &mut (progress, report))
@@ -35,7 +39,11 @@ impl Args {
         }
         let scenario = find(&self.scenario)?;
         let settings = self.flags.applied_to(scenario.settings())?;
-        self.flags.measure(|| scenario.source(self.overrides, settings.seed), &settings)
+        self.flags.measure(
+            || scenario.source(self.overrides, settings.seed),
+            &settings,
+            self.project,
+        )
     }
 }
 

@@ -3,14 +3,14 @@
 //! The prefix is unary at first, which suits a well-chosen shift, and then grows exponentially,
 //! which forgives a badly chosen one.
 
-use super::{BitReader, BitWriter, MAX_STEP_BITS, bits_for, low_bits};
+use super::{BitReader, BitWriter, Cursor, MAX_STEP_BITS, bits_for, low_bits};
 
 /// For each count of leading zeros: the first quotient that it covers, and the bits that follow.
 const STEPS: [(u32, u32); 8] = [(0, 0), (1, 0), (2, 0), (3, 0), (4, 1), (6, 2), (10, 3), (18, 4)];
 /// This many zeros are followed by the value's length and then the value.
-const ESCAPE_ZEROS: u32 = STEPS.len() as u32;
-const LENGTH_BITS: u32 = 5;
-const QUOTIENTS: usize = 34;
+pub(super) const ESCAPE_ZEROS: u32 = STEPS.len() as u32;
+pub(super) const LENGTH_BITS: u32 = 5;
+pub(super) const QUOTIENTS: usize = 34;
 
 pub(crate) const MAX_GOLOMB_BITS: u32 = ESCAPE_ZEROS + LENGTH_BITS + u32::BITS;
 
@@ -51,57 +51,6 @@ pub(crate) fn var_bits(value: u64) -> usize {
     (golomb_code(length, VAR_LENGTH_SHIFT).1 + length.saturating_sub(1)) as usize
 }
 
-/// The differences that are in the table run from minus this to just below this.
-pub(crate) const TABLED_REACH: i16 = 256;
-const TABLE_ROW: usize = 2 * TABLED_REACH as usize;
-/// A row for each small shift, and one for all the others.
-const TABLE_ROWS: usize = 8;
-/// No code is as long as this.
-const NOT_TABLED: u32 = 63;
-/// Has room for the sum of several lengths.
-const LENGTH_FIELD_BITS: u32 = 9;
-/// Each code above its length. The ends of a row stand for all beyond.
-static DIFFERENCES: [u32; TABLE_ROWS * TABLE_ROW] = {
-    let mut table = [NOT_TABLED; _];
-
-    let mut at = 0;
-    while at < (TABLE_ROWS - 1) * TABLE_ROW {
-        let (shift, index) = ((at / TABLE_ROW) as u32, at % TABLE_ROW);
-        let (code, length) =
-            golomb_code(zigzag((index as u32).wrapping_sub(TABLED_REACH as u32)), shift);
-        if index > 0 && index < TABLE_ROW - 1 {
-            table[at] = (code as u32) << LENGTH_FIELD_BITS | length;
-        }
-        at += 1;
-    }
-    table
-};
-
-/// Where the table has a difference of zero for this shift.
-pub(crate) fn table_middle(shift: u8) -> i16 {
-    (usize::from(shift).min(TABLE_ROWS - 1) * TABLE_ROW) as i16 + TABLED_REACH
-}
-
-/// The codes at these places of the table, one after the other, and their length. That is too long
-/// for one write if a place has no code.
-#[inline(always)]
-pub(crate) fn tabled_codes(places: &[i16]) -> (u64, u32) {
-    debug_assert!(places.len() as u32 * NOT_TABLED < 1 << LENGTH_FIELD_BITS);
-    let (mut bits, mut lengths) = (0u64, 0u32);
-    for &place in places.iter().rev() {
-        let entry = DIFFERENCES[place as u16 as usize % DIFFERENCES.len()];
-        bits = bits.wrapping_shl(entry) | u64::from(entry >> LENGTH_FIELD_BITS);
-        lengths = lengths.wrapping_add(entry);
-    }
-    (bits, lengths % (1 << LENGTH_FIELD_BITS))
-}
-
-/// The code of a wrapping difference and its length in bits.
-#[inline(always)]
-pub(crate) fn difference_code(difference: u32, shift: u8) -> (u64, u32) {
-    golomb_code(zigzag(difference), shift.into())
-}
-
 /// Maps a wrapping difference to a small number: 0, -1, 1, -2, ...
 #[inline(always)]
 pub(crate) const fn zigzag(difference: u32) -> u32 {
@@ -115,6 +64,14 @@ pub(crate) const fn unzigzag(code: u32) -> u32 {
 
 /// Suits the lengths of ids and counters.
 const VAR_LENGTH_SHIFT: u32 = 3;
+
+impl Cursor<'_> {
+    #[inline(always)]
+    pub fn put_golomb(&mut self, value: u32, shift: u32) {
+        let (code, length) = golomb_code(value, shift);
+        self.put(code, length);
+    }
+}
 
 impl BitWriter {
     #[inline]
@@ -151,6 +108,8 @@ fn decode(window: u64, shift: u32) -> (u32, u32) {
     (value, zeros + 1 + extra + shift)
 }
 
+/// A row for each small shift, and one for all the others.
+const TABLE_ROWS: usize = 8;
 const SHORT_CODE_BITS: u32 = 10;
 const SHORT_LENGTH_BITS: u32 = 4;
 

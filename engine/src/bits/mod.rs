@@ -1,15 +1,14 @@
 //! Bit I/O, lowest bit first, and the variable-length codes built on it.
 
 mod golomb;
+mod parallel;
 mod reader;
 mod writer;
 
-pub(crate) use golomb::{
-    MAX_GOLOMB_BITS, TABLED_REACH, difference_code, golomb_code, table_middle, tabled_codes,
-    unzigzag, var_bits, zigzag,
-};
+pub(crate) use golomb::{MAX_GOLOMB_BITS, golomb_code, unzigzag, var_bits, zigzag};
+pub(crate) use parallel::{ParallelWriter, Piece};
 pub(crate) use reader::{BitReader, Malformed};
-pub(crate) use writer::{BitWriter, Gather};
+pub(crate) use writer::{BitWriter, Cursor, Gather};
 
 /// The most bits that one call of `put` or `take` moves.
 pub(crate) const MAX_STEP_BITS: u32 = 56;
@@ -58,7 +57,7 @@ mod tests {
         fn a_copy_equals_its_source(source in prop::collection::vec(any::<u8>(), 200), lead in 0u32..20, from in 0usize..100, count in 0usize..1200) {
             let mut writer = BitWriter::default();
             writer.put(0, lead);
-            writer.copy(&source, from, count);
+            writer.append(count, |out| out.copy(&source, from, count));
             writer.put(5, 3);
             let bytes = writer.into_bytes();
             let mut reader = BitReader::new(&bytes);

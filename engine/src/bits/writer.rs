@@ -1,6 +1,6 @@
 use super::{MAX_STEP_BITS, low_bits};
 
-/// [`BitWriter::copy`] reads whole words, up to this far past the last bit that it copies.
+/// [`Cursor::copy`] reads whole words, up to this far past the last bit that it copies.
 const COPY_SLACK_BYTES: usize = 16;
 
 /// Appends bits to a buffer that it keeps between uses.
@@ -45,10 +45,10 @@ impl BitWriter {
         self.reach(self.byte_len() + COPY_SLACK_BYTES);
     }
 
-    /// The bytes, and enough after them to be the source of a [`Self::copy`].
+    /// Some of the bytes, and enough after them to be the source of a [`Cursor::copy`].
     #[inline]
-    pub fn padded(&self) -> &[u8] {
-        &self.buffer[..self.byte_len() + COPY_SLACK_BYTES]
+    pub fn padded(&self, bytes: std::ops::Range<usize>) -> &[u8] {
+        &self.buffer[bytes.start..bytes.end + COPY_SLACK_BYTES]
     }
 
     /// Makes room for `bytes` in all, in one step.
@@ -116,6 +116,16 @@ impl BitWriter {
         self.position += count as usize;
     }
 
+    /// Lets `write` append at most `bits` bits through a cursor, which stays in registers.
+    #[inline(always)]
+    pub fn append(&mut self, bits: usize, write: impl FnOnce(&mut Cursor)) {
+        self.reach((self.position + bits) / 8 + COPY_SLACK_BYTES);
+        let Self { position, pending, .. } = *self;
+        let mut cursor = Cursor { buffer: &mut self.buffer, position, pending };
+        write(&mut cursor);
+        (self.position, self.pending) = (cursor.position, cursor.pending);
+    }
+
     #[inline(always)]
     pub fn put_bit(&mut self, bit: bool) {
         self.put(bit.into(), 1);
@@ -155,33 +165,62 @@ impl BitWriter {
         self.put_var(bytes.len() as u64);
         self.put_bytes(bytes);
     }
+}
+
+/// Writes into room that [`BitWriter::append`] has made.
+pub(crate) struct Cursor<'a> {
+    buffer: &'a mut [u8],
+    position: usize,
+    pending: u64,
+}
+
+impl Cursor<'_> {
+    #[inline(always)]
+    pub fn bit_len(&self) -> usize {
+        self.position
+    }
+
+    /// As [`BitWriter::put`].
+    #[inline(always)]
+    pub fn put(&mut self, value: u64, count: u32) {
+        debug_assert!(count <= MAX_STEP_BITS && value >> count == 0);
+        let (at, used) = (self.position / 8, self.position as u32 % 8);
+        let word = self.pending | value << used;
+        self.buffer[at..at + 8].copy_from_slice(&word.to_le_bytes());
+        self.pending = word >> ((used + count) & !7);
+        self.position += count as usize;
+    }
 
     /// Appends `count` bits of `source` from bit `from`. See [`COPY_SLACK_BYTES`].
-    #[inline]
-    pub fn copy(&mut self, source: &[u8], from: usize, count: usize) {
-        let word =
-            |bytes: &[u8]| u64::from_le_bytes(*bytes.first_chunk().expect("the source has slack"));
-        let head = word(&source[from / 8..]) >> (from % 8);
-        if count <= MAX_STEP_BITS as usize {
-            return self.put(low_bits(head, count as u32), count as u32);
+    #[inline(always)]
+    pub fn copy(&mut self, source: &[u8], mut from: usize, mut count: usize) {
+        const STEP: usize = MAX_STEP_BITS as usize;
+        let bits_at = |from: usize, count: usize| {
+            let bytes = source[from / 8..].first_chunk().expect("the source has slack");
+            low_bits(u64::from_le_bytes(*bytes) >> (from % 8), count as u32)
+        };
+        if count > 4 * STEP {
+            // With the target on a whole byte, the rest is one shift for each word.
+            let lead = self.position.wrapping_neg() % 8;
+            self.put(bits_at(from, lead), lead as u32);
+            (from, count) = (from + lead, count - lead);
+            let (length, shift) = (count / 64 * 8, from % 8);
+            let words = &source[from / 8..][..length + 1];
+            let (target, _) = self.buffer[self.position / 8..][..length].as_chunks_mut::<8>();
+            let (low, high) = (words[..length].as_chunks::<8>().0, words[1..].as_chunks::<8>().0);
+            for ((target, &low), &high) in target.iter_mut().zip(low).zip(high) {
+                let word =
+                    u64::from_le_bytes(low) >> shift | u64::from_le_bytes(high) << (8 - shift);
+                *target = word.to_le_bytes();
+            }
+            (self.position, from, count) =
+                (self.position + 8 * length, from + 8 * length, count % 64);
         }
-        // With the target on a whole byte, the rest is one shift for each word.
-        let lead = self.position.wrapping_neg() % 8;
-        self.put(low_bits(head, lead as u32), lead as u32);
-        let (from, count) = (from + lead, count - lead);
-        let (at, length, shift) = (self.position / 8, (count / 64 + 1) * 8, from % 8);
-        self.reach(at + length);
-        let source = &source[from / 8..][..length + 1];
-        let (target, _) = self.buffer[at..at + length].as_chunks_mut::<8>();
-        let (low, high) = (source[..length].as_chunks::<8>().0, source[1..].as_chunks::<8>().0);
-        for ((target, &low), &high) in target.iter_mut().zip(low).zip(high) {
-            *target = (u64::from_le_bytes(low) >> shift | u64::from_le_bytes(high) << (8 - shift))
-                .to_le_bytes();
+        while count > STEP {
+            self.put(bits_at(from, STEP), STEP as u32);
+            (from, count) = (from + STEP, count - STEP);
         }
-        self.position += count;
-        let last = &mut self.buffer[self.position / 8];
-        self.pending = low_bits((*last).into(), self.position as u32 % 8);
-        *last = self.pending as u8;
+        self.put(bits_at(from, count), count as u32);
     }
 }
 

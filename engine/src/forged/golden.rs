@@ -74,7 +74,7 @@ fn a_whole_message_and_the_first_piece_of_one() {
 #[test]
 fn notes() {
     let head = |note: Note| hex(|out| out.put_bytes(&note.head()));
-    let (object, verdict) = (ObjectId::new(300, 2), Verdict::Corrected);
+    let (object, verdict) = (ObjectId::new(300.into(), 2), Verdict::Corrected);
     assert_eq!(head(Note::Grant { object, type_index: 2, epoch: 9, verdict }), "cbb0583203");
     assert_eq!(head(Note::Path { path: PathId(7), parent: Some(PathId(3)) }), "e45e01");
 }

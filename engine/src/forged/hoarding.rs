@@ -75,7 +75,7 @@ fn a_peer_that_talks_and_never_ends_its_handshake_loses_its_seat() {
 fn endless_grants_of_objects_that_do_not_exist_end_the_session() {
     let mut dupe = Dupe::new();
     for slot in 0..10_000 {
-        let (object, verdict) = (ObjectId::new(slot, 1), Verdict::Granted);
+        let (object, verdict) = (ObjectId::new(u32::into(slot), 1), Verdict::Granted);
         let grant = Note::Grant { object, type_index: 1, epoch: 1, verdict };
         let _ = dupe.send(&[Piece::whole(Channel::Calls, slot.into(), grant, &[0])], |_| {});
     }

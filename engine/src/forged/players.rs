@@ -96,7 +96,7 @@ fn a_call_needs_the_right_and_an_object_in_scope() {
     let hidden = player.rig.server.spawn(Cart::default()).unwrap();
     player.rig.server.set_visibility(seat, hidden, Visibility::Hidden).unwrap();
     player.rig.step();
-    let nowhere = ObjectId::new(u32::MAX, u32::MAX);
+    let nowhere = ObjectId::new(u32::MAX.into(), u32::MAX);
     let (push, steer, spark) = (Cart::PUSH.id(), Cart::STEER.id(), Cart::SPARK.id());
     for (object, id) in [(cart, steer), (cart, spark), (cart, 999), (hidden, push), (nowhere, push)]
     {

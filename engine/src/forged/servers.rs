@@ -7,7 +7,7 @@ use allocation_counter::measure;
 use super::game::schema;
 use super::{Piece, put_pieces};
 use crate::bits::BitWriter;
-use crate::ids::{LaneMask, Origin, PathId};
+use crate::ids::{LaneMask, Origin, PathId, Slot, ViewId};
 use crate::limits::*;
 use crate::link::Channel;
 use crate::link::inbox::{AckFrame, PeerMillis, Sequence};
@@ -83,8 +83,10 @@ impl Dupe {
         self.tick.0 += 1;
         self.send(&[], |out| {
             out.put_bit(false);
-            GroupCoder::new(HIGHEST_VIEW as usize + 1).put(out, view, basis);
-            wire::put_lanes(out, LaneMask::only(63), 1);
+            out.append(2 * wire::MAX_GROUP_HEAD_BITS, |out| {
+                GroupCoder::new(HIGHEST_VIEW as usize + 1).put(out, ViewId(view), basis.into());
+                wire::put_lanes(out, LaneMask::only(63));
+            });
             record(out);
         })
     }
@@ -115,7 +117,7 @@ impl Dupe {
 }
 
 pub(super) fn object(slot: usize) -> ObjectId {
-    ObjectId::new(slot as u32, 1)
+    ObjectId::new(Slot(slot as u32), 1)
 }
 
 #[test]
@@ -145,7 +147,7 @@ fn a_deep_or_enormous_schema_refuses_the_join() {
 
 #[test]
 fn the_highest_slot_view_and_lane_are_as_good_as_any() {
-    let (mut dupe, highest) = (Dupe::new(), ObjectId::new(u32::MAX, u32::MAX));
+    let (mut dupe, highest) = (Dupe::new(), ObjectId::new(u32::MAX.into(), u32::MAX));
     let cost = measure(|| dupe.create_kite(highest, Origin::default()).unwrap());
     assert!(cost.bytes_total < 16 << 10, "{cost:?}");
     assert_eq!(dupe.client.objects().collect::<Vec<_>>(), [highest]);
@@ -183,7 +185,7 @@ fn records_that_build_on_nothing_and_unsent_acks_are_refused() {
 fn a_flood_of_removes_is_refused() {
     for spared in [None, Some(u32::MAX)] {
         let removes = |out: &mut BitWriter| {
-            (0..1000).for_each(|slot| Remove { slot, spared }.write(out));
+            (0..1000).for_each(|slot| Remove { slot: Slot(slot), spared }.write(out));
         };
         assert_eq!(Dupe::new().send(&[], removes), Err(ReceiveError::Full));
     }

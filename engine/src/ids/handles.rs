@@ -1,8 +1,31 @@
 use std::fmt;
 use std::num::NonZeroU64;
 
+/// An object's place on the server. A later object can take it, with a higher generation.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Slot(pub u32);
+
+impl Slot {
+    #[inline]
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+impl From<u32> for Slot {
+    fn from(number: u32) -> Self {
+        Self(number)
+    }
+}
+
+impl From<Slot> for u32 {
+    fn from(slot: Slot) -> Self {
+        slot.0
+    }
+}
+
 macro_rules! generational_id {
-    ($(#[$doc:meta])* $name:ident, $label:literal) => {
+    ($(#[$doc:meta])* $name:ident, $slot:ty, $label:literal) => {
         $(#[$doc])*
         #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub struct $name(NonZeroU64);
@@ -19,19 +42,19 @@ macro_rules! generational_id {
             }
 
             #[inline]
-            pub(crate) fn new(slot: u32, generation: u32) -> Self {
+            pub(crate) fn new(slot: $slot, generation: u32) -> Self {
                 Self::try_new(slot, generation).expect("generations start at 1")
             }
 
             #[inline]
-            pub(crate) fn try_new(slot: u32, generation: u32) -> Option<Self> {
-                let bits = u64::from(generation) << 32 | u64::from(slot);
+            pub(crate) fn try_new(slot: $slot, generation: u32) -> Option<Self> {
+                let bits = u64::from(generation) << 32 | u64::from(u32::from(slot));
                 NonZeroU64::new(bits).filter(|_| generation != 0).map(Self)
             }
 
             #[inline]
-            pub(crate) fn slot(self) -> u32 {
-                self.0.get() as u32
+            pub(crate) fn slot(self) -> $slot {
+                (self.0.get() as u32).into()
             }
 
             #[inline]
@@ -42,7 +65,7 @@ macro_rules! generational_id {
 
         impl fmt::Debug for $name {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                write!(f, concat!($label, " {}v{}"), self.slot(), self.generation())
+                write!(f, concat!($label, " {}v{}"), self.0.get() as u32, self.generation())
             }
         }
 
@@ -57,16 +80,19 @@ macro_rules! generational_id {
 generational_id!(
     /// Names an object, on the server and on every client alike. It is never given out twice.
     ObjectId,
+    Slot,
     "object"
 );
 generational_id!(
     /// Names one session of one player. A player who reconnects gets a new id.
     PlayerId,
+    u32,
     "player"
 );
 generational_id!(
     /// Names a group of objects and of the players who see them.
     GroupId,
+    u32,
     "group"
 );
 

@@ -3,6 +3,11 @@ use std::ops::{BitAnd, BitAndAssign, BitOr, BitOrAssign, BitXor, Not};
 /// Lanes in a block.
 pub(crate) const LANES: usize = 64;
 
+/// Lanes in a chunk, which fill one vector register.
+pub(crate) const CHUNK_LANES: usize = 8;
+/// Chunks in a block.
+pub(crate) const CHUNKS: usize = LANES / CHUNK_LANES;
+
 /// A set of the lanes of one block.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct LaneMask(pub u64);
@@ -20,6 +25,12 @@ impl LaneMask {
     #[inline]
     pub fn below(lane: usize) -> Self {
         Self(Self::only(lane).0 - 1)
+    }
+
+    /// The lanes below the lowest of the set: all, if it is empty.
+    #[inline]
+    pub fn below_first(self) -> Self {
+        Self(self.0.wrapping_sub(1) & !self.0)
     }
 
     #[inline]
@@ -50,6 +61,29 @@ impl LaneMask {
     #[inline]
     pub fn set(&mut self, lane: usize, on: bool) {
         *self = *self & !Self::only(lane) | Self(u64::from(on) << (lane % LANES));
+    }
+
+    /// All the lanes of one chunk.
+    #[inline]
+    pub fn of_chunk(chunk: usize) -> Self {
+        Self::from_chunk(chunk, u8::MAX)
+    }
+
+    /// The lanes of one chunk that have their bit set.
+    #[inline]
+    pub fn from_chunk(chunk: usize, bits: u8) -> Self {
+        Self(u64::from(bits) << (chunk % CHUNKS * CHUNK_LANES))
+    }
+
+    /// Each chunk that has some of the lanes, with a bit for each of them.
+    #[inline]
+    pub fn chunks(mut self) -> impl Iterator<Item = (usize, u8)> {
+        std::iter::from_fn(move || {
+            let chunk = self.first()? / CHUNK_LANES;
+            let bits = (self.0 >> (chunk * CHUNK_LANES)) as u8;
+            self &= !Self::of_chunk(chunk);
+            Some((chunk, bits))
+        })
     }
 
     /// The lowest `count` lanes of the set.
@@ -123,22 +157,32 @@ impl Not for LaneMask {
     }
 }
 
-/// A lane of a block on the server, or of a view on the wire and the replica.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Address(pub u32);
+/// The number of one of a player's views, on the server, the wire and the replica.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct ViewId(pub u32);
 
-impl Address {
-    /// Where a unit is that has no lane.
-    pub const NOWHERE: Self = Self(u32::MAX);
-
+impl ViewId {
     #[inline]
-    pub fn new(block: u32, lane: usize) -> Self {
-        Self(block * LANES as u32 + lane as u32)
+    pub fn index(self) -> usize {
+        self.0 as usize
     }
 
     #[inline]
-    pub fn block(self) -> u32 {
-        self.0 / LANES as u32
+    pub fn lane(self, lane: usize) -> ViewLane {
+        ViewLane(self.0 * LANES as u32 + lane as u32)
+    }
+}
+
+/// A lane of one of a player's views.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct ViewLane(u32);
+
+impl ViewLane {
+    pub const NOWHERE: Self = Self(u32::MAX);
+
+    #[inline]
+    pub fn view(self) -> ViewId {
+        ViewId(self.0 / LANES as u32)
     }
 
     #[inline]

@@ -5,8 +5,9 @@ mod lanes;
 mod origin;
 mod time;
 
+pub(crate) use handles::Slot;
 pub use handles::{GroupId, NodeId, ObjectId, ObjectType, PlayerId, WorldId};
-pub(crate) use lanes::{Address, LANES, LaneMask};
+pub(crate) use lanes::{CHUNK_LANES, CHUNKS, LANES, LaneMask, ViewId, ViewLane};
 pub(crate) use origin::{Origin, PathId, is_in_level};
 pub(crate) use time::ticks_in;
 pub use time::{Tick, Time};

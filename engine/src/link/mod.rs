@@ -31,7 +31,7 @@ pub(crate) use stream::{Parcel, Tag};
 
 use crate::cache::{prefetch_after, prefetch_all};
 use crate::headroom::{Headroom, fit};
-use crate::ids::{LaneMask, Tick, Time};
+use crate::ids::{LaneMask, Slot, Tick, Time, ViewId};
 use crate::link::inbox::{AckWindow, Flight, Outcome, Sequence};
 
 /// Pages of ACK bits: 2,048 packets can be in flight.
@@ -46,11 +46,11 @@ pub(crate) const CLOSING_TIME: Duration = Duration::from_secs(1);
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Item {
     Lanes {
-        view: u32,
+        view: ViewId,
         lanes: LaneMask,
     },
     Remove {
-        slot: u32,
+        slot: Slot,
     },
     /// `id` is the low half of a reliable message's.
     Fragment {
@@ -258,7 +258,7 @@ impl Link {
 
     /// The items that the next [`Self::settle`] is likely to report.
     #[inline]
-    pub fn oldest_items(&self) -> impl Iterator<Item = &Item> {
+    pub fn oldest_items(&self) -> impl Iterator<Item = &Item> + Clone {
         self.items.iter().take(self.last_item_count)
     }
 

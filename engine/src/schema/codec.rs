@@ -27,6 +27,13 @@ impl WordSpec {
         Self { max, bits: bits_for(max.into()) as u8, gate_distance: 0, threshold: 0 }
     }
 
+    /// For a word that can be absent: how far before it is the word that decides, and what that
+    /// must exceed.
+    #[inline]
+    pub fn gate(self) -> Option<(usize, u32)> {
+        (self.gate_distance > 0).then_some((self.gate_distance.into(), self.threshold.into()))
+    }
+
     /// `earlier` holds the words before this one.
     #[inline]
     pub fn is_present(self, earlier: &[u32]) -> bool {

@@ -166,6 +166,7 @@ impl Layout {
                 nodes.iter().filter(gets).fold(0, |mask, node| mask | node.mask())
             })
         };
+        let history = if is_large { Vec::new() } else { history_of(&nodes[..updated_nodes]) };
         let word_base = self.word_count;
         self.word_count += specs.len();
         self.tables.push(UnitLayout {
@@ -174,13 +175,16 @@ impl Layout {
             def,
             updated_nodes,
             updated_words: nodes.get(updated_nodes).map_or(specs.len(), |node| node.start),
+            history_halves: history.iter().map(|word| 1 + usize::from(word.is_wide)).sum(),
+            history,
             word_base,
             cells,
             created: carried(Modes::CREATE),
             updated: carried(Modes::UPDATE),
             is_restricted: nodes.iter().any(|node| node.audience != Audience::Everyone),
             is_large,
-            has_clocks: nodes.iter().any(|node| node.smoothing.is_some()),
+            smooth_nodes: (nodes.iter().filter(|node| node.smoothing.is_some()))
+                .fold(0, |mask, node| mask | node.mask()),
             walks: carried(Modes::UPDATE).map(|carried| walk_of(&steps, carried)),
             guards: steps.len(),
             nodes,
@@ -189,6 +193,27 @@ impl Layout {
         });
         Ok(())
     }
+}
+
+fn history_of(nodes: &[NodeLayout]) -> Vec<WordHistory> {
+    let (mut history, mut half) = (Vec::new(), 0);
+    for node in nodes {
+        for (at, spec) in node.set.specs[..node.len].iter().enumerate() {
+            let axis = node.kinematics.as_ref().and_then(|motion| {
+                let axis = at.checked_sub(motion.position)?;
+                (*motion.steps_ratio.get(axis)? != 0.0).then_some(axis as u8)
+            });
+            let prediction = match (axis, node.smoothing) {
+                (Some(axis), _) => Prediction::Drift { axis },
+                (_, Some(smoothing)) if smoothing.clock == at => Prediction::Clock,
+                _ => Prediction::Base,
+            };
+            let is_wide = spec.max > u16::MAX.into();
+            history.push(WordHistory { half, is_wide, prediction });
+            half += 1 + u32::from(is_wide);
+        }
+    }
+    history
 }
 
 /// The steps that have some of the `carried` nodes.

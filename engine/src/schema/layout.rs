@@ -137,6 +137,11 @@ impl NodeLayout {
     }
 
     #[inline]
+    pub fn place(&self) -> NodePlace {
+        NodePlace { id: self.id, table: self.table, bit: self.bit }
+    }
+
+    #[inline]
     pub fn mask(&self) -> NodeMask {
         1 << self.bit
     }
@@ -172,6 +177,27 @@ pub(crate) struct Step {
     pub below: u16,
 }
 
+/// What a delta expects a word to be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Prediction {
+    /// What it was.
+    Base,
+    /// The time of the packet.
+    Clock,
+    /// Where its node's velocity has taken it along this axis.
+    Drift { axis: u8 },
+}
+
+/// How an updated word is kept in the history, and predicted from it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct WordHistory {
+    /// Its first half word within one past state.
+    pub half: u32,
+    /// It needs two halves.
+    pub is_wide: bool,
+    pub prediction: Prediction,
+}
+
 /// One unit of one type. The store has a table for each.
 #[derive(Clone, Debug)]
 pub(crate) struct UnitLayout {
@@ -189,6 +215,10 @@ pub(crate) struct UnitLayout {
     pub defaults: Vec<u32>,
     pub updated_nodes: usize,
     pub updated_words: usize,
+    /// For each updated word of a small unit.
+    pub history: Vec<WordHistory>,
+    /// The half words of one past state.
+    pub history_halves: usize,
     /// Words of the units before it.
     pub word_base: usize,
     pub cells: usize,
@@ -199,7 +229,7 @@ pub(crate) struct UnitLayout {
     pub is_restricted: bool,
     /// Whether its state travels as a reliable transfer and not inside one datagram.
     pub is_large: bool,
-    pub has_clocks: bool,
+    pub smooth_nodes: NodeMask,
 }
 
 impl UnitLayout {
@@ -213,6 +243,7 @@ impl UnitLayout {
     pub fn node_at(&self, step: &Step) -> Option<&NodeLayout> {
         (step.below == 0).then(|| &self.nodes[step.nodes.trailing_zeros() as usize])
     }
+
     pub fn nodes_in(&self, mask: NodeMask) -> impl Iterator<Item = &NodeLayout> {
         crate::ids::LaneMask(mask).into_iter().map(|bit| &self.nodes[bit])
     }

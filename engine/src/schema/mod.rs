@@ -37,7 +37,7 @@ pub use file::{SchemaFileError, read_toml, table};
 pub use invocation::Invocation;
 pub(crate) use layout::*;
 pub(crate) use lens::Lens;
-pub(crate) use quantize::round;
+pub(crate) use quantize::{Axis, ROUNDER, round};
 pub(crate) use tree::Key;
 pub use tree::{Call, Collection, Node, NodeSink, NodeSource, SyncTree};
 

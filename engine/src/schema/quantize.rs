@@ -10,7 +10,7 @@ use super::field::Real;
 
 /// Adding this leaves a number below 2^22, rounded with ties to even, in the low mantissa bits.
 /// `wide` does not specify how its own rounding treats ties.
-const ROUNDER: f32 = (3 << 22) as f32;
+pub(crate) const ROUNDER: f32 = (3 << 22) as f32;
 const ROUNDER_REACH: i64 = 1 << 22;
 /// Step counts stay where an `f64` holds every integer.
 const MAX_STEPS: f64 = (1u64 << 53) as f64;
@@ -53,12 +53,6 @@ impl Axis {
             ));
         }
         Ok(Self::Steps { low: low as i64, high: high as i64, step })
-    }
-
-    /// How many low bits of a stored number together span no more than `length`.
-    pub fn shift_within(self, length: f64) -> Option<u8> {
-        let Self::Steps { step, .. } = self else { return None };
-        Some(((length / step) as u32).max(1).ilog2() as u8)
     }
 
     /// The highest stored number.

@@ -1,22 +1,19 @@
-//! Cuts work into batches of about equal cost, and runs them on the host's choice of threads.
+//! Cuts a pass into batches of about equal cost, and deals them to the workers.
 
 use std::iter::Sum;
 use std::ops::{Add, Mul, Range};
-use std::thread::{self, ScopedJoinHandle};
 
-use crate::error::Error;
-use crate::sync::{AtomicBool, Ordering};
+use arrayvec::ArrayVec;
+use crossbeam::atomic::AtomicCell;
 
-/// Below this, waking another thread costs more than it saves.
-const MIN_PARALLEL: Cost = Cost(100_000);
-/// The same for a caller outside the pool, which must wake two threads and be woken itself.
-const MIN_HANDED_OVER: Cost = Cost(700_000);
 /// More batches than threads lets a thread that started late, or was slowed down, take fewer.
 const BATCHES_PER_THREAD: usize = 8;
-/// How often in a row a helper finds nothing to do before it goes to sleep.
-const PATIENCE: u32 = 512;
+const MAX_BATCHES: usize = 512;
+/// A smaller batch would cost more to hand to another core than to run.
+const MIN_BATCH: Cost = Cost(15_000);
 
-/// An estimate of work, in about the nanoseconds of one core with cold caches. It is computed and never timed.
+/// An estimate of work, in about the nanoseconds of one core with cold caches. It is computed and
+/// never timed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Cost(pub u64);
 
@@ -42,98 +39,22 @@ impl Sum for Cost {
     }
 }
 
-/// Where a server does its work. The packets are the same for every choice.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Threads {
-    /// On the rayon pool that the caller is in, or else on rayon's global pool. Running the whole
-    /// game loop inside `pool.install` is the fastest choice: the caller then works too, and no
-    /// call allocates to enter the pool.
-    #[default]
-    Ambient,
-    /// On the calling thread.
-    Inline,
-    /// On a pool of this many threads that the server starts. One is the same as `Inline`.
-    /// The caller sleeps meanwhile, and takes up no job of a rayon pool that it is in.
-    Count(usize),
+/// Has a server split its work as for many threads, and run the batches in turn on the caller's.
+#[derive(Clone, Copy, Debug)]
+pub struct Probe {
+    /// The threads to plan for.
+    pub threads: usize,
+    /// Hears where each batch begins and ends, so that it can time them.
+    pub listener: fn(ProbeEvent),
 }
 
-pub(crate) enum Workers {
-    Inline,
-    Ambient,
-    Own(rayon::ThreadPool),
-}
-
-impl Workers {
-    pub fn new(threads: Threads) -> Result<Self, Error> {
-        match threads {
-            Threads::Ambient => Ok(Self::Ambient),
-            Threads::Inline | Threads::Count(1) => Ok(Self::Inline),
-            Threads::Count(0) => Err(Error::invalid("a server needs at least one thread")),
-            Threads::Count(count) => (rayon::ThreadPoolBuilder::new().num_threads(count))
-                .thread_name(|index| format!("syncgrove-{index}"))
-                .build()
-                .map(Self::Own)
-                .map_err(|error| {
-                    Error::invalid(format!("the server's threads did not start: {error}"))
-                }),
-        }
-    }
-
-    /// Runs `work` inside the pool if it is worth it, and tells it into how many batches to split.
-    pub fn enter<R: Send>(&self, cost: Cost, work: impl FnOnce(usize) -> R + Send) -> R {
-        let is_inside = || rayon::current_thread_index().is_some();
-        match self {
-            Self::Ambient if cost >= MIN_PARALLEL && is_inside() => share(work),
-            Self::Ambient if cost >= MIN_HANDED_OVER => rayon::join(|| share(work), || ()).0,
-            Self::Own(pool) if cost >= MIN_HANDED_OVER && is_inside() => hand_across(pool, work),
-            Self::Own(pool) if cost >= MIN_HANDED_OVER => pool.install(|| share(work)),
-            _ => work(1),
-        }
-    }
-}
-
-/// Runs `work` in `pool` for a thread of another pool. While it waited in `install`, such a thread
-/// would run its own pool's jobs, which may be long or need a lock that it holds. So a thread of no
-/// pool waits there in its place. If none can be started, the caller does the work alone.
-fn hand_across<R: Send>(pool: &rayon::ThreadPool, work: impl FnOnce(usize) -> R + Send) -> R {
-    let mut work = Some(work);
-    let mut take = || work.take().expect("only a thread that has started takes the work");
-    let joined = thread::scope(|scope| {
-        let enter = || pool.install(|| share(take()));
-        thread::Builder::new().spawn_scoped(scope, enter).map(ScopedJoinHandle::join)
-    });
-    match joined {
-        Ok(result) => result.unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-        Err(_) => take()(1),
-    }
-}
-
-/// Runs `work` on this thread of a pool, and keeps one more awake through its serial stretches,
-/// which are shorter than it takes to wake one.
-fn share<R: Send>(work: impl FnOnce(usize) -> R + Send) -> R {
-    let threads = rayon::current_num_threads();
-    if threads == 1 {
-        return work(1);
-    }
-    let is_done = AtomicBool::new(false);
-    let lead = || {
-        let result = work(threads * BATCHES_PER_THREAD);
-        is_done.store(true, Ordering::Relaxed);
-        result
-    };
-    let help = || {
-        let mut idle = 0;
-        while idle < PATIENCE && !is_done.load(Ordering::Relaxed) {
-            if rayon::yield_now() == Some(rayon::Yield::Executed) {
-                idle = 0;
-            } else {
-                idle += 1;
-                thread::yield_now();
-            }
-        }
-    };
-    rayon::join(lead, help).0
+/// A moment in a probed server's work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ProbeEvent {
+    /// A serial stretch ends, and the first batch of a pass begins.
+    Fork,
+    /// A batch ends. The next begins, or else a serial stretch.
+    BatchEnds,
 }
 
 /// Consecutive ranges of items.
@@ -163,62 +84,182 @@ impl Batches {
         self.bounds.push(items);
     }
 
-    pub fn count(&self) -> usize {
-        self.bounds.len() - 1
-    }
-
     /// Cuts items of equal cost into `count` batches.
     pub fn plan_evenly(&mut self, count: usize, items: usize) {
         self.bounds.clear();
         self.bounds.extend((0..=count).map(|batch| batch * items / count));
     }
 
-    /// Calls `work` for each batch with its range, its part of `items` and a context of its own.
-    pub fn run<'a, T: Send, C: Send>(
-        &self,
-        items: &mut [T],
-        contexts: &'a mut [C],
-        work: impl Fn(Range<usize>, &mut [T], &'a mut C) + Sync,
-    ) {
-        fork(&self.bounds, items, contexts, &work);
-    }
-
-    /// Calls `work` for each item with its batch's context. Before that it calls `far` for the item
-    /// two further on, and `near` for the next one.
-    pub fn for_each<T: Send, C: Send>(
-        &self,
-        (items, contexts): (&mut [T], &mut [C]),
-        (far, near): (impl Fn(&T) + Sync, impl Fn(&T) + Sync),
-        work: impl Fn(&mut T, &mut C) + Sync,
-    ) {
-        self.run(items, contexts, |_, mut items, context| {
-            items.iter().take(2).for_each(&far);
-            items.first().into_iter().for_each(&near);
-            while let Some(item) = items.split_off_first_mut() {
-                items.get(1).into_iter().for_each(&far);
-                items.first().into_iter().for_each(&near);
-                work(item, context);
-            }
-        });
+    pub fn count(&self) -> usize {
+        self.bounds.len() - 1
     }
 }
 
-fn fork<'a, T: Send, C: Send>(
-    bounds: &[usize],
-    items: &mut [T],
-    contexts: &'a mut [C],
-    work: &(impl Fn(Range<usize>, &mut [T], &'a mut C) + Sync),
-) {
-    if let [start, end] = *bounds {
-        return work(start..end, items, &mut contexts[0]);
+/// What a pass works on, from which each batch takes its part.
+pub(crate) trait Split: Send {
+    type Part: Send;
+
+    /// Takes the part of the next batch, which has `items` items.
+    fn split_off(&mut self, items: usize) -> Self::Part;
+}
+
+impl<'a, T: Send> Split for &'a mut [T] {
+    type Part = &'a mut [T];
+
+    fn split_off(&mut self, items: usize) -> Self::Part {
+        self.split_off_mut(..items).expect("the batches were planned for these items")
     }
-    let middle = bounds.len() / 2;
-    let (front, back) = items.split_at_mut(bounds[middle] - bounds[0]);
-    let (front_contexts, back_contexts) = contexts.split_at_mut(middle);
-    rayon::join(
-        || fork(&bounds[..=middle], front, front_contexts, work),
-        || fork(&bounds[middle..], back, back_contexts, work),
-    );
+}
+
+impl<'a, T: Sync> Split for &'a [T] {
+    type Part = &'a [T];
+
+    fn split_off(&mut self, items: usize) -> Self::Part {
+        <[T]>::split_off(self, ..items).expect("the batches were planned for these items")
+    }
+}
+
+impl<A: Split, B: Split> Split for (A, B) {
+    type Part = (A::Part, B::Part);
+
+    fn split_off(&mut self, items: usize) -> Self::Part {
+        (self.0.split_off(items), self.1.split_off(items))
+    }
+}
+
+/// Gives each batch the number of its first item.
+#[derive(Default)]
+pub(crate) struct Starts(usize);
+
+impl Split for Starts {
+    type Part = usize;
+
+    fn split_off(&mut self, items: usize) -> usize {
+        self.0 += items;
+        self.0 - items
+    }
+}
+
+/// One output for each batch. Read in order, they are the same on any number of threads.
+pub(crate) struct Outputs<'a, T>(&'a mut [T]);
+
+impl<'a, T: Default> Outputs<'a, T> {
+    pub fn new(outputs: &'a mut Vec<T>, batches: &Batches) -> Self {
+        outputs.resize_with(outputs.len().max(batches.count()), T::default);
+        Self(outputs)
+    }
+}
+
+impl<'a, T: Send> Split for Outputs<'a, T> {
+    type Part = &'a mut T;
+
+    fn split_off(&mut self, _items: usize) -> Self::Part {
+        self.0.split_off_first_mut().expect("there is an output for each batch")
+    }
+}
+
+/// The threads that share a call's passes.
+#[derive(Clone, Copy)]
+pub(crate) struct Team {
+    threads: usize,
+    listener: Option<fn(ProbeEvent)>,
+}
+
+impl Team {
+    pub const ALONE: Self = Self::of(1);
+
+    pub const fn of(threads: usize) -> Self {
+        Self { threads, listener: None }
+    }
+
+    pub fn probed(Probe { threads, listener }: Probe) -> Self {
+        Self { threads: threads.max(1), listener: Some(listener) }
+    }
+
+    pub fn threads(self) -> usize {
+        self.threads
+    }
+
+    /// Into how many batches to cut a pass.
+    pub fn batch_count(self, cost: Cost) -> usize {
+        let most = if self.threads == 1 { 1 } else { self.threads * BATCHES_PER_THREAD };
+        ((cost.0 / MIN_BATCH.0) as usize).clamp(1, most.min(MAX_BATCHES))
+    }
+
+    /// Calls `work` for each batch.
+    pub fn for_each<I: Split>(self, batches: &Batches, items: I, work: impl Fn(I::Part) + Sync) {
+        self.run(batches, items, &mut vec![(); self.threads], |(), parts| parts.for_each(&work));
+    }
+
+    /// Calls `work` once for each worker, with the parts of the batches that it gets. There is a
+    /// worker for each thread.
+    pub fn run<I: Split, W: Send>(
+        self,
+        batches: &Batches,
+        mut items: I,
+        workers: &mut [W],
+        work: impl Fn(&mut W, &mut dyn Iterator<Item = I::Part>) + Sync,
+    ) {
+        let mut parts = batches.bounds.windows(2).map(|ends| items.split_off(ends[1] - ends[0]));
+        let workers = &mut workers[..self.threads.min(batches.count())];
+        match (workers, self.listener) {
+            ([only], _) => work(only, &mut parts),
+            (workers, Some(listener)) => {
+                let count = workers.len();
+                listener(ProbeEvent::Fork);
+                for (index, worker) in workers.iter_mut().enumerate() {
+                    let mut own =
+                        parts.by_ref().take(share_of(index, count, batches.count()).len());
+                    let mut is_first = true;
+                    work(
+                        worker,
+                        &mut std::iter::from_fn(|| {
+                            if !std::mem::take(&mut is_first) {
+                                listener(ProbeEvent::BatchEnds);
+                            }
+                            own.next()
+                        }),
+                    );
+                }
+            }
+            (workers, None) => deal(parts, workers, work),
+        }
+    }
+}
+
+/// The batches that a worker starts with. They are the same in each tick, so its cache has them.
+fn share_of(worker: usize, workers: usize, batches: usize) -> Range<usize> {
+    worker * batches / workers..(worker + 1) * batches / workers
+}
+
+/// Each worker takes its own share from the front, and then the others' from the back.
+#[inline(never)]
+fn deal<P: Send, W: Send>(
+    parts: impl Iterator<Item = P>,
+    workers: &mut [W],
+    work: impl Fn(&mut W, &mut dyn Iterator<Item = P>) + Sync,
+) {
+    let mut parts: ArrayVec<_, MAX_BATCHES> = parts.map(Some).collect();
+    // A cell is lock-free only if it is no larger than a pointer.
+    let cells: ArrayVec<_, MAX_BATCHES> =
+        parts.iter_mut().map(|part| AtomicCell::new(Some(part))).collect();
+    let count = workers.len();
+    let share = |worker: usize| share_of(worker % count, count, cells.len());
+    let claim = |batch: usize| cells[batch].take()?.take();
+    fork(0, workers, &|index, worker| {
+        let stolen =
+            (index + 1..index + count).flat_map(|other| share(other).rev().map_while(claim));
+        work(worker, &mut share(index).filter_map(claim).chain(stolen));
+    });
+}
+
+fn fork<W: Send>(first: usize, workers: &mut [W], work: &(impl Fn(usize, &mut W) + Sync)) {
+    if let [only] = workers {
+        return work(first, only);
+    }
+    let middle = workers.len() / 2;
+    let (front, back) = workers.split_at_mut(middle);
+    rayon::join(|| fork(first, front, work), || fork(first + middle, back, work));
 }
 
 #[cfg(test)]
@@ -235,14 +276,16 @@ mod tests {
 
     #[test]
     fn every_item_is_visited_once() {
-        for (count, items) in [(1, 5), (8, 0), (8, 3), (5, 100)] {
-            let (mut batches, mut visits) = (Batches::default(), vec![0; items]);
-            batches.plan(count, (0..items).map(|index| Cost(index as u64 % 7)));
-            let prefetches = (|_: &_| (), |_: &_| ());
-            batches.for_each((&mut visits, &mut vec![(); count]), prefetches, |visits, ()| {
-                *visits += 1
-            });
-            assert_eq!(visits, vec![1; items]);
+        let probed = Team::probed(Probe { threads: 3, listener: |_| () });
+        for team in [Team::ALONE, Team::of(2), Team::of(7), probed] {
+            for (count, items) in [(1, 5), (8, 0), (8, 3), (5, 100), (40, 1000)] {
+                let (mut batches, mut visits) = (Batches::default(), vec![0; items]);
+                batches.plan(count, (0..items).map(|index| Cost(index as u64 % 7)));
+                team.for_each(&batches, &mut visits[..], |part| {
+                    part.iter_mut().for_each(|visits| *visits += 1)
+                });
+                assert_eq!(visits, vec![1; items]);
+            }
         }
     }
 }

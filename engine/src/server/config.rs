@@ -3,11 +3,16 @@
 use std::time::Duration;
 
 use crate::error::Error;
-use crate::ids::Tick;
+use crate::ids::{Tick, ticks_in};
 use crate::limits::{MAX_DATAGRAM_BYTES, MAX_HISTORY_TICKS};
+use crate::server::Threads;
 use crate::server::authority::AuthorityConfig;
-use crate::server::batch::Threads;
+use crate::server::batch::Probe;
 use crate::server::world::{Grid, Relevance};
+
+const DEFAULT_HISTORY_TICKS: u32 = 16;
+/// What the default history covers at least.
+const DEFAULT_HISTORY: Duration = Duration::from_millis(500);
 
 /// The settings of a server. Start from the default, and chain setters or change fields.
 #[derive(Clone, Debug)]
@@ -17,8 +22,10 @@ pub struct Config {
     pub threads: Threads,
     /// Ticks per second. Positions are predicted from velocities with it, so a wrong one costs bytes.
     pub tick_rate: f32,
-    /// How far back a delta can reach: a power of two, from 2 to 32. A player whose round trip is
-    /// longer gets absolute values. Each tick costs one copy of every object that is changing.
+    /// How far back a delta can reach: a power of two, from 2 to 512. A player whose round trip
+    /// is longer gets absolute values. Each tick costs one copy of every object that is changing.
+    ///
+    /// The default, 16, stands for as many more as cover 500 ms at the tick rate.
     pub history_ticks: u32,
     /// How space is divided.
     pub grid: Grid,
@@ -72,6 +79,12 @@ pub struct Config {
     /// Makes batches of equal count and not of equal cost, for comparing the two.
     #[doc(hidden)]
     pub batches_by_count: bool,
+    /// Uses only the instructions that every processor of the target has, for comparing the two.
+    #[doc(hidden)]
+    pub uses_baseline_simd: bool,
+    /// Takes the place of `threads`.
+    #[doc(hidden)]
+    pub probe: Option<Probe>,
 }
 
 impl Default for Config {
@@ -79,7 +92,7 @@ impl Default for Config {
         Self {
             threads: Threads::Ambient,
             tick_rate: 30.0,
-            history_ticks: 16,
+            history_ticks: DEFAULT_HISTORY_TICKS,
             grid: Grid::default(),
             relevance: Relevance::Always,
             max_objects: 1 << 24,
@@ -102,11 +115,22 @@ impl Default for Config {
             first_tick: Tick(1),
             stopwatch: None,
             batches_by_count: false,
+            uses_baseline_simd: false,
+            probe: None,
         }
     }
 }
 
 impl Config {
+    /// The ticks that a delta can reach back.
+    pub(super) fn history_depth(&self) -> u32 {
+        let covering = ticks_in(DEFAULT_HISTORY, self.tick_rate).min(MAX_HISTORY_TICKS.into());
+        match self.history_ticks {
+            DEFAULT_HISTORY_TICKS => DEFAULT_HISTORY_TICKS.max(covering as u32),
+            chosen => chosen,
+        }
+    }
+
     pub(super) fn validate(&self) -> Result<(), Error> {
         let is_length = |metres: f64| metres.is_normal() && metres > 0.0;
         let rules = [
@@ -114,7 +138,7 @@ impl Config {
             (
                 self.history_ticks.is_power_of_two()
                     && (2..=MAX_HISTORY_TICKS).contains(&self.history_ticks),
-                "history_ticks must be 2, 4, 8, 16 or 32",
+                "history_ticks must be a power of two from 2 to 512",
             ),
             (is_length(self.grid.cell_size), "grid.cell_size must be above zero"),
             ((0.0..=10.0).contains(&self.grid.hysteresis), "grid.hysteresis must be from 0 to 10"),

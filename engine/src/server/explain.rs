@@ -38,17 +38,14 @@ impl Server {
         else {
             return false;
         };
-        let viewer = &self.world.viewers[player.slot() as usize];
+        let viewer = &self.world.viewers[player.slot()];
         match self.world.exclusion(viewer, object.slot()) {
             None => true,
             // Within the hysteresis, what it was is what it is.
             Some(Exclusion::OutOfRange { .. }) => {
-                let top = self.world.lineage(object.slot()).last().unwrap_or(object.slot());
-                let (grid, position) =
-                    (self.config.grid, self.world.position(top).unwrap_or_default());
-                viewer.viewpoints.iter().any(|viewpoint| {
-                    grid.distance(viewpoint, position) <= viewpoint.radius * (1.0 + grid.hysteresis)
-                }) && session.presence.locate(&self.world, self.world.store.id_at(top)).is_some()
+                let top = self.world.top_level(object.slot());
+                self.world.may_be_near(viewer, self.world.store.position(top).unwrap_or_default())
+                    && session.presence.locate(&self.world, self.world.store.id_at(top)).is_some()
             }
             Some(_) => false,
         }
@@ -65,7 +62,7 @@ impl Server {
         self.world.store.find(object)?;
         if !self.is_in_scope(player, object)
             && let Some(exclusion) =
-                self.world.exclusion(&self.world.viewers[player.slot() as usize], object.slot())
+                self.world.exclusion(&self.world.viewers[player.slot()], object.slot())
         {
             return Ok(Explanation::Excluded(exclusion));
         }

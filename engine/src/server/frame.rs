@@ -1,23 +1,25 @@
-//! The frame: ingest, then select, encode and pack.
+//! The frame: an ingest by player, then a pass by shard and a pass by player.
 
 use std::time::Duration;
 
+use super::authority::{Outcome, Seats, TickTime};
+use super::batch::{Cost, Outputs, Team};
+use super::encode::Source;
+use super::player::schedule::share_uplink;
+use super::player::{Frame, Report, Session, Worker};
 use super::stats::{Laps, TickStats};
+use super::world::{Sealing, World};
 use super::{Outbox, Server, ServerEvent};
-use crate::cache::{prefetch, prefetch_ends};
-use crate::server::authority::{Outcome, Seats, TickTime};
-use crate::server::batch::Cost;
-use crate::server::encode::Source;
-use crate::server::player::{Frame, Phase, Session};
-
 use crate::ids::{ObjectId, PlayerId, Time};
 use crate::link::{Channel, Parcel};
-use crate::server::player::schedule::{Picker, share_uplink};
-use crate::server::world::World;
 use crate::wire::Readiness;
 
 /// Memory that a burst left behind is given back once in this many ticks.
 const TRIM_PERIOD: u64 = 8;
+/// A player's ingest takes about this part of what its tick does.
+const INGEST_SHARE: u64 = 4;
+/// What a new block costs all the players together, at a guess.
+const FOUNDED_COST: Cost = Cost(8000);
 
 impl Server {
     /// Takes what the inboxes hold: ACKs settle packets, and messages, calls and players' writes
@@ -25,21 +27,11 @@ impl Server {
     pub fn ingest(&mut self, now: Time) {
         let mut laps = Laps::start(self.config.stopwatch);
         self.note_time(now);
-        let event_room = self.event_room();
-        let Self { world, config, tuner, sessions, batches, .. } = self;
-        let frame =
-            Frame { world, config, tuner, now: self.now, simulated: self.simulated, trims: false };
+        let cost = Cost(self.players_cost().0 / INGEST_SHARE);
         laps.time("ingest", || {
-            self.workers.enter(sessions.iter().map(Session::cost).sum(), |batch_count| {
-                batches.plan(batch_count, sessions.iter().map(Session::cost));
-                batches.for_each(
-                    (sessions, &mut vec![(); batch_count]),
-                    (Session::prefetch, Session::prefetch_flight),
-                    |session, ()| session.ingest(frame, event_room),
-                );
-            });
+            self.pool.clone().enter(cost, |team| self.ingest_players(team, cost))
         });
-        self.act_on_findings();
+        self.act_on_reports();
         self.ingest_time += laps.total();
     }
 
@@ -57,60 +49,14 @@ impl Server {
     pub fn tick_at(&mut self, now: Time, simulated: Time, outbox: &mut Outbox) {
         self.simulated = self.simulated.max(simulated);
         let (mut laps, mut stats) = (Laps::start(self.config.stopwatch), TickStats::default());
-        (stats.tick, stats.ingest) = (self.world.store.tick, std::mem::take(&mut self.ingest_time));
-        stats.seal = laps.time("seal", || self.seal(now));
-
-        let cost = self.tick_cost();
-        let Self { world, config, tuner, sessions, batches, runs, encoder, large, .. } = self;
-        let trims = world.store.tick.0.is_multiple_of(TRIM_PERIOD);
-        let frame = Frame { world, config, tuner, now: self.now, simulated: self.simulated, trims };
-        let codes = tuner.current.codebook.by_age(config.history_ticks, self.simulated.as_millis());
-        let source = Source { world, codes: &codes };
-        self.workers.enter(cost, |batch_count| {
-            stats.select = laps.time("select", || {
-                let sharing = runs.sharing(world.store.tick);
-                batches.plan(batch_count, sessions.iter().map(Session::cost));
-                batches.for_each(
-                    (sessions, &mut vec![(); batch_count]),
-                    (Session::prefetch, |next: &Session| next.prefetch_views(world)),
-                    |session, ()| session.select(frame, sharing),
-                );
-            });
-            let (mut shared, mut drafts) = (&[][..], &mut [][..]);
-            stats.encode = laps.time("encode", || {
-                runs.begin(world, trims);
-                outbox.slots.resize_with(sessions.len(), Default::default);
-                for (index, slot) in outbox.slots.iter_mut().enumerate() {
-                    let ahead = |count| {
-                        sessions.get(index + count).map(|next: &Session| &next.schedule.picker)
-                    };
-                    ahead(6).into_iter().for_each(|picker| prefetch(&picker.shared));
-                    ahead(3).into_iter().for_each(|picker| prefetch_ends(&picker.shared));
-                    ahead(1).into_iter().for_each(Picker::prefetch_shared);
-                    let session = &mut sessions[index];
-                    let Picker { picks, shared, .. } = &mut session.schedule.picker;
-                    shared.iter().for_each(|&at| runs.add(&mut picks[at as usize], world));
-                    if session.presence.has_waiting_transfers() {
-                        let channels = &mut session.link.channels;
-                        session.presence.start_transfers(world, large, channels, frame.now);
-                    }
-                    std::mem::swap(&mut session.out, &mut slot.1);
-                }
-                (shared, drafts) = encoder.encode(source, runs, batch_count, trims);
-            });
-            stats.pack = laps.time("pack", || {
-                batches.plan(batch_count, sessions.iter().map(Session::pack_cost));
-                batches.for_each(
-                    (sessions, drafts),
-                    (Session::prefetch, Session::prefetch_picks),
-                    |session, draft| session.pack(frame, (source, shared, draft)),
-                )
-            });
+        (stats.tick, stats.ingest) = (self.world.tick(), std::mem::take(&mut self.ingest_time));
+        let mut cost = self.players_cost();
+        stats.seal = laps.time("seal", || cost = cost + self.begin_tick(now));
+        self.pool.clone().enter(cost, |team| {
+            stats.encode = laps.time("encode", || self.seal_shards(team));
+            stats.pack = laps.time("players", || self.serve_players(team, outbox));
         });
-
-        drop(codes);
-
-        let finish = laps.time("finish", || self.finish(outbox, &mut stats));
+        let finish = laps.time("finish", || self.end_tick(&mut stats));
         self.stats = TickStats { seal: stats.seal + finish, ..stats };
         self.stats.publish();
     }
@@ -127,13 +73,92 @@ impl Server {
         self.last_tick.map_or(self.now, |last| self.simulated + self.now.since(last))
     }
 
-    /// Ends the game's writing of this tick.
-    fn seal(&mut self, now: Time) {
+    fn players_cost(&self) -> Cost {
+        self.costs.iter().copied().sum()
+    }
+
+    fn ingest_players(&mut self, team: Team, cost: Cost) {
+        let event_room = self.event_room();
+        let Self { world, config, tuner, now, simulated, batches, .. } = self;
+        let frame = Frame { world, config, tuner, now: *now, simulated: *simulated };
+        batches.plan(team.batch_count(cost), self.costs.iter().copied());
+        let items = (&mut self.sessions[..], Outputs::new(&mut self.reports, batches));
+        team.for_each(batches, items, |(sessions, report)| {
+            Session::ingest_all(sessions, frame, event_room, report)
+        });
+    }
+
+    /// The serial start of a tick. Returns about what the pass by shard will take.
+    fn begin_tick(&mut self, now: Time) -> Cost {
         self.note_time(now);
         let elapsed =
             self.last_tick.replace(self.now).map_or(Duration::ZERO, |last| self.now.since(last));
-        let Self { world, sessions, holders, events, .. } = self;
-        holders.free_released(world);
+        self.holders.free_released(&mut self.world);
+        self.advance_hand_overs();
+        self.tuner.promote(self.world.tick(), |number| {
+            self.sessions.iter().all(|session| !session.is_open() || session.has_codebook(number))
+        });
+        if let Some(cap) = self.config.uplink_bytes_per_second {
+            self.deal_uplink(cap as f64 * elapsed.as_secs_f64().min(1.0));
+        }
+        self.sealer.begin(&mut self.world)
+    }
+
+    fn seal_shards(&mut self, team: Team) {
+        let (codebook, millis) = (&self.tuner.current.codebook, self.simulated.as_millis());
+        self.sealer.finish(&mut self.world, Sealing { team, simd: self.simd, codebook, millis });
+    }
+
+    fn serve_players(&mut self, team: Team, outbox: &mut Outbox) {
+        let cost = self.players_cost() + FOUNDED_COST * self.world.shards().founded_count();
+        let Self { world, config, tuner, now, simulated, batches, workers, .. } = self;
+        let frame = Frame { world, config, tuner, now: *now, simulated: *simulated };
+        let source = Source::new(world, self.simd, &tuner.current.codebook, simulated.as_millis());
+        let sampler = tuner.sampler(world.tick(), self.served_players.max(self.player_count / 8));
+        let trims = world.tick().0.is_multiple_of(TRIM_PERIOD);
+        match config.batches_by_count {
+            false => batches.plan(team.batch_count(cost), self.costs.iter().copied()),
+            true => batches.plan_evenly(team.batch_count(cost), self.costs.len()),
+        }
+        outbox.slots.resize_with(self.sessions.len(), Default::default);
+        workers.resize_with(workers.len().max(team.threads()), Default::default);
+        let players = (&mut self.sessions[..], (&mut outbox.slots[..], &mut self.costs[..]));
+        let items = (players, Outputs::new(&mut self.reports, batches));
+        team.run(batches, items, workers, |worker, batches| {
+            let mut shift = Worker::begin(worker, (frame, source, sampler), trims);
+            for ((sessions, (slots, costs)), report) in batches {
+                shift.serve(sessions, (slots, costs), report);
+            }
+        });
+        if trims {
+            workers.iter_mut().for_each(|worker| worker.large.sweep());
+        }
+    }
+
+    /// The serial end of a tick.
+    fn end_tick(&mut self, stats: &mut TickStats) {
+        let (world, millis) = (&self.world, self.simulated.as_millis());
+        let mut tally = TickStats {
+            records_encoded: world.shards().record_count() as u64,
+            ..TickStats::default()
+        };
+        self.served_players = 0;
+        for Report { stats, served_players, samples, .. } in
+            &mut self.reports[..self.batches.count()]
+        {
+            tally.add(&std::mem::take(stats));
+            self.served_players += std::mem::take(served_players);
+            self.tuner.observe(world, (self.simd, millis), samples);
+            samples.clear();
+        }
+        stats.take_tally(&tally);
+        self.tuner.end_tick(world.store.layout(), world.tick(), tally.records_sent());
+        self.world.end_tick();
+        self.act_on_reports();
+    }
+
+    fn advance_hand_overs(&mut self) {
+        let Self { world, sessions, events, .. } = self;
         self.grants.advance(
             world,
             &mut SeatsOf(sessions, self.now),
@@ -150,13 +175,6 @@ impl Server {
                 })
             },
         );
-        world.seal(self.simulated.as_millis());
-        self.tuner.promote(world.store.tick, |number| {
-            sessions.iter().all(|session| !session.is_open() || session.has_codebook(number))
-        });
-        if let Some(cap) = self.config.uplink_bytes_per_second {
-            self.deal_uplink(cap as f64 * elapsed.as_secs_f64().min(1.0));
-        }
     }
 
     fn deal_uplink(&mut self, bytes: f64) {
@@ -172,46 +190,6 @@ impl Server {
         for Session { pace, .. } in self.sessions.iter_mut().filter(|session| session.is_live()) {
             pace.uplink_credit =
                 Some(pace.uplink_credit.unwrap_or(0.0) + pace.uplink_room(overhead).min(share));
-        }
-    }
-
-    /// About what select, encode and pack will take together.
-    fn tick_cost(&self) -> Cost {
-        let joins = Cost(8000) * self.world.blocks.founded.len();
-        self.sessions.iter().map(|session| session.cost() + session.pack_cost()).sum::<Cost>()
-            + Cost(60) * self.runs.records as usize
-            + joins
-    }
-
-    fn finish(&mut self, outbox: &mut Outbox, stats: &mut TickStats) {
-        let mut has_findings = false;
-        for (session, slot) in self.sessions.iter_mut().zip(&mut outbox.slots) {
-            slot.0 = Some(session.player);
-            std::mem::swap(&mut session.out, &mut slot.1);
-            stats.add(&session.packed, &slot.1);
-            stats.records_encoded += session.schedule.picker.unshared_lanes as u64;
-            session.calls.released.drain(..).for_each(|slot| self.holders.release(slot));
-            has_findings |= !session.findings.is_empty();
-            if matches!(session.phase, Phase::Closing { until, .. } if self.now >= until) {
-                session.phase = Phase::Vacant;
-                session.mailbox.close();
-                self.vacant
-                    .extend((session.player.generation() < u32::MAX).then_some(session.player));
-            }
-        }
-        stats.records_encoded += self.runs.records;
-        let pick_by = |dice: u64| {
-            let (before, from) = self.sessions.split_at(dice as u32 as usize % self.sessions.len());
-            let mut lists = from.iter().chain(before).map(|session| &session.schedule.picker.picks);
-            lists
-                .find(|picks| !picks.is_empty())
-                .map(|picks| picks[(dice >> 32) as usize % picks.len()])
-        };
-        self.tuner.observe(&self.world, pick_by, stats.records_encoded, self.simulated.as_millis());
-        self.large.sweep();
-        self.world.end_tick();
-        if has_findings {
-            self.act_on_findings();
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::Server;
 use crate::error::Error;
-use crate::ids::{GroupId, ObjectId, PlayerId, WorldId};
+use crate::ids::{GroupId, ObjectId, PlayerId, Slot, WorldId};
 use crate::limits::{MAX_UPDATE_LEVEL, MAX_VIEWPOINTS};
 use crate::schema::Importance;
 use crate::server::world::{GroupKind, Relevance, Settings, Viewpoint, Visibility};
@@ -25,17 +25,14 @@ impl Server {
                 "a viewpoint needs a finite position, and a radius from zero to 1e18",
             ));
         }
-        viewpoints.iter().for_each(|viewpoint| self.world.admit(viewpoint));
-        let own = &mut self.world.viewers[player.slot() as usize].viewpoints;
-        own.clear();
-        own.extend_from_slice(viewpoints);
+        self.world.viewers.set_viewpoints(player, viewpoints, &self.config.grid);
         Ok(())
     }
 
     /// Moves the player to another world.
     pub fn set_player_world(&mut self, player: PlayerId, world: WorldId) -> Result<(), Error> {
         self.session(player)?;
-        self.world.viewers[player.slot() as usize].world = world;
+        self.world.viewers.set_world(player, world);
         Ok(())
     }
 
@@ -48,7 +45,7 @@ impl Server {
     }
 
     /// The slot of an object that has a scope of its own.
-    fn top_level(&self, object: ObjectId) -> Result<u32, Error> {
+    fn top_level(&self, object: ObjectId) -> Result<Slot, Error> {
         self.world.store.find(object)?;
         match self.world.parent(object.slot()) {
             Some(parent) => Err(Error::invalid(format!(

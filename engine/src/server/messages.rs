@@ -63,20 +63,20 @@ impl Server {
             .call(call.key)
             .filter(|(_, layout)| layout.caller == Caller::Server);
         let (_, layout) = layout.ok_or(Error::NoSuchCall(call.id()))?;
-        let body: Arc<[u8]> = wire::encode_args(layout, &layout.set.fields, &args)?.into();
-        let follows = store
-            .tables_of(object.slot())
-            .map(|table| store.tick.since(store.row(table, slot.row).last_change(store.tick)));
+        let (body, now) = (wire::encode_args(layout, &layout.set.fields, &args)?, store.tick());
+        let follows = store.units(object.slot()).map(|unit| now.since(unit.last_change(now)));
         let note = Note::Call {
             object,
             type_index: slot.type_index,
             call: layout.id,
-            tick: store.tick,
+            tick: now,
             follows: follows.collect(),
             is_for_owner: recipients == Recipients::Owner,
         };
+        // All of it is in the body, which the recipients share.
+        let bytes: Arc<[u8]> = note.head().into_iter().chain(body).collect();
         let (parcel, is_reliable) =
-            (Parcel::new(note.head()).with_body(body).tagged(Tag::Object(object)), layout.reliable);
+            (Parcel::default().with_body(bytes).tagged(Tag::Object(object)), layout.reliable);
         let (player, parcel) = match recipients {
             Recipients::Player(player) => (player, parcel),
             Recipients::Owner => {
@@ -87,8 +87,9 @@ impl Server {
                 (owner, parcel.tagged(Tag::Owner(object)))
             }
             Recipients::All | Recipients::AllExcept(_) => {
-                for index in 0..self.sessions.len() {
-                    let player = self.sessions[index].player;
+                self.world.list_viewers(object.slot(), &mut self.recipients);
+                for index in 0..self.recipients.len() {
+                    let player = self.sessions[self.recipients[index] as usize].player;
                     let is_recipient = recipients != Recipients::AllExcept(player)
                         && self.is_in_scope(player, object);
                     if is_recipient

@@ -15,6 +15,7 @@ mod messages;
 mod objects;
 mod options;
 pub(crate) mod player;
+mod pool;
 mod stats;
 pub(crate) mod world;
 mod writes;
@@ -23,13 +24,18 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::time::Duration;
 
+use crossbeam::utils::CachePadded;
+use fearless_simd::Level;
+
 pub use config::Config;
 pub use events::ServerEvent;
 pub use explain::Explanation;
 pub use io::{Inbox, Outbox};
 pub use messages::Recipients;
 pub use options::{PlayerOptions, SpawnOptions};
-use player::{Phase, Session};
+use player::{Phase, Report, Session, Worker};
+use pool::Pool;
+pub use pool::Threads;
 pub use stats::{NodeStats, PlayerStats, TickStats};
 
 use crate::error::{DisconnectReason, Error};
@@ -37,12 +43,12 @@ use crate::ids::{PlayerId, Tick, Time, fingerprint};
 use crate::link::CLOSING_TIME;
 use crate::schema::Schema;
 use crate::server::authority::Grants;
-use crate::server::batch::{Batches, Workers};
-use crate::server::encode::{Encoder, LargeCache, Runs, Tuner};
+use crate::server::batch::{Batches, Cost};
+use crate::server::encode::Tuner;
 use crate::server::player::calls::Holders;
 use crate::server::player::schedule::Bandwidth;
-use crate::server::world::World;
 use crate::server::world::store::{Staging, Store};
+use crate::server::world::{Sealer, World};
 use crate::wire::{Close, min_datagram_bytes};
 
 /// Holds the world, and keeps each player's copy of it fresh.
@@ -53,9 +59,13 @@ pub struct Server {
     world: World,
     /// By player slot.
     sessions: Vec<Session>,
+    /// About what the next tick will take for each.
+    costs: Vec<Cost>,
     /// The last player of each vacant slot.
     vacant: Vec<PlayerId>,
     player_count: usize,
+    /// Those who were sent state in the last tick.
+    served_players: usize,
     events: VecDeque<ServerEvent>,
     /// What players' events have brought since the queue was last found empty.
     event_bytes: usize,
@@ -66,16 +76,20 @@ pub struct Server {
     last_tick: Option<Time>,
     /// The simulation's time at the last tick.
     simulated: Time,
-    workers: Workers,
-    batches: Batches,
-    runs: Runs,
-    encoder: Encoder,
+    pool: Pool,
+    simd: Level,
+    sealer: Sealer,
     tuner: Tuner,
-    large: LargeCache,
+    /// By thread.
+    workers: Vec<CachePadded<Worker>>,
+    /// The batches of the last pass, and what each has reported or staged.
+    batches: Batches,
+    reports: Vec<Report>,
     stagings: Vec<Staging>,
     /// Scratch space.
     words: Vec<u32>,
     rooms: Vec<f64>,
+    recipients: Vec<u32>,
     min_datagram_bytes: usize,
     ingest_time: Duration,
     stats: TickStats,
@@ -89,7 +103,13 @@ impl Server {
             tuner: Tuner::new(schema.layout(), config.tick_rate, config.first_tick),
             min_datagram_bytes: min_datagram_bytes(schema.layout()),
             world: World::new(
-                Store::new(schema, config.first_tick, config.history_ticks, config.max_objects),
+                Store::new(
+                    schema,
+                    config.grid,
+                    config.first_tick,
+                    config.history_depth(),
+                    config.max_objects,
+                ),
                 config.grid,
                 config.tick_rate,
             ),
@@ -103,11 +123,15 @@ impl Server {
             now: Time::ZERO,
             last_tick: None,
             simulated: Time::ZERO,
-            workers: Workers::new(config.threads)?,
+            pool: Pool::new(config.threads, config.probe)?,
+            simd: if config.uses_baseline_simd { Level::baseline() } else { Level::new() },
+            sealer: Sealer::default(),
+            workers: Vec::new(),
             batches: Batches::default(),
-            runs: Runs::default(),
-            encoder: Encoder::new(config.batches_by_count),
-            large: LargeCache::default(),
+            reports: Vec::new(),
+            costs: Vec::new(),
+            served_players: 0,
+            recipients: Vec::new(),
             stagings: Vec::new(),
             words: Vec::new(),
             rooms: Vec::new(),
@@ -129,7 +153,7 @@ impl Server {
 
     /// The tick that is being written, which the next call of [`Self::tick`] sends.
     pub fn current_tick(&self) -> Tick {
-        self.world.store.tick
+        self.world.tick()
     }
 
     /// The shortest datagram that holds any record of this schema.
@@ -167,7 +191,8 @@ impl Server {
             Some(slot) => *slot = session,
             None => self.sessions.push(session),
         }
-        self.world.add_viewer(player, options.world);
+        self.costs.resize(self.sessions.len(), Session::LEAST_COST);
+        self.world.viewers.add(player, options.world);
         self.player_count += 1;
         Ok((player, inbox))
     }
@@ -196,12 +221,7 @@ impl Server {
         if !session.is_live() {
             return;
         }
-        session
-            .calls
-            .holds
-            .keys()
-            .chain(&session.calls.released)
-            .for_each(|&slot| self.holders.release(slot));
+        session.calls.holds.keys().for_each(|&slot| self.holders.release(slot));
         session.close(Phase::Closing { reason: reason.clone(), until: self.now + CLOSING_TIME });
         self.world.remove_viewer(player);
         self.player_count -= 1;

@@ -154,10 +154,10 @@ impl Server {
     /// Defines an archetype with the values that an object has now, as for a run-time schema.
     pub fn define_archetype_from(&mut self, path: &str, object: ObjectId) -> Result<(), Error> {
         let (store, slot) = (&self.world.store, self.world.store.find(object)?);
-        let units = store.tables_of(object.slot()).map(|table| store.row(table, slot.row));
+        let units = store.units(object.slot());
         let template = Template {
             type_index: slot.type_index,
-            units: units.map(|row| (row.values().to_vec(), row.cells().to_vec())).collect(),
+            units: units.map(|unit| (unit.values().to_vec(), unit.cells().to_vec())).collect(),
         };
         let id = self.world.paths.intern(path)?;
         match &mut self.world.paths.get_mut(id).template {
@@ -208,7 +208,7 @@ impl Server {
 
     /// The count of objects.
     pub fn object_count(&self) -> usize {
-        self.world.store.live_count
+        self.world.store.live_count()
     }
 
     /// The object's type.
@@ -236,7 +236,7 @@ impl Server {
     /// A node's value as it was quantized.
     pub fn get<T: SyncData>(&self, object: ObjectId, node: Node<T>) -> Option<T> {
         let (store, slot) = (&self.world.store, self.world.store.find(object).ok()?);
-        store.read(slot.row, store.layout().node(slot.type_index, node.key, false).ok()?)
+        store.read(object.slot(), store.layout().node(slot.type_index, node.key, false).ok()?)
     }
 
     /// All of an object's nodes.
@@ -253,7 +253,8 @@ impl Server {
     ) -> Option<(&NodeLayout, &Elements)> {
         let (store, slot) = (&self.world.store, self.world.store.find(object).ok()?);
         let node = store.layout().node(slot.type_index, collection.key, true).ok()?;
-        let Cell::Elements(elements) = &store.row(node.table, slot.row).cells()[node.cell?] else {
+        let Cell::Elements(elements) = &store.unit(object.slot(), node.table).cells()[node.cell?]
+        else {
             return None;
         };
         Some((node, elements))

@@ -3,9 +3,8 @@
 use std::time::Duration;
 
 use super::Server;
-use super::player::pack::Packed;
+use super::encode::BIT_PARTS;
 use crate::ids::{NodeId, ObjectType, PlayerId, Tick, Time};
-use crate::link::Datagrams;
 
 /// The last tick. The times are zero without `Config::stopwatch`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -15,15 +14,16 @@ pub struct TickStats {
     pub tick: Tick,
     /// In the ingests since the tick before.
     pub ingest: Duration,
-    /// On one thread, before and after the parallel phases.
+    /// On one thread, before and after the passes.
     pub seal: Duration,
-    /// Working out scopes and picks.
+    /// Working out scopes and picks. It shares a pass with `pack`, and a sample of the players
+    /// tells the two apart.
     pub select: Duration,
-    /// Merging the picks and encoding them.
+    /// The pass by shard: giving out lanes, saving history and encoding deltas.
     pub encode: Duration,
-    /// Filling datagrams.
+    /// Filling datagrams, and encoding what the shards have not.
     pub pack: Duration,
-    /// Records that were encoded, each once for all the players who got it.
+    /// Records that were encoded, for any number of players. It can differ with the threads.
     pub records_encoded: u64,
     /// Creates that were sent.
     pub creates: u64,
@@ -42,7 +42,7 @@ pub struct TickStats {
 impl TickStats {
     /// The records sent for each one encoded.
     pub fn sharing(&self) -> f64 {
-        (self.creates + self.deltas + self.absolutes) as f64 / self.records_encoded.max(1) as f64
+        self.records_sent() as f64 / self.records_encoded.max(1) as f64
     }
 
     /// The share of the updates that were absolute.
@@ -50,16 +50,29 @@ impl TickStats {
         self.absolutes as f64 / (self.deltas + self.absolutes).max(1) as f64
     }
 
-    pub(super) fn add(&mut self, packed: &Packed, datagrams: &Datagrams) {
-        for (total, (count, _)) in [&mut self.creates, &mut self.absolutes, &mut self.deltas]
-            .into_iter()
-            .zip(packed.records)
-        {
-            *total += u64::from(count);
-        }
-        self.left_over += u64::from(packed.left_over);
-        self.datagrams += datagrams.len() as u64;
-        self.bytes += datagrams.byte_len() as u64;
+    pub(super) fn records_sent(&self) -> u64 {
+        self.creates + self.deltas + self.absolutes
+    }
+
+    /// Adds the figures of a batch of players.
+    pub(super) fn add(&mut self, batch: &Self) {
+        self.select += batch.select;
+        self.pack += batch.pack;
+        self.records_encoded += batch.records_encoded;
+        self.creates += batch.creates;
+        self.deltas += batch.deltas;
+        self.absolutes += batch.absolutes;
+        self.left_over += batch.left_over;
+        self.datagrams += batch.datagrams;
+        self.bytes += batch.bytes;
+    }
+
+    /// Takes the counts of all batches, and divides the time of their pass as theirs is divided.
+    pub(super) fn take_tally(&mut self, tally: &Self) {
+        let sampled = (tally.select + tally.pack).max(Duration::from_nanos(1));
+        let select = self.pack.mul_f64(tally.select.div_duration_f64(sampled)).min(self.pack);
+        let Self { tick, ingest, seal, encode, .. } = *self;
+        *self = Self { tick, ingest, seal, encode, select, pack: self.pack - select, ..*tally };
     }
 
     pub(super) fn publish(&self) {
@@ -152,7 +165,7 @@ impl Server {
     /// `None` if the player is not connected.
     pub fn player_stats(&self, player: PlayerId) -> Option<PlayerStats> {
         let session = self.session(player).ok()?;
-        let (link, heads) = (&session.link, &session.presence.views.heads);
+        let (link, views) = (&session.link, &session.presence.views);
         let age = |since: Option<Time>| since.map_or(Duration::ZERO, |since| self.now.since(since));
         Some(PlayerStats {
             round_trip: link.round_trip.measured(),
@@ -167,8 +180,8 @@ impl Server {
             oldest_unacknowledged: age(link.oldest_unsettled()),
             queue_bytes: link.channels.queued_bytes(),
             queue_age: age(link.channels.oldest()),
-            scope: heads.iter().map(|head| head.scope.count() as usize).sum(),
-            backlog: heads.iter().map(|head| head.due.count() as usize).sum(),
+            scope: views.iter().map(|(view, _)| views.scope(view).count() as usize).sum(),
+            backlog: views.iter().map(|(view, _)| views.due(view).count() as usize).sum(),
             state_age: age(session.schedule.oldest()).max(age(session.presence.removes.oldest())),
             dropped_messages: link.channels.dropped_messages,
             refused: session.refused + session.mailbox.dropped(),
@@ -188,8 +201,17 @@ impl Server {
             type_name: def.name.clone(),
             node: node.id,
             node_name: node.name.clone(),
-            bytes: self.encoder.node_bits(node.ordinal as usize) / 8
-                + self.large.node_bytes.get(&node.ordinal).unwrap_or(&0),
+            bytes: self
+                .workers
+                .iter()
+                .map(|worker| worker.context.node_bit_parts(node.ordinal))
+                .sum::<u64>()
+                / (8 * BIT_PARTS)
+                + self
+                    .workers
+                    .iter()
+                    .filter_map(|worker| worker.large.node_bytes.get(&node.ordinal))
+                    .sum::<u64>(),
         });
         stats.collect()
     }
@@ -214,6 +236,12 @@ impl Laps {
         #[cfg(feature = "tracing")]
         let _span = tracing::debug_span!("syncgrove", phase = _phase).entered();
         run();
+        self.lap()
+    }
+
+    /// The time since the last lap or phase ended.
+    #[inline]
+    pub fn lap(&mut self) -> Duration {
         let now = self.stopwatch.map_or(Duration::ZERO, |read| read());
         now.saturating_sub(std::mem::replace(&mut self.last, now))
     }

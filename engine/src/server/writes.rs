@@ -9,13 +9,14 @@ use crate::cache::prefetch_all;
 use crate::error::Error;
 use crate::ids::ObjectId;
 use crate::schema::{Collection, FieldWriter, Key, Node, Shape, SyncData};
-use crate::server::batch::Cost;
-use crate::server::world::store::{Change, Elements, Staging, Writer};
+use crate::server::batch::{Cost, Outputs, Starts};
+use crate::server::world::store::{Elements, Staging, WriteMode, Writer};
 
 /// Quantizing and applying one write.
-const WRITE_COST: Cost = Cost(120);
+const WRITE_COST: Cost = Cost(60);
 /// The objects that `set_each` looks up at once.
 const LOOKAHEAD: usize = 16;
+const MAX_BATCHES_PER_THREAD: usize = 3;
 const MAX_WRITERS: usize = 1024;
 
 impl Server {
@@ -60,10 +61,9 @@ impl Server {
         is_cut: bool,
     ) -> Result<(), Error> {
         self.world.store.set(
-            object,
-            key,
+            (object, key),
             &mut self.words,
-            Change { is_cut, ..Change::default() },
+            WriteMode { is_cut, ..WriteMode::default() },
             |out| value.write(out),
         )
     }
@@ -132,17 +132,19 @@ impl Server {
         let Self { world, stagings, batches, .. } = self;
         // Locked only to report an error.
         let first_error = Mutex::new(None::<(usize, Error)>);
-        self.workers.enter(WRITE_COST * items.len(), |batch_count| {
-            stagings.resize_with(stagings.len().max(batch_count), Staging::default);
-            batches.plan_evenly(batch_count, items.len());
-            batches.run(&mut vec![(); items.len()], stagings, |range, _, staging| {
-                let start = range.start;
-                if let Err(error) = write(&mut Writer::new(&world.store, staging), &items[range]) {
+        let cost = WRITE_COST * items.len();
+        self.pool.enter(cost, |team| {
+            // Each shard reads a buffer of every batch, so there are few.
+            let count = team.batch_count(cost).min(MAX_BATCHES_PER_THREAD * team.threads());
+            batches.plan_evenly(count, items.len());
+            let parts = (Starts::default(), (items, Outputs::new(stagings, batches)));
+            team.for_each(batches, parts, |(start, (items, staging))| {
+                if let Err(error) = write(&mut Writer::new(&world.store, staging), items) {
                     let mut first = first_error.lock();
                     *first = first.take().filter(|first| first.0 < start).or(Some((start, error)));
                 }
             });
-            world.store.apply(&mut stagings[..batch_count], batches, batch_count);
+            world.store.apply(&mut stagings[..count], team, batches);
         });
         first_error.into_inner().map_or(Ok(()), |(_, error)| Err(error))
     }
@@ -162,8 +164,8 @@ impl Server {
             .iter_mut()
             .map(|staging| Writer::new(&world.store, staging))
             .collect::<SmallVec<[_; 16]>>());
-        self.workers.enter(stagings.iter().map(Staging::cost).sum(), |batch_count| {
-            world.store.apply(stagings, batches, batch_count)
+        self.pool.enter(stagings.iter().map(Staging::cost).sum(), |team| {
+            world.store.apply(stagings, team, batches)
         });
         Ok(result)
     }
@@ -204,11 +206,10 @@ impl Server {
         key: u64,
     ) -> Result<(), Error> {
         let schema = self.schema().clone();
-        let (row, node) =
-            self.world.store.writable(schema.layout(), object, collection.key, true)?;
-        self.world
-            .store
-            .edit(row, node, |elements, tick| elements.remove(key, tick).map(|()| ((), true)))
+        let node = self.world.store.writable(schema.layout(), object, collection.key, true)?;
+        self.world.store.edit(object.slot(), node.place(), |elements, tick| {
+            elements.remove(key, tick).map(|()| ((), true))
+        })
     }
 
     pub(super) fn write_element<T: SyncData>(
@@ -219,12 +220,12 @@ impl Server {
         choose_key: impl FnOnce(Shape, &Elements) -> Result<u64, Error>,
     ) -> Result<u64, Error> {
         let schema = self.schema().clone();
-        let (row, node) = self.world.store.writable(schema.layout(), object, key, true)?;
+        let node = self.world.store.writable(schema.layout(), object, key, true)?;
         self.words.clone_from(&node.set.defaults);
         FieldWriter::run(&node.set.fields, &mut self.words, &mut Vec::new(), |out| {
             value.write(out)
         })?;
-        self.world.store.edit(row, node, |elements, tick| {
+        self.world.store.edit(object.slot(), node.place(), |elements, tick| {
             let key = choose_key(node.shape, elements)?;
             Ok((key, elements.insert(key, &self.words, tick)?))
         })

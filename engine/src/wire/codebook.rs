@@ -1,12 +1,9 @@
 //! The parameters of delta coding, which the server fits to the game's data.
 
-use arrayvec::ArrayVec;
 use bytemuck::cast;
 use wide::{f32x4, i32x4};
 
-use super::tabled::READ_MIDDLES;
-use crate::bits::{BitReader, BitWriter, Malformed, bits_for, table_middle, unzigzag, zigzag};
-use crate::limits::MAX_HISTORY_TICKS;
+use crate::bits::{BitReader, BitWriter, Malformed, bits_for, unzigzag, zigzag};
 use crate::schema::{Kinematics, Layout, round};
 
 /// Deltas over 1, 2, 3 to 4, 5 to 8 and more ticks each have their own parameters.
@@ -27,9 +24,6 @@ pub(crate) struct Codebook {
     pub shifts: Vec<u8>,
     /// By node ordinal: the position steps that one velocity step adds in half a tick.
     gains: Vec<f32x4>,
-    /// For each shift, where its row of the code table has zero. Only a server needs them: see
-    /// [`Self::prepare`].
-    middles: Vec<i16>,
     word_count: usize,
 }
 
@@ -37,15 +31,12 @@ pub(crate) struct Codebook {
 #[derive(Clone, Copy)]
 pub(crate) struct Codes<'a> {
     pub shifts: &'a [u8],
-    gains: &'a [f32x4],
-    pub(super) middles: &'a [i16],
+    pub(super) gains: &'a [f32x4],
     /// The half ticks that the old velocity counts for, and the new one.
-    weights: [f32x4; 2],
+    pub(super) weights: [f32; 2],
     /// The low half of the packet's time.
     pub millis: u32,
 }
-
-type CodesByAge<'a> = ArrayVec<Codes<'a>, { MAX_HISTORY_TICKS as usize + 1 }>;
 
 impl Codebook {
     /// The codebook with which both ends start.
@@ -61,24 +52,7 @@ impl Codebook {
                     .map_or([0.0; 4], |kinematics| kinematics.steps_ratio.map(gain)),
             )
         });
-        Self {
-            shifts: shifts.collect(),
-            gains: gains.collect(),
-            middles: Vec::new(),
-            word_count: layout.word_count,
-        }
-    }
-
-    /// Readies the fast way to encode with the present shifts.
-    pub fn prepare(mut self) -> Self {
-        self.middles = self.shifts.iter().map(|&shift| table_middle(shift)).collect();
-        self.middles.resize(self.shifts.len() + READ_MIDDLES, 0);
-        self
-    }
-
-    /// The codes of each age up to `history_ticks`. Those of age zero are not used.
-    pub fn by_age(&self, history_ticks: u32, millis: u64) -> CodesByAge<'_> {
-        (0..=history_ticks).map(|age| self.codes(age.max(1), millis)).collect()
+        Self { shifts: shifts.collect(), gains: gains.collect(), word_count: layout.word_count }
     }
 
     /// `age` is at least 1.
@@ -88,8 +62,7 @@ impl Codebook {
         Codes {
             shifts: &self.shifts[first..],
             gains: &self.gains,
-            middles: self.middles.get(first..).unwrap_or_default(),
-            weights: [f32x4::splat((age - 1) as f32), f32x4::splat((age + 1) as f32)],
+            weights: [(age - 1) as f32, (age + 1) as f32],
             millis: millis as u32,
         }
     }
@@ -116,17 +89,7 @@ impl Codes<'_> {
     /// simulation that moves each tick with that tick's new velocity.
     #[inline(always)]
     pub fn drift(&self, node_ordinal: u32, motion: &Kinematics, old: i32x4, new: i32x4) -> i32x4 {
-        self.drift_at((motion.velocity_low, self.gain(node_ordinal)), old, new)
-    }
-
-    #[inline(always)]
-    pub(super) fn gain(&self, node_ordinal: u32) -> f32x4 {
-        self.gains[node_ordinal as usize]
-    }
-
-    /// The same, given the node's lowest velocity and its gain.
-    #[inline(always)]
-    pub(super) fn drift_at(&self, (low, gain): ([i32; 4], f32x4), old: i32x4, new: i32x4) -> i32x4 {
+        let (low, gain) = (motion.velocity_low, self.gains[node_ordinal as usize]);
         // Both ends must get the same integers, so there is no fused multiply-add here.
         let speed = |words: i32x4| (words + cast::<_, i32x4>(low)).round_float();
         round((speed(old) * self.weights[0] + speed(new) * self.weights[1]) * gain)

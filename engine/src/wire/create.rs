@@ -1,4 +1,5 @@
-//! The record that binds a lane to an object's unit and carries its whole state.
+//! The records that bind a lane to an object's unit: a create, which carries its whole state, and
+//! the head of an update that rebinds.
 
 use std::borrow::Cow;
 
@@ -22,11 +23,31 @@ fn table_bits(layout: &Layout) -> u32 {
     bits_for(layout.tables.len().saturating_sub(1) as u64)
 }
 
+/// Names the unit that a lane stands for from now on.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Rebind {
+    pub object: ObjectId,
+    pub table: u16,
+}
+
+impl Rebind {
+    #[inline]
+    pub fn write(self, out: &mut BitWriter, layout: &Layout) {
+        self.object.put(out);
+        out.put(self.table.into(), table_bits(layout));
+    }
+
+    #[inline]
+    pub fn read(input: &mut BitReader, layout: &Layout) -> Result<Self, Malformed> {
+        let (object, table) = (ObjectId::take(input)?, input.take(table_bits(layout)) as u16);
+        layout.tables.get(usize::from(table)).map(|_| Self { object, table }).ok_or(Malformed)
+    }
+}
+
 impl CreateHead<'_> {
     #[inline]
     pub fn write(&self, out: &mut BitWriter, layout: &Layout) {
-        self.object.put(out);
-        out.put(self.table.into(), table_bits(layout));
+        Rebind { object: self.object, table: self.table }.write(out, layout);
         let is_plain = self.origin.is_none() && self.standing == Standing::default();
         out.put_bit(is_plain);
         if is_plain {
@@ -50,8 +71,8 @@ impl CreateHead<'_> {
 
     #[inline]
     pub fn read(input: &mut BitReader, layout: &Layout) -> Result<Self, Malformed> {
-        let (object, table) = (ObjectId::take(input)?, input.take(table_bits(layout)) as u16);
-        let unit = layout.tables.get(usize::from(table)).ok_or(Malformed)?;
+        let Rebind { object, table } = Rebind::read(input, layout)?;
+        let unit = layout.table(table);
         if input.take_bit() {
             return Ok(Self { object, table, standing: Standing::default(), origin: None });
         }

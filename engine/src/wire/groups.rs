@@ -1,14 +1,20 @@
 //! Says which lanes of which view the next records are for, and what they are relative to.
 
-use crate::bits::{BitReader, BitWriter, Malformed, bits_for, golomb_code, low_bits};
-use crate::ids::{LANES, LaneMask};
+use crate::bits::{BitReader, Cursor, MAX_GOLOMB_BITS, Malformed, bits_for, golomb_code, low_bits};
+use crate::ids::{LANES, LaneMask, ViewId};
 use crate::limits::MAX_HISTORY_TICKS;
 
-const BASIS_BITS: u32 = 6;
+const BASIS_BITS: u32 = 5;
+/// This code of a basis is followed by the age of its delta.
+const OLD_DELTA: u64 = (1 << BASIS_BITS) - 1;
+const AGE_BITS: u32 = MAX_HISTORY_TICKS.ilog2();
 const LANE_BITS: u32 = LANES.ilog2();
 const MAX_VIEW_BITS: u32 = u32::BITS - LANE_BITS - 1;
 /// The most that the head of a group with one lane takes.
 pub(crate) const MAX_GROUP_HEAD_BITS: usize = 64;
+
+/// No set of lanes takes more.
+pub(crate) const MAX_LANES_BITS: usize = LANES / 2 * MAX_GOLOMB_BITS as usize;
 
 /// What a record is relative to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,8 +24,22 @@ pub(crate) enum Basis {
     Absolute,
     /// The unit's state this many ticks before the packet's.
     Delta {
-        age: u8,
+        age: u16,
     },
+}
+
+/// What the records of a group have in common.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Heading {
+    pub basis: Basis,
+    /// Each update starts with a [`Rebind`](super::Rebind), as its unit is new to its lane.
+    pub rebinds: bool,
+}
+
+impl From<Basis> for Heading {
+    fn from(basis: Basis) -> Self {
+        Self { basis, rebinds: false }
+    }
 }
 
 /// The state that the groups of one packet share. Zero bits, and so the padding, end the packet.
@@ -29,7 +49,7 @@ pub(crate) struct GroupCoder {
     view: u32,
     /// Four times a running mean of the steps from one view to the next.
     stride: u32,
-    basis: Option<Basis>,
+    heading: Option<Heading>,
 }
 
 impl GroupCoder {
@@ -39,7 +59,7 @@ impl GroupCoder {
             view_bits: bits_for(views.saturating_sub(1) as u64),
             view: 0,
             stride: 0,
-            basis: None,
+            heading: None,
         }
     }
 
@@ -54,18 +74,21 @@ impl GroupCoder {
         self.stride = self.stride - self.stride / 4 + step.min(1 << self.view_bits);
     }
 
-    #[inline]
-    pub fn put(&mut self, out: &mut BitWriter, view: u32, basis: Basis) {
-        if self.basis == Some(basis) {
-            out.put_bit(true);
+    #[inline(always)]
+    pub fn put(&mut self, out: &mut Cursor, ViewId(view): ViewId, heading: Heading) {
+        if self.heading == Some(heading) {
+            out.put(1, 1);
         } else {
-            let code = match basis {
+            let code = match heading.basis {
                 Basis::Create => 1,
                 Basis::Absolute => 2,
-                Basis::Delta { age } => 2 + u64::from(age),
+                Basis::Delta { age } => (2 + u64::from(age)).min(OLD_DELTA),
             };
-            out.put(code << 1, 1 + BASIS_BITS);
-            if self.basis.replace(basis).is_none() {
+            out.put((code | u64::from(heading.rebinds) << BASIS_BITS) << 1, 2 + BASIS_BITS);
+            if let (OLD_DELTA, Basis::Delta { age }) = (code, heading.basis) {
+                out.put(u64::from(age) - 1, AGE_BITS);
+            }
+            if self.heading.replace(heading).is_none() {
                 out.put_golomb(self.view_bits, 1);
             }
         }
@@ -76,23 +99,26 @@ impl GroupCoder {
 
     /// `None` at the end of the packet.
     #[inline]
-    pub fn take(&mut self, input: &mut BitReader) -> Result<Option<(u32, Basis)>, Malformed> {
+    pub fn take(&mut self, input: &mut BitReader) -> Result<Option<(ViewId, Heading)>, Malformed> {
         if !input.take_bit() {
-            let basis = match input.take(BASIS_BITS) as u8 {
-                0 => return Ok(None),
-                1 => Basis::Create,
-                2 => Basis::Absolute,
-                code if u32::from(code - 2) <= MAX_HISTORY_TICKS => Basis::Delta { age: code - 2 },
-                _ => return Err(Malformed),
+            let (basis, rebinds) = match (input.take(BASIS_BITS), input.take_bit()) {
+                (0, _) => return Ok(None),
+                (1, true) => return Err(Malformed),
+                (1, false) => (Basis::Create, false),
+                (2, rebinds) => (Basis::Absolute, rebinds),
+                (OLD_DELTA, rebinds) => {
+                    (Basis::Delta { age: input.take(AGE_BITS) as u16 + 1 }, rebinds)
+                }
+                (code, rebinds) => (Basis::Delta { age: code as u16 - 2 }, rebinds),
             };
-            if self.basis.replace(basis).is_none() {
+            if self.heading.replace(Heading { basis, rebinds }).is_none() {
                 self.view_bits = Some(input.take_golomb(1))
                     .filter(|&bits| bits <= MAX_VIEW_BITS)
                     .ok_or(Malformed)?;
             }
         }
         self.advance(input.take_golomb(self.shift()));
-        Ok(Some((self.view, self.basis.ok_or(Malformed)?)))
+        Ok(Some((ViewId(self.view), self.heading.ok_or(Malformed)?)))
     }
 }
 
@@ -109,11 +135,10 @@ fn minority(top: u32, others: u32) -> (bool, u32, u32) {
     )
 }
 
-/// Writes a set of `count` lanes, which is not empty: its size, its highest lane, then the gaps
-/// below that.
-#[inline]
-pub(crate) fn put_lanes(out: &mut BitWriter, lanes: LaneMask, count: u32) {
-    let (top, others) = (lanes.0.ilog2(), count - 1);
+/// Writes a set of lanes, which is not empty: its size, its highest lane, then the gaps below that.
+#[inline(always)]
+pub(crate) fn put_lanes(out: &mut Cursor, lanes: LaneMask) {
+    let (top, others) = (lanes.0.ilog2(), lanes.count() - 1);
     let (code, length) = golomb_code(others, 1);
     out.put(code | u64::from(top) << length, length + LANE_BITS);
     if others == 0 {

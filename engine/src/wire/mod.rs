@@ -3,6 +3,7 @@
 mod call;
 mod codebook;
 mod create;
+mod delta;
 mod groups;
 mod handshake;
 mod header;
@@ -10,12 +11,14 @@ mod large;
 mod note;
 mod record;
 mod remove;
-mod tabled;
 
 pub(crate) use call::{decode_call, encode_args};
 pub(crate) use codebook::{AGE_CLASSES, Codebook, Codes, VERSIONS, age_class};
-pub(crate) use create::{CreateHead, put_created, take_created};
-pub(crate) use groups::{Basis, GroupCoder, MAX_GROUP_HEAD_BITS, put_lanes, take_lanes};
+pub(crate) use create::{CreateHead, Rebind, put_created, take_created};
+pub(crate) use delta::{Column, Deltas, HalfColumn, Past};
+pub(crate) use groups::{
+    Basis, GroupCoder, Heading, MAX_GROUP_HEAD_BITS, MAX_LANES_BITS, put_lanes, take_lanes,
+};
 pub(crate) use handshake::{Close, Hello};
 pub(crate) use header::{Counters, Header, reorder_ticks, session_key};
 pub(crate) use large::{
@@ -24,11 +27,8 @@ pub(crate) use large::{
 };
 pub(crate) use note::{Note, Readiness, Verdict};
 
-pub(crate) use record::{
-    Scratch, node_checksum, put_absolute, residuals, take_absolute, take_delta,
-};
+pub(crate) use record::{Scratch, node_checksum, put_absolute, take_absolute, take_delta};
 pub(crate) use remove::Remove;
-pub(crate) use tabled::{Delta, Pieces};
 
 use crate::bits::MAX_GOLOMB_BITS;
 use crate::limits::{MAX_RESOURCES, MAX_SUB_OBJECTS};
@@ -45,7 +45,8 @@ pub(crate) fn min_datagram_bytes(layout: &Layout) -> usize {
     let records = layout.tables.iter().filter(|unit| !unit.is_large).map(|unit| {
         let created =
             unit.specs.iter().map(|spec| usize::from(spec.bits)).sum::<usize>() + origin * 8;
-        (created.max(unit.updated_words * MAX_GOLOMB_BITS as usize) + unit.guards).div_ceil(8)
+        let updated = unit.updated_words * MAX_GOLOMB_BITS as usize + MAX_ID_BYTES * 8;
+        (created.max(updated) + unit.guards).div_ceil(8)
     });
     MAX_FRAMING_BYTES + records.max().unwrap_or(origin)
 }

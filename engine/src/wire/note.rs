@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use crate::bits::{BitReader, BitWriter, Malformed};
-use crate::ids::{NodeId, ObjectId, PathId, PlayerId, Tick};
+use crate::ids::{NodeId, ObjectId, PathId, PlayerId, Slot, Tick};
 use crate::limits::MAX_UNITS_PER_TYPE;
 use crate::schema::Standing;
 
@@ -61,13 +61,13 @@ impl Wire for bool {
 impl Wire for ObjectId {
     #[inline]
     fn put(&self, out: &mut BitWriter) {
-        out.put_var(self.slot().into());
+        out.put_var(self.slot().0.into());
         out.put_golomb(self.generation() - 1, 0);
     }
 
     #[inline]
     fn take(input: &mut BitReader) -> Result<Self, Malformed> {
-        Self::try_new(input.take_as()?, input.take_golomb(0).wrapping_add(1)).ok_or(Malformed)
+        Self::try_new(Slot(input.take_as()?), input.take_golomb(0).wrapping_add(1)).ok_or(Malformed)
     }
 }
 

@@ -5,7 +5,7 @@ use wide::i32x4;
 
 use super::codebook::Codes;
 
-use crate::bits::{BitReader, BitWriter, Gather, Malformed, difference_code, unzigzag};
+use crate::bits::{BitReader, BitWriter, Gather, Malformed, unzigzag};
 use crate::ids::fingerprint;
 use crate::limits::MAX_SMALL_UNIT_BYTES;
 use crate::schema::{NodeLayout, NodeMask, OVERREAD_WORDS, Standing, UnitLayout, WordSpec};
@@ -14,12 +14,12 @@ use crate::schema::{NodeLayout, NodeMask, OVERREAD_WORDS, Standing, UnitLayout, 
 pub(crate) type Scratch = [u32; MAX_SMALL_UNIT_BYTES / 4 + OVERREAD_WORDS];
 
 #[inline(always)]
-pub(super) fn quad(words: &[u32], at: usize) -> i32x4 {
+fn quad(words: &[u32], at: usize) -> i32x4 {
     cast(*words[at..].first_chunk::<4>().expect("the words are padded"))
 }
 
 #[inline(always)]
-pub(super) fn set_quad(words: &mut [u32], at: usize, quad: i32x4) {
+fn set_quad(words: &mut [u32], at: usize, quad: i32x4) {
     *words[at..].first_chunk_mut::<4>().expect("the words are padded") = cast(quad);
 }
 
@@ -153,61 +153,6 @@ pub(crate) fn take_absolute(
     take_tree(input, unit, |input, node| {
         take_words(input, &node.set.specs, &mut words[node.words()])
     })
-}
-
-/// What is left of a node's change after prediction, as wrapping differences. `old` and `new` are
-/// padded with [`OVERREAD_WORDS`].
-#[inline(always)]
-pub(crate) fn residuals<'a>(
-    node: &NodeLayout,
-    codes: &Codes,
-    old: &[u32],
-    new: &[u32],
-    scratch: &'a mut Scratch,
-) -> &'a [u32] {
-    let (old, new) = (
-        &old[node.start..][..node.len + OVERREAD_WORDS],
-        &new[node.start..][..node.len + OVERREAD_WORDS],
-    );
-    let quads = old.as_chunks::<4>().0.iter().zip(new.as_chunks::<4>().0);
-    for (residual, (&old, &new)) in scratch.as_chunks_mut::<4>().0.iter_mut().zip(quads) {
-        *residual = cast(cast::<_, i32x4>(new) - cast::<_, i32x4>(old));
-    }
-    if let Some(motion) = &node.kinematics {
-        let drift = codes.drift(
-            node.ordinal,
-            motion,
-            quad(old, motion.velocity),
-            quad(new, motion.velocity),
-        );
-        set_quad(
-            scratch,
-            motion.position,
-            quad(new, motion.position) - quad(old, motion.position) - drift,
-        );
-    }
-    if let Some(smoothing) = node.smoothing {
-        scratch[smoothing.clock] = new[smoothing.clock].wrapping_sub(codes.millis);
-    }
-    &scratch[..node.len]
-}
-
-/// Writes the words of one node of `new` as their difference from `old`.
-pub(super) fn put_residuals(
-    out: &mut BitWriter,
-    (unit, node): (&UnitLayout, &NodeLayout),
-    (old, new): (&[u32], &[u32]),
-    (codes, scratch): (&Codes, &mut Scratch),
-) {
-    let shifts = &codes.shifts[unit.word_base + node.start..][..node.len];
-    let words = residuals(node, codes, old, new, scratch).iter().zip(shifts);
-    Gather::run(out, |out| {
-        for (at, (&residual, &shift)) in words.enumerate() {
-            if !node.is_gated || node.set.specs[at].is_present(&new[node.start..][..at]) {
-                out.put(difference_code(residual, shift));
-            }
-        }
-    });
 }
 
 /// Turns the base state in `words` into the new one, and returns the nodes that the record has.

@@ -2,10 +2,11 @@
 
 use super::note::Wire;
 use crate::bits::{BitReader, BitWriter, Malformed, var_bits};
+use crate::ids::Slot;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Remove {
-    pub slot: u32,
+    pub slot: Slot,
     /// The generation of an object that has entered the scope in this slot. Only older ones are
     /// removed. Without it, the slot is empty as of the packet's tick.
     pub spared: Option<u32>,
@@ -14,12 +15,12 @@ pub(crate) struct Remove {
 impl Remove {
     /// What [`Self::write`] writes.
     pub fn bits(self) -> usize {
-        2 + var_bits(self.slot.into()) + self.spared.map_or(0, |spared| var_bits(spared.into()))
+        2 + var_bits(self.slot.0.into()) + self.spared.map_or(0, |spared| var_bits(spared.into()))
     }
 
     pub fn write(self, out: &mut BitWriter) {
         out.put_bit(true);
-        self.slot.put(out);
+        self.slot.0.put(out);
         self.spared.put(out);
     }
 
@@ -27,7 +28,7 @@ impl Remove {
     #[inline]
     pub fn read(input: &mut BitReader) -> Result<Option<Self>, Malformed> {
         let remove = match input.take_bit() {
-            true => Some(Self { slot: Wire::take(input)?, spared: Wire::take(input)? }),
+            true => Some(Self { slot: Slot(Wire::take(input)?), spared: Wire::take(input)? }),
             false => None,
         };
         input.check().map(|()| remove)

@@ -6,11 +6,11 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::NONE;
-use crate::ids::{Address, LANES, LaneMask, Tick};
+use crate::ids::{LANES, LaneMask, Tick, ViewId, ViewLane};
 
 #[derive(Clone, Copy)]
 pub(super) struct Binding {
-    /// Of the newest create for the lane. Zero if there has been none.
+    /// Of the newest record that bound the lane. Zero if there has been none.
     pub tick: Tick,
     /// It may since have been freed, or given to another object.
     pub unit: u32,
@@ -21,29 +21,29 @@ pub(super) type ViewBindings = [Binding; LANES];
 
 #[derive(Default)]
 pub(super) struct Bindings {
-    by_view: FxHashMap<u32, u32>,
+    by_view: FxHashMap<ViewId, u32>,
     pub views: Vec<ViewBindings>,
     /// For each of them: its number, and the lanes of its last updates, which foretell the next.
-    pub recent: Vec<(u32, LaneMask)>,
+    pub recent: Vec<(ViewId, LaneMask)>,
     /// The place that was found last.
     last: usize,
     /// The tables that lanes had before, each with the tick at which it gave way. A late update has
     /// no length of its own, so even skipping it takes its table.
-    earlier: FxHashMap<Address, SmallVec<[(Tick, u16); 1]>>,
-    earlier_order: VecDeque<(Tick, Address)>,
+    earlier: FxHashMap<ViewLane, SmallVec<[(Tick, u16); 1]>>,
+    earlier_order: VecDeque<(Tick, ViewLane)>,
 }
 
 impl Bindings {
     /// The view's place in `views`.
     #[inline]
-    pub fn find(&mut self, view: u32) -> Option<usize> {
+    pub fn find(&mut self, view: ViewId) -> Option<usize> {
         let is_it = |index: &usize| self.recent.get(*index).is_some_and(|recent| recent.0 == view);
         let near = (self.last..self.last + 2).find(is_it);
         self.last = near.or_else(|| Some(*self.by_view.get(&view)? as usize))?;
         Some(self.last)
     }
 
-    pub fn add(&mut self, view: u32) -> usize {
+    pub fn add(&mut self, view: ViewId) -> usize {
         *self.by_view.entry(view).or_insert_with(|| {
             self.views.push([Binding { tick: Tick(0), unit: NONE, table: 0 }; LANES]);
             self.recent.push((view, LaneMask::NONE));
@@ -51,9 +51,9 @@ impl Bindings {
         }) as usize
     }
 
-    /// Binds the lane, unless a newer create has.
+    /// Binds the lane, unless a newer record has.
     #[inline]
-    pub fn bind(&mut self, index: usize, at: Address, binding: Binding) {
+    pub fn bind(&mut self, index: usize, at: ViewLane, binding: Binding) {
         let before = &mut self.views[index][at.lane()];
         if binding.tick <= before.tick {
             return;
@@ -66,7 +66,7 @@ impl Bindings {
     }
 
     /// The table of the lane at `tick`, which is older than `binding`.
-    pub fn table_at(&self, at: Address, binding: Binding, tick: Tick) -> u16 {
+    pub fn table_at(&self, at: ViewLane, binding: Binding, tick: Tick) -> u16 {
         let earlier = self
             .earlier
             .get(&at)

@@ -48,7 +48,7 @@ pub(crate) struct Stamp {
     pub millis: u64,
     pub standing: Standing,
     /// Zero unless it came as a delta.
-    pub age: u8,
+    pub age: u16,
 }
 
 /// A ring of states, oldest first. States are only ever dropped from the old end, so the newest one
@@ -98,7 +98,7 @@ impl History {
 
     /// Asks for what a delta over `age` ticks will read and write, if the unit changes in each tick.
     #[inline]
-    pub fn prefetch(&self, age: u8) {
+    pub fn prefetch(&self, age: u16) {
         let stride = self.stride as usize;
         let base = self.len.saturating_sub(self.stride * u32::from(age));
         let newest = self.place(self.len.saturating_sub(self.stride));

@@ -23,7 +23,7 @@ pub(crate) use presence::Packet;
 use references::References;
 
 use crate::cache::prefetch_span;
-use crate::ids::{Address, ObjectId, Origin, Tick, Time};
+use crate::ids::{ObjectId, Origin, Slot, Tick, Time, ViewLane};
 use crate::schema::{Layout, Lens, NodeLayout, Schema};
 use crate::wire;
 
@@ -44,9 +44,11 @@ pub(crate) struct Unit {
     pub object: ObjectId,
     /// The tick of its oldest create. What the server sent before that is of an earlier stay.
     entered: Tick,
-    /// The tick and the lane of its newest create.
+    /// The tick of its newest create.
     created: Tick,
-    address: Address,
+    /// The lane and the tick of its newest create or rebind.
+    address: ViewLane,
+    bound: Tick,
     pub table: u16,
     /// Its object is shown, and the game does not write this unit itself.
     is_announced: bool,
@@ -108,7 +110,7 @@ impl Object {
 }
 
 #[derive(Clone, Copy)]
-struct Slot {
+struct SlotState {
     /// The ticks of the newest record, and of the newest remove that took effect.
     newest: Tick,
     removed: Tick,
@@ -117,7 +119,7 @@ struct Slot {
     object: u32,
 }
 
-impl Slot {
+impl SlotState {
     const UNUSED: Self =
         Self { newest: Tick(0), removed: Tick(0), spared: (0, Tick(0)), object: NONE };
 }
@@ -182,8 +184,8 @@ pub(crate) struct Replica {
     now: Time,
     objects: Slab<Object>,
     units: Slab<Unit>,
-    slots: FxHashMap<u32, Slot>,
-    tombstones: VecDeque<(Tick, u32)>,
+    slots: FxHashMap<Slot, SlotState>,
+    tombstones: VecDeque<(Tick, Slot)>,
     bindings: Bindings,
     /// The object of each despawn event in the queue, and by id the newest of them that is gone.
     departing: VecDeque<u32>,

@@ -3,13 +3,15 @@
 use super::bindings::Binding;
 use super::events::{Change, ClientEvent, Old};
 use super::history::{History, Stamp};
-use super::{NONE, Object, Replica, Slot, Stage, Unit};
+use super::{NONE, Object, Replica, SlotState, Stage, Unit};
 use crate::bits::BitReader;
 use crate::cache::{copy_words, prefetch, words_differ};
 use crate::error::ReceiveError;
-use crate::ids::{Address, LaneMask, ObjectId, Tick};
+use crate::ids::{LaneMask, ObjectId, Slot, Tick, ViewId, ViewLane};
 use crate::schema::{Layout, NodeMask, Standing, UnitLayout};
-use crate::wire::{self, Basis, Codebook, Codes, CreateHead, GroupCoder, Remove, Scratch};
+use crate::wire::{
+    self, Basis, Codebook, Codes, CreateHead, GroupCoder, Heading, Rebind, Remove, Scratch,
+};
 
 /// The views that a server may use beyond one for every few objects.
 const SPARE_VIEWS: usize = 1 << 16;
@@ -25,9 +27,20 @@ pub(crate) struct Packet<'a> {
 }
 
 impl Packet<'_> {
-    fn stamp(self, standing: Standing, age: u8) -> Stamp {
+    fn stamp(self, standing: Standing, age: u16) -> Stamp {
         Stamp { tick: self.tick, millis: self.millis, standing, age }
     }
+}
+
+/// What an update is for.
+#[derive(Clone, Copy)]
+enum Target {
+    Unit(u32),
+    /// Its object is gone, or has been created again since.
+    Gone {
+        table: u16,
+    },
+    Unbound,
 }
 
 impl Replica {
@@ -40,20 +53,12 @@ impl Replica {
             self.remove(remove, packet.tick)?;
         }
         let (mut coder, mut last_index) = (GroupCoder::new(0), usize::MAX - 1);
-        while let Some((view, basis)) = coder.take(input)? {
+        while let Some((view, Heading { basis, rebinds })) = coder.take(input)? {
             let mask = wire::take_lanes(input)?;
-            let lanes = mask.into_iter().map(|lane| Address::new(view, lane));
+            let lanes = mask.into_iter().map(|lane| view.lane(lane));
             let codes = match basis {
                 Basis::Create => {
-                    let index = match self.bindings.find(view) {
-                        Some(index) => index,
-                        None if self.bindings.views.len()
-                            >= SPARE_VIEWS + self.max_objects / 16 =>
-                        {
-                            return Err(ReceiveError::Full);
-                        }
-                        None => self.bindings.add(view),
-                    };
+                    let index = self.open_view(view)?;
                     // The lanes' old units are often about to be discarded.
                     mask.into_iter()
                         .take(LOOKAHEAD)
@@ -72,6 +77,15 @@ impl Replica {
                         .codes(age.into(), packet.millis),
                 )),
             };
+            if rebinds {
+                let index = self.open_view(view)?;
+                for at in lanes {
+                    let rebind = Rebind::read(input, layout)?;
+                    let target = self.rebind((index, at), rebind, packet.tick);
+                    self.take_update(input, layout, target, (packet, codes.as_ref()), scratch)?;
+                }
+                continue;
+            }
             let index = self.bindings.find(view).ok_or(ReceiveError::Malformed)?;
             let age = codes.map_or(0, |(age, _)| age);
             let expected = std::mem::replace(&mut self.bindings.recent[index].1, mask);
@@ -90,11 +104,56 @@ impl Replica {
             for at in lanes {
                 far.next().into_iter().for_each(|lane| self.prefetch_unit(index, lane));
                 near.next().into_iter().for_each(|lane| self.prefetch_history(index, lane, age));
-                let binding = self.bindings.views[index][at.lane()];
-                self.take_update(input, layout, (binding, at), (packet, codes.as_ref()), scratch)?;
+                let target = self.target_of((index, at), packet.tick);
+                self.take_update(input, layout, target, (packet, codes.as_ref()), scratch)?;
             }
         }
         Ok(())
+    }
+
+    /// The place of the view's bindings.
+    fn open_view(&mut self, view: ViewId) -> Result<usize, ReceiveError> {
+        match self.bindings.find(view) {
+            Some(index) => Ok(index),
+            None if self.bindings.views.len() >= SPARE_VIEWS + self.max_objects / 16 => {
+                Err(ReceiveError::Full)
+            }
+            None => Ok(self.bindings.add(view)),
+        }
+    }
+
+    /// What the lane's update of this tick is for.
+    #[inline(always)]
+    fn target_of(&self, (view, at): (usize, ViewLane), tick: Tick) -> Target {
+        let binding = self.bindings.views[view][at.lane()];
+        let is_meant = |own: &Unit| {
+            own.address == at
+                && own.bound == binding.tick
+                && own.table == binding.table
+                && binding.tick < tick
+        };
+        match self.units.items.get(binding.unit as usize) {
+            Some(own) if is_meant(own) => Target::Unit(binding.unit),
+            _ if binding.tick == Tick(0) => Target::Unbound,
+            _ => Target::Gone { table: self.bindings.table_at(at, binding, tick) },
+        }
+    }
+
+    /// Binds the lane, and says what the update that follows is for.
+    fn rebind(&mut self, (view, at): (usize, ViewLane), rebind: Rebind, tick: Tick) -> Target {
+        let (Rebind { object, table }, unit) = (rebind, self.layout().table(rebind.table));
+        let index = (self.present(object).filter(|object| object.type_index == unit.type_index))
+            .map_or(NONE, |object| object.units[usize::from(unit.index)]);
+        self.bindings.bind(view, at, Binding { tick, unit: index, table });
+        match self.units.items.get_mut(index as usize).filter(|own| own.created < tick) {
+            Some(own) => {
+                if tick > own.bound {
+                    (own.bound, own.address) = (tick, at);
+                }
+                Target::Unit(index)
+            }
+            None => Target::Gone { table },
+        }
     }
 
     #[inline(always)]
@@ -111,13 +170,13 @@ impl Replica {
     }
 
     #[inline(always)]
-    fn prefetch_history(&self, view: usize, lane: usize, age: u8) {
+    fn prefetch_history(&self, view: usize, lane: usize, age: u16) {
         self.unit_at(view, lane).into_iter().for_each(|unit| unit.history.prefetch(age));
     }
 
     /// Groups tend to come in the order of their views, and with the lanes that they had before.
     #[inline]
-    fn prefetch_next_views(&self, view: usize, age: u8) {
+    fn prefetch_next_views(&self, view: usize, age: u16) {
         let lanes = |view: usize, count| {
             self.bindings
                 .recent
@@ -132,11 +191,11 @@ impl Replica {
         lanes(view + 1, LOOKAHEAD).for_each(|lane| self.prefetch_history(view + 1, lane, age));
     }
 
-    fn slot_mut(&mut self, slot: u32) -> Result<&mut Slot, ReceiveError> {
+    fn slot_mut(&mut self, slot: Slot) -> Result<&mut SlotState, ReceiveError> {
         if self.slots.len() / 2 >= self.max_objects && !self.slots.contains_key(&slot) {
             return Err(ReceiveError::Full);
         }
-        Ok(self.slots.entry(slot).or_insert(Slot::UNUSED))
+        Ok(self.slots.entry(slot).or_insert(SlotState::UNUSED))
     }
 
     /// The lane's binding stays: it fends off older creates, and lets late updates be skipped.
@@ -165,7 +224,7 @@ impl Replica {
         &mut self,
         input: &mut BitReader,
         layout: &Layout,
-        (view, at): (usize, Address),
+        (view, at): (usize, ViewLane),
         packet: Packet,
         scratch: &mut Scratch,
     ) -> Result<(), ReceiveError> {
@@ -190,8 +249,9 @@ impl Replica {
         let own = &mut self.units.items[index as usize];
         let (is_first, is_newest) = (own.created == Tick(0), packet.tick > own.created);
         own.entered = own.entered.min(packet.tick);
-        if is_newest {
-            (own.created, own.address) = (packet.tick, at);
+        own.created = own.created.max(packet.tick);
+        if packet.tick > own.bound {
+            (own.bound, own.address) = (packet.tick, at);
         }
         if is_newest && unit.index == 0 {
             self.objects.items[object as usize].is_granted = head.standing.is_owner();
@@ -215,7 +275,7 @@ impl Replica {
         type_index: u16,
         tick: Tick,
     ) -> Result<Option<u32>, ReceiveError> {
-        let slot = self.slots.get(&id.slot()).copied().unwrap_or(Slot::UNUSED);
+        let slot = self.slots.get(&id.slot()).copied().unwrap_or(SlotState::UNUSED);
         let object = match self.objects.items.get(slot.object as usize) {
             _ if tick <= slot.removed || id.generation() < slot.spared.0 => return Ok(None),
             Some(object) if object.id == id && object.type_index == type_index => slot.object,
@@ -242,7 +302,7 @@ impl Replica {
                 })
             }
         };
-        self.slots.insert(id.slot(), Slot { newest: slot.newest.max(tick), object, ..slot });
+        self.slots.insert(id.slot(), SlotState { newest: slot.newest.max(tick), object, ..slot });
         Ok(Some(object))
     }
 
@@ -255,7 +315,8 @@ impl Replica {
                 object: object.id,
                 entered: Tick(u64::MAX),
                 created: Tick(0),
-                address: Address::NOWHERE,
+                address: ViewLane::NOWHERE,
+                bound: Tick(0),
                 table,
                 is_announced: false,
                 is_muted: false,
@@ -270,19 +331,18 @@ impl Replica {
         &mut self,
         input: &mut BitReader,
         layout: &Layout,
-        (binding, at): (Binding, Address),
-        (packet, codes): (Packet, Option<&(u8, Codes)>),
+        target: Target,
+        (packet, codes): (Packet, Option<&(u16, Codes)>),
         scratch: &mut Scratch,
     ) -> Result<(), ReceiveError> {
-        let is_meant = |own: &&Unit| {
-            own.address == at
-                && own.created == binding.tick
-                && own.table == binding.table
-                && binding.tick < packet.tick
+        let index = match target {
+            Target::Unit(index) => index,
+            Target::Gone { table } => {
+                return skip_update(input, layout.table(table), codes, scratch);
+            }
+            Target::Unbound => return Err(ReceiveError::Malformed),
         };
-        let Some(own) = self.units.items.get(binding.unit as usize).filter(is_meant) else {
-            return self.skip_update(input, layout, (binding, at), (packet, codes), scratch);
-        };
+        let own = &self.units.items[index as usize];
         let (unit, age) = (layout.table(own.table), codes.map_or(0, |&(age, _)| age));
         let base = own.history.as_of(packet.tick.back(age.into())).ok_or(ReceiveError::Late)?;
         if unit.is_large {
@@ -293,38 +353,8 @@ impl Replica {
             Some((_, codes)) => wire::take_delta(input, unit, codes, scratch)?,
             None => wire::take_absolute(input, unit, scratch)?,
         };
-        self.file(
-            binding.unit,
-            unit,
-            packet.stamp(standing, age),
-            (&scratch[..unit.specs.len()], nodes),
-        );
+        self.file(index, unit, packet.stamp(standing, age), (&scratch[..unit.specs.len()], nodes));
         Ok(())
-    }
-
-    /// Reads past an update whose object is gone, or has been created again since.
-    #[cold]
-    fn skip_update(
-        &self,
-        input: &mut BitReader,
-        layout: &Layout,
-        (binding, at): (Binding, Address),
-        (packet, codes): (Packet, Option<&(u8, Codes)>),
-        scratch: &mut Scratch,
-    ) -> Result<(), ReceiveError> {
-        let unit = layout.tables.get(usize::from(self.bindings.table_at(at, binding, packet.tick)));
-        let unit = unit
-            .filter(|unit| binding.tick > Tick(0) && !unit.is_large)
-            .ok_or(ReceiveError::Malformed)?;
-        match codes {
-            // Which words such a delta has depends on its base.
-            Some(_) if unit.nodes.iter().any(|node| node.is_gated) => {
-                return Err(ReceiveError::Late);
-            }
-            Some((_, codes)) => _ = wire::take_delta(input, unit, codes, scratch),
-            None => _ = wire::take_absolute(input, unit, scratch)?,
-        }
-        Ok(input.check()?)
     }
 
     /// Files a state, and if it is the newest tells the game which of `nodes` it changes.
@@ -384,4 +414,22 @@ impl Replica {
         };
         own.history.file(stamp, words, horizon.max(behind_base));
     }
+}
+
+/// Reads past an update that is for no unit any more.
+#[cold]
+fn skip_update(
+    input: &mut BitReader,
+    unit: &UnitLayout,
+    codes: Option<&(u16, Codes)>,
+    scratch: &mut Scratch,
+) -> Result<(), ReceiveError> {
+    match codes {
+        _ if unit.is_large => return Err(ReceiveError::Malformed),
+        // Which words such a delta has depends on its base.
+        Some(_) if unit.nodes.iter().any(|node| node.is_gated) => return Err(ReceiveError::Late),
+        Some((_, codes)) => _ = wire::take_delta(input, unit, codes, scratch),
+        None => _ = wire::take_absolute(input, unit, scratch)?,
+    }
+    Ok(input.check()?)
 }

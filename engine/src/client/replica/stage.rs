@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::events::ClientEvent;
 use super::history::History;
 use super::{NONE, Object, Replica, Stage};
-use crate::ids::{Address, ObjectId, Origin, Tick, Time};
+use crate::ids::{ObjectId, Origin, Tick, Time, ViewLane};
 use crate::limits::MAX_SUB_OBJECT_DEPTH;
 use crate::schema::ResourcePolicy;
 use crate::wire::Readiness;
@@ -332,7 +332,7 @@ impl Replica {
                 .items
                 .get_mut(unit as usize)
                 .into_iter()
-                .for_each(|unit| unit.address = Address::NOWHERE);
+                .for_each(|unit| unit.address = ViewLane::NOWHERE);
         }
         if let Some(origin) = &object.origin {
             self.paths.leave(id, origin, &mut self.events);

@@ -87,7 +87,9 @@ pub(super) fn stored_migrating_words(store: &Store, object: ObjectId) -> Vec<u32
     store
         .layout()
         .writable_units(slot.type_index)
-        .flat_map(|(table, unit)| unit.migrating_words(store.row(table, slot.row).values()))
+        .flat_map(|(table, unit)| {
+            unit.migrating_words(&store.unit(object.slot(), table).values()).collect::<Vec<_>>()
+        })
         .collect()
 }
 

@@ -12,10 +12,10 @@ pub use succession::Succession;
 pub(crate) use writes::{Intake, Write};
 
 use crate::ids::Time;
-use crate::server::world::store::Change;
+use crate::server::world::store::WriteMode;
 
 /// Stores a node with its hidden words as they are given.
-const VERBATIM: Change = Change { is_forced: false, is_cut: false, is_verbatim: true };
+const VERBATIM: WriteMode = WriteMode { is_forced: false, is_cut: false, is_verbatim: true };
 
 /// The settings of hand-overs.
 #[derive(Clone, Copy, Debug, PartialEq)]

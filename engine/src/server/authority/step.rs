@@ -133,7 +133,7 @@ impl<S: Seats> Step<'_, S> {
         if self.world.store.find_kept(object).is_some() {
             self.world.edit_mark(player, object.slot(), |mark| mark.is_author = false);
         }
-        let note = Note::Revoke { object, tick: self.world.store.tick };
+        let note = Note::Revoke { object, tick: self.world.store.tick() };
         self.seats.send(player, Parcel::new(note.head()));
     }
 
@@ -156,7 +156,7 @@ impl<S: Seats> Step<'_, S> {
     }
 
     fn standing(&self, object: ObjectId, player: PlayerId) -> Standing {
-        self.world.rule(&self.world.viewers[player.slot() as usize], object.slot()).standing
+        self.world.rule(&self.world.viewers[player.slot()], object.slot()).standing
     }
 
     fn begin(&mut self, object: ObjectId, player: PlayerId) -> Tenure {
@@ -187,7 +187,7 @@ impl<S: Seats> Step<'_, S> {
                     out,
                     unit,
                     held_nodes(unit, tenure.standing),
-                    store.row(table, slot.row).values(),
+                    &store.unit(object.slot(), table).values(),
                 );
             }
         });
@@ -207,10 +207,10 @@ impl<S: Seats> Step<'_, S> {
             for node in &unit.nodes {
                 let Some(Smoothing { clock, cut }) = node.smoothing else { continue };
                 let mut words =
-                    self.world.store.row(table, slot.row).values()[node.words()].to_vec();
+                    self.world.store.unit(object.slot(), table).values()[node.words()].to_vec();
                 words[clock] = self.simulated.as_millis() as u32;
                 words[cut] = (words[cut] + Smoothing::HAND_OVER) & Smoothing::MAX_CUT;
-                self.world.store.write(slot.row, node, (&words, &mut Vec::new()), VERBATIM);
+                self.world.store.write(object.slot(), node.place(), &words, VERBATIM);
             }
         }
     }

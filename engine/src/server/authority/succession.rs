@@ -52,15 +52,15 @@ impl<S: Seats> Step<'_, S> {
         is_ending: bool,
     ) -> Option<PlayerId> {
         let is_due = is_ending
-            || (self.world.store.tick.0 + u64::from(object.slot()))
+            || (self.world.store.tick().0 + u64::from(object.slot().0))
                 .is_multiple_of(self.review_ticks);
         if succession != Succession::Nearest || !is_due {
             return None;
         }
         let (world, position) =
-            (&*self.world, self.world.position(self.world.lineage(object.slot()).last()?));
+            (&*self.world, self.world.store.position(self.world.top_level(object.slot())));
         let distance = |player: PlayerId| {
-            let viewpoints = world.viewers[player.slot() as usize].viewpoints.iter();
+            let viewpoints = world.viewers[player.slot()].viewpoints().iter();
             viewpoints
                 .filter_map(|viewpoint| Some(world.grid.distance(viewpoint, position?)))
                 .fold(f64::INFINITY, f64::min)
@@ -69,12 +69,7 @@ impl<S: Seats> Step<'_, S> {
             .filter(|_| !is_ending)
             .map(|holder| distance(holder) / (1.0 + self.config.hysteresis));
         let mut best: Option<(f64, usize, PlayerId)> = None;
-        for player in world
-            .viewers
-            .iter()
-            .filter_map(|viewer| viewer.player)
-            .filter(|&player| Some(player) != holder)
-        {
+        for player in world.viewers.players().filter(|&player| Some(player) != holder) {
             let candidate = (distance(player), self.loads.0[player.slot() as usize], player);
             let is_better = best.is_none_or(|best| candidate < best)
                 && to_beat.is_none_or(|to_beat| candidate.0 < to_beat);

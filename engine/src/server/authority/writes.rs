@@ -92,10 +92,10 @@ impl Grants {
         let is_taken = |node: &&NodeLayout| {
             node.modes == Modes::MIGRATE || node.modes.contains(Modes::UPDATE) && !is_overruled
         };
-        let standing = world.rule(&world.viewers[player.slot() as usize], object.slot()).standing;
+        let standing = world.rule(&world.viewers[player.slot()], object.slot()).standing;
         let (schema, input) = (world.store.schema().clone(), &mut BitReader::new(body));
         let units = schema.layout().writable_units(slot.type_index).map(|(table, unit)| {
-            let before = world.store.row(table, slot.row).values().to_vec();
+            let before = world.store.unit(object.slot(), table).values().to_vec();
             let mut after = before.clone();
             let nodes = wire::take_nodes(input, unit, &mut after)? & held_nodes(unit, standing);
             Ok((unit, nodes, before, after))
@@ -122,7 +122,7 @@ impl Grants {
                         after[at] =
                             millis.wrapping_sub(age.clamp(-MAX_SAMPLE_LEAD, MAX_SAMPLE_AGE) as u32)
                     });
-                    world.store.write(slot.row, node, (after, &mut Vec::new()), VERBATIM);
+                    world.store.write(object.slot(), node.place(), after, VERBATIM);
                     has_changed = true;
                 }
             }
@@ -159,7 +159,7 @@ impl Grants {
         let node = store.layout().node(slot.type_index, key, false)?;
         let before = self.tenure_mut(object).and_then(|tenure| tenure.before.as_mut());
         if let Some((before, index)) = before.zip(writable_index(store, object, node)) {
-            let words = &store.row(node.table, slot.row).values()[node.words()];
+            let words = &store.unit(object.slot(), node.table).values()[node.words()];
             before[index][node.words()].copy_from_slice(words);
         }
         Ok(())
@@ -184,7 +184,7 @@ impl Grants {
             self.tenure_mut(object).and_then(|tenure| tenure.before.take()).unwrap_or_default();
         for ((_, unit), words) in schema.layout().writable_units(slot.type_index).zip(before) {
             unit.nodes.iter().for_each(|node| {
-                store.write(slot.row, node, (&words[node.words()], &mut Vec::new()), VERBATIM)
+                store.write(object.slot(), node.place(), &words[node.words()], VERBATIM)
             });
         }
         Ok(())

@@ -6,8 +6,8 @@ use rustc_hash::FxHashMap;
 
 use crate::bits::BitWriter;
 use crate::ids::{ObjectId, Tick};
-use crate::schema::{Modes, NodeMask, Standing, UnitLayout};
-use crate::server::world::store::{Cell, Row, Store};
+use crate::schema::{Modes, NodeMask, Standing};
+use crate::server::world::store::{Cell, Store, Unit};
 use crate::wire;
 
 /// All that decides a body's bytes.
@@ -40,30 +40,31 @@ impl LargeCache {
         standing: Standing,
         baseline: Option<Tick>,
     ) -> Arc<[u8]> {
-        let (unit, row) =
-            (store.layout().table(table), store.row(table, store.slot(object.slot()).row));
+        let unit = store.unit(object.slot(), table);
         let changed = baseline.map_or(NodeMask::MAX, |baseline| {
-            row.changed_within(store.tick, store.tick.since(baseline))
+            unit.changed_within(store.tick(), store.tick().since(baseline))
         });
-        let nodes = changed & unit.created[usize::from(standing.0)];
+        let nodes = changed & unit.layout.created[usize::from(standing.0)];
         let baseline =
-            baseline.filter(|_| row.cells().iter().any(|cell| matches!(cell, Cell::Elements(_))));
+            baseline.filter(|_| unit.cells().iter().any(|cell| matches!(cell, Cell::Elements(_))));
         let version = Version {
             object,
             table,
             standing,
-            last_change: row.last_change(store.tick),
+            last_change: unit.last_change(store.tick()),
             nodes,
             baseline,
         };
         let body = self.bodies.get(&version).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let body: Arc<[u8]> = BitWriter::build(|out| put_body(out, unit, row, version)).into();
+            let body: Arc<[u8]> = BitWriter::build(|out| put_body(out, unit, version)).into();
             self.bodies.insert(version, Arc::downgrade(&body));
             body
         });
         // The longest node of a unit is the one to blame.
-        if let Some(node) =
-            unit.nodes_in(nodes).max_by_key(|node| (node.cell.is_some(), row.long(node).len()))
+        if let Some(node) = unit
+            .layout
+            .nodes_in(nodes)
+            .max_by_key(|node| (node.cell.is_some(), unit.long(node).len()))
         {
             *self.node_bytes.entry(node.ordinal).or_default() += body.len() as u64;
         }
@@ -76,11 +77,11 @@ impl LargeCache {
     }
 }
 
-fn put_body(out: &mut BitWriter, unit: &UnitLayout, row: Row, version: Version) {
-    for node in unit.nodes_in(unit.created[usize::from(version.standing.0)]) {
+fn put_body(out: &mut BitWriter, unit: Unit, version: Version) {
+    for node in unit.layout.nodes_in(unit.layout.created[usize::from(version.standing.0)]) {
         let is_present = version.nodes & node.mask() != 0;
         wire::put_large_node(out, is_present);
-        match node.cell.map(|cell| &row.cells()[cell]) {
+        match node.cell.map(|cell| &unit.cells()[cell]) {
             _ if !is_present => {}
             Some(Cell::Elements(elements)) => {
                 match version.baseline.and_then(|baseline| elements.changes_after(baseline)) {
@@ -93,21 +94,24 @@ fn put_body(out: &mut BitWriter, unit: &UnitLayout, row: Row, version: Version) 
                     ),
                 }
             }
-            _ => wire::put_args(out, &node.set, &row.values()[node.words()], row.long(node)),
+            _ => wire::put_args(out, &node.set, &unit.words(node.words()), unit.long(node)),
         }
     }
 }
 
-/// The checksum of each verified node that a player gets. `old` has the updated words to check.
-pub(crate) fn checksums(unit: &UnitLayout, row: Row, old: &[u32], standing: Standing) -> Vec<u8> {
+/// The checksum of each verified node that a player gets. `old` has the updated words to check, unless they
+/// are the present ones.
+pub(crate) fn checksums(unit: Unit, old: &[u32], standing: Standing) -> Vec<u8> {
     let nodes = unit
-        .nodes_in(unit.created[usize::from(standing.0)])
+        .layout
+        .nodes_in(unit.layout.created[usize::from(standing.0)])
         .filter(|node| node.modes.contains(Modes::CHECKSUM));
     let checksums = nodes.map(|node| {
-        let words = old.get(node.words()).unwrap_or(&row.values()[node.words()]);
-        match node.cell.map(|cell| &row.cells()[cell]) {
+        let present = unit.words(node.words());
+        let words = old.get(node.words()).unwrap_or(&present);
+        match node.cell.map(|cell| &unit.cells()[cell]) {
             Some(Cell::Elements(elements)) => wire::node_checksum(words, &[], elements.iter()),
-            _ => wire::node_checksum(words, row.long(node), std::iter::empty()),
+            _ => wire::node_checksum(words, unit.long(node), std::iter::empty()),
         }
     });
     checksums.flat_map(u32::to_le_bytes).collect()

@@ -2,19 +2,21 @@
 
 use std::sync::Arc;
 
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch};
 use rustc_hash::FxHashMap;
 
-use super::Pick;
-use crate::bits::{BitWriter, bits_for, golomb_code, zigzag};
-use crate::ids::Tick;
+use super::{Pick, Source};
+use crate::bits::{BitWriter, bits_for, golomb_code};
+use crate::ids::{CHUNK_LANES, CHUNKS, LaneMask, Tick, scramble};
 use crate::schema::Layout;
 use crate::server::world::World;
-use crate::wire::{self, AGE_CLASSES, Basis, Codebook, Scratch, VERSIONS, age_class};
+use crate::wire::{self, AGE_CLASSES, Basis, Codebook, VERSIONS, age_class};
 
-/// Records sampled in each tick: for the first fits, while the fit is new, and once it has held.
-const FIRST_SAMPLES: usize = 128;
-const EAGER_SAMPLES: usize = 24;
-const STEADY_SAMPLES: usize = 6;
+/// Chunks sampled in each tick: for the first fits, while the fit is new, and once it has held.
+const FIRST_SAMPLES: u32 = 48;
+const EAGER_SAMPLES: u32 = 12;
+const STEADY_SAMPLES: u32 = 2;
 /// This many fits are the first ones. They are taken for a smaller gain.
 const FIRST_FITS: u64 = 3;
 /// The most from one fit to the next, in shortest periods.
@@ -54,6 +56,45 @@ impl Histogram {
     }
 }
 
+/// The residuals that were sampled.
+#[derive(Default)]
+struct Samples {
+    /// One for each word, for one age class after the other.
+    by_table: FxHashMap<u16, Vec<Histogram>>,
+    records: u64,
+}
+
+impl Samples {
+    /// Takes the residuals of a sample's records.
+    fn observe(&mut self, source: Source, sample: &Pick) {
+        let (Basis::Delta { age }, Some(lane)) =
+            (sample.form.heading().basis, sample.lanes.first())
+        else {
+            return;
+        };
+        let ((chunk, _), of, age) =
+            (source.world.block(sample.block).chunk_of(lane), source.deltas, u32::from(age));
+        let (unit, codes) = (of.layout.table(chunk.table()), of.codebook.codes(age, of.millis));
+        let deltas = chunk.deltas((unit, &codes), (of.ring, of.now), age);
+        // All classes at once, so that a rare one does not allocate in the middle of a steady run.
+        let fresh = || vec![Histogram([0; 64]); AGE_CLASSES * unit.updated_words];
+        let histograms = &mut self.by_table.entry(chunk.table()).or_insert_with(fresh)
+            [age_class(age) * unit.updated_words..];
+        // Only what everyone gets shapes the codebook, as everyone gets that too.
+        for node in unit.nodes_in(unit.updated[0] & unit.updated[1]) {
+            dispatch!(source.simd, simd => {
+                let changed = deltas.changed(simd, node.mask()).to_bitmask() as u8;
+                let lanes = sample.lanes & LaneMask::from_chunk(lane / CHUNK_LANES, changed);
+                for at in node.words().filter(|_| lanes.any()) {
+                    let residuals = deltas.residuals(simd, node, at);
+                    lanes.into_iter().for_each(|lane| histograms[at].add(residuals[lane % CHUNK_LANES]));
+                }
+            });
+        }
+        self.records += u64::from(sample.lanes.count());
+    }
+}
+
 /// A codebook with its number and its form on the wire.
 pub(crate) struct Edition {
     pub number: u64,
@@ -67,16 +108,45 @@ impl Edition {
     }
 }
 
+/// Chooses samples among the players' picks, by chance but the same on any number of threads.
+#[derive(Clone, Copy)]
+pub(crate) struct Sampler {
+    tick: Tick,
+    /// The samples that each player gives, in 65,536ths.
+    share: u64,
+}
+
+impl Sampler {
+    /// Adds this player's samples: each is the picked lanes of one chunk.
+    #[inline]
+    pub fn sample(self, player: u32, picks: &[Pick], samples: &mut Vec<Pick>) {
+        let mut dice = scramble(self.tick.0 << 20 ^ u64::from(player));
+        for _ in 0..((self.share + dice % (1 << 16)) >> 16).min((CHUNKS * picks.len()) as u64) {
+            dice = scramble(dice + 1);
+            let mut rank = dice % picks.iter().map(|pick| u64::from(pick.count)).sum::<u64>();
+            for pick in picks {
+                if let Some(lane) = pick.lanes.into_iter().nth(rank.min(pick.count.into()) as usize)
+                {
+                    samples.push(Pick {
+                        lanes: pick.lanes & LaneMask::of_chunk(lane / CHUNK_LANES),
+                        ..*pick
+                    });
+                    break;
+                }
+                rank -= u64::from(pick.count);
+            }
+        }
+    }
+}
+
 pub(crate) struct Tuner {
     initial: Codebook,
     pub current: Edition,
     /// Being sent to the players.
     pub next: Option<Edition>,
-    /// By table and age class: one for each word.
-    histograms: FxHashMap<(u16, usize), Vec<Histogram>>,
-    /// The records that the samples stand for, and the samples.
+    samples: Samples,
+    /// The records that the samples stand for.
     records: u64,
-    samples: u64,
     fitted: Tick,
     fits: u64,
     /// Ticks from one fit to the next.
@@ -89,15 +159,13 @@ impl Tuner {
     pub fn new(layout: &Layout, tick_rate: f32, tick: Tick) -> Self {
         let initial = Codebook::new(layout, tick_rate);
         let min_period = wire::reorder_ticks(tick_rate).div_ceil(2);
-        let current =
-            Edition { number: 0, codebook: initial.clone().prepare(), bytes: Arc::default() };
+        let current = Edition { number: 0, codebook: initial.clone(), bytes: Arc::default() };
         Self {
             initial,
             current,
             next: None,
-            histograms: FxHashMap::default(),
+            samples: Samples::default(),
             records: 0,
-            samples: 0,
             fitted: tick,
             fits: 0,
             period: min_period,
@@ -118,75 +186,43 @@ impl Tuner {
         }
     }
 
-    /// Looks at some of this tick's `records`, and now and then proposes a better codebook.
-    /// `pick_by` finds one of this tick's picks by a random number.
-    pub fn observe(
-        &mut self,
-        world: &World,
-        pick_by: impl Fn(u64) -> Option<Pick>,
-        records: u64,
-        millis: u64,
-    ) {
-        let (store, mut scratch): (_, Scratch) = (&world.store, [0; _]);
+    /// How the players choose this tick's samples, if about `players` of them have picks.
+    pub fn sampler(&self, tick: Tick, players: usize) -> Sampler {
         let wanted = match () {
             () if self.fits < FIRST_FITS => FIRST_SAMPLES,
             () if self.period < MAX_PERIODS / 2 * self.min_period => EAGER_SAMPLES,
             () => STEADY_SAMPLES,
         };
-        for sample in 0..wanted.min(records as usize) as u64 {
-            let dice = crate::ids::scramble(store.tick.0 << 8 | sample);
-            let Some(run) = pick_by(dice >> 8) else { continue };
-            let Basis::Delta { age } = run.form.basis() else { continue };
-            let Some(lane) =
-                run.lanes.into_iter().nth(dice as usize % 256 % run.lanes.count() as usize)
-            else {
-                continue;
-            };
-            let occupant = world.blocks[run.block].occupants[lane];
-            let (unit, row, age) = (
-                store.layout().table(occupant.table),
-                store.row_at(occupant.place),
-                u32::from(age),
-            );
-            let (old, codes) = (
-                row.fetch_values_before(store.tick, age),
-                self.current.codebook.codes(age, millis),
-            );
-            if !self.histograms.contains_key(&(occupant.table, 0)) {
-                // All classes at once, so that a rare one does not allocate in the middle of a steady run.
-                let fresh =
-                    |class| ((occupant.table, class), vec![Histogram([0; 64]); unit.updated_words]);
-                self.histograms.extend((0..AGE_CLASSES).map(fresh));
+        Sampler { tick, share: (u64::from(wanted) << 16) / players.max(1) as u64 }
+    }
+
+    /// Takes the residuals of the samples' records. `millis` is the time of the tick.
+    pub fn observe(&mut self, world: &World, (simd, millis): (Level, u64), samples: &[Pick]) {
+        let source = Source::new(world, simd, &self.current.codebook, millis);
+        for sample in samples {
+            if let Basis::Delta { age } = sample.form.heading().basis {
+                world.block(sample.block).prefetch_deltas(source.deltas, sample.lanes, age.into());
             }
-            let Some(histograms) = self.histograms.get_mut(&(occupant.table, age_class(age)))
-            else {
-                continue;
-            };
-            // Only what everyone gets shapes the codebook, as everyone gets that too.
-            for node in unit.nodes_in(
-                row.changed_within(store.tick, age.into()) & unit.updated[0] & unit.updated[1],
-            ) {
-                let residuals =
-                    wire::residuals(node, &codes, old, row.padded_values(), &mut scratch);
-                histograms[node.words()]
-                    .iter_mut()
-                    .zip(residuals)
-                    .for_each(|(histogram, &residual)| histogram.add(zigzag(residual)));
-            }
-            self.samples += 1;
         }
+        samples.iter().for_each(|sample| self.samples.observe(source, sample));
+    }
+
+    /// Ends a tick that sent `records`, and now and then proposes a better codebook.
+    pub fn end_tick(&mut self, layout: &Layout, tick: Tick, records: u64) {
         self.records += records;
-        if self.next.is_none() && self.samples > 0 && store.tick.since(self.fitted) >= self.period {
-            self.fit(store.layout(), store.tick);
+        if self.next.is_none() && self.samples.records > 0 && tick.since(self.fitted) >= self.period
+        {
+            self.fit(layout, tick);
         }
     }
 
     /// Calls `visit` with the place, the samples and the present shift of each word that has enough.
     fn sampled_words(&self, layout: &Layout, mut visit: impl FnMut(usize, &Histogram, u8)) {
-        for (&(table, class), histograms) in &self.histograms {
-            for (at, histogram) in
-                (class * layout.word_count + layout.table(table).word_base..).zip(histograms)
-            {
+        for (&table, histograms) in &self.samples.by_table {
+            let unit = layout.table(table);
+            for (index, histogram) in histograms.iter().enumerate() {
+                let (class, word) = (index / unit.updated_words, index % unit.updated_words);
+                let at = class * layout.word_count + unit.word_base + word;
                 if histogram.0.iter().map(|&count| u32::from(count)).sum::<u32>() >= MIN_SAMPLES {
                     visit(at, histogram, self.current.codebook.shifts[at]);
                 }
@@ -202,7 +238,7 @@ impl Tuner {
         });
         // It must save this part, and pay for being sent within a few periods.
         let part = if self.fits < FIRST_FITS { 200 } else { 25 };
-        let saved_bits = (before - after) * self.records / self.samples;
+        let saved_bits = (before - after) * self.records / self.samples.records;
         let is_better = (before - after) * part > before
             && saved_bits * 4 > self.initial.shifts.len() as u64 + 128;
         if is_better {
@@ -211,11 +247,8 @@ impl Tuner {
                 codebook.shifts[at] = histogram.best_shift()
             });
             let bytes = BitWriter::build(|out| codebook.write(out, &self.initial)).into();
-            self.next = Some(Edition {
-                number: self.current.number + 1,
-                codebook: codebook.prepare(),
-                bytes,
-            });
+            self.next =
+                Some(Edition { number: self.current.number + 1, codebook: codebook, bytes });
         }
         self.period = if is_better || before == 0 {
             self.min_period.max(self.period / 2)
@@ -225,13 +258,14 @@ impl Tuner {
         (self.fitted, self.fits) = (tick, self.fits + 1);
         // Old samples fade where there are plenty, and pile up where they are rare.
         for histogram in self
-            .histograms
+            .samples
+            .by_table
             .values_mut()
             .flatten()
             .filter(|histogram| histogram.0.iter().any(|&count| count > 64))
         {
             histogram.0.iter_mut().for_each(|count| *count /= 2);
         }
-        (self.records, self.samples) = (self.records / 2, self.samples / 2);
+        (self.records, self.samples.records) = (self.records / 2, self.samples.records / 2);
     }
 }

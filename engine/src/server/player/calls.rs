@@ -7,11 +7,11 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::ids::{Address, ObjectId, Tick, Time};
+use crate::ids::{ObjectId, Slot, Tick, Time};
 use crate::limits::MAX_CALLED_OBJECTS;
 use crate::link::{Channel, Channels, Parcel};
 use crate::server::player::presence::{Holds, Presence};
-use crate::server::world::World;
+use crate::server::world::{BlockLane, World};
 use crate::wire::{Note, Readiness};
 
 /// The called objects of one player that a tick looks at, besides those with news.
@@ -20,18 +20,18 @@ const CHECKS_PER_TICK: usize = 1024;
 /// The players whose [`Holds`] have a slot. A despawned object lingers while there are any.
 #[derive(Default)]
 pub(crate) struct Holders {
-    counts: FxHashMap<u32, u32>,
+    counts: FxHashMap<Slot, u32>,
     /// The slots that lost their last holder since the last tick.
-    released: Vec<u32>,
+    released: Vec<Slot>,
 }
 
 impl Holders {
     #[inline]
-    pub fn has(&self, slot: u32) -> bool {
+    pub fn has(&self, slot: Slot) -> bool {
         self.counts.contains_key(&slot)
     }
 
-    pub fn release(&mut self, slot: u32) {
+    pub fn release(&mut self, slot: Slot) {
         if count_down(&mut self.counts, slot) {
             self.released.push(slot);
         }
@@ -50,17 +50,16 @@ impl Holders {
 }
 
 /// Says whether the count reached zero.
-fn count_down(counts: &mut FxHashMap<u32, u32>, slot: u32) -> bool {
+fn count_down(counts: &mut FxHashMap<Slot, u32>, slot: Slot) -> bool {
     let is_last =
         counts.get_mut(&slot).is_some_and(|count| std::mem::replace(count, *count - 1) == 1);
     is_last && counts.remove(&slot).is_some()
 }
 
 /// The lane and the last change of each of the object's units.
-fn last_changes(world: &World, object: ObjectId) -> impl Iterator<Item = (Address, Tick)> {
-    let (store, row) = (&world.store, world.store.slot(object.slot()).row);
-    let rows = store.tables_of(object.slot()).map(move |table| store.row(table, row));
-    rows.map(|row| (row.address(), row.last_change(store.tick)))
+fn last_changes(world: &World, object: ObjectId) -> impl Iterator<Item = (BlockLane, Tick)> {
+    let (store, slot) = (&world.store, object.slot());
+    store.lanes(slot).zip(store.units(slot).map(|unit| unit.last_change(store.tick())))
 }
 
 /// An object's newest call.
@@ -96,7 +95,7 @@ impl Pending {
         let is_late =
             world.store.find(object).is_err() && now > *self.despawned.get_or_insert(now) + max_lag;
         let has_state = || {
-            let mut units = world.store.addresses(object.slot()).zip(&self.follows);
+            let mut units = world.store.lanes(object.slot()).zip(&self.follows);
             units.all(|(address, &tick)| presence.has_state(world, address, tick))
         };
         let is_delivered = channels.stream(Channel::Calls).has_delivered(self.message);
@@ -115,7 +114,7 @@ pub(crate) struct PendingCalls {
     by_object: BTreeMap<ObjectId, Pending>,
     pub holds: Holds,
     /// The slots that left `holds` in this tick.
-    pub released: Vec<u32>,
+    pub released: Vec<Slot>,
     /// The objects called since the last tick, reliably or not. The tick adds others to look at.
     called: Vec<ObjectId>,
     /// The last object that had its turn, while there are too many for one tick.
@@ -175,7 +174,10 @@ impl PendingCalls {
             let outcome = pending.judge((world, object), (presence, channels), (now, max_lag));
             is_behind |= outcome == Outcome::Overdue;
             match outcome {
-                Outcome::Open | Outcome::Overdue => continue,
+                Outcome::Open | Outcome::Overdue => {
+                    presence.prove_state(world, object);
+                    continue;
+                }
                 Outcome::Withdrawn => {
                     let note = Note::DropCalls { object };
                     channels.force(Channel::Calls, now, Parcel::new(note.head()));
@@ -195,14 +197,14 @@ impl PendingCalls {
 
     fn hurry(&self, world: &World, presence: &mut Presence) {
         for &object in self.called.iter().filter(|&&id| world.store.find_kept(id).is_some()) {
-            presence.views.is_alarmed = true;
+            presence.views.send_now();
             for (address, tick) in last_changes(world, object) {
                 if let Some(at) = presence
                     .views
                     .in_scope(address)
                     .filter(|_| !presence.has_state(world, address, tick))
                 {
-                    presence.views.make_urgent(at.block(), at.mask());
+                    presence.views.make_urgent(at.view(), at.mask());
                 }
             }
         }

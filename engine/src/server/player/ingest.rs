@@ -2,32 +2,45 @@
 
 use std::time::Duration;
 
-use crate::bits::BitReader;
+use super::{Frame, Phase, Report, Session, SessionEvent};
+use crate::bits::{BitReader, Malformed};
 use crate::cache::prefetch;
 use crate::error::{DisconnectReason, ReceiveError};
-use crate::ids::Time;
+use crate::ids::{ObjectId, Time};
 use crate::limits::WIRE_VERSION;
 use crate::link::inbox::{AckFrame, DatagramKind, Sequence, read_upstream_header};
 use crate::link::{Channel, Item};
-use crate::server::player::{Finding, Frame, Phase, Session};
-use crate::wire::{Close, Hello, Note};
+use crate::schema::Caller;
+use crate::server::ServerEvent;
+use crate::server::world::World;
+use crate::wire::{self, Close, Hello, Note};
 
 /// The notes taken from one channel of one player in one ingest.
 const MAX_NOTES_PER_INGEST: usize = 2048;
 
 impl Session {
-    /// Asks for the memory that an ingest reads.
-    #[inline]
-    pub fn prefetch_flight(&self) {
-        prefetch(&self.mailbox.acks);
-        prefetch(&self.mailbox.payloads);
-        self.link.prefetch_oldest();
-        self.presence.views.prefetch();
+    /// One batch of an ingest. `event_room` is each player's share of the event queue.
+    pub(in crate::server) fn ingest_all(
+        sessions: &mut [Self],
+        frame: Frame,
+        event_room: usize,
+        report: &mut Report,
+    ) {
+        sessions.iter().take(2).for_each(Self::prefetch);
+        for index in 0..sessions.len() {
+            sessions.get(index + 2).into_iter().for_each(Self::prefetch);
+            if let Some(next) = sessions.get(index + 1) {
+                prefetch(&next.mailbox.acks);
+                prefetch(&next.mailbox.payloads);
+                next.link.prefetch_oldest();
+            }
+            sessions[index].ingest(frame, event_room, report);
+        }
     }
 
-    /// Drains the inbox and settles packets. `event_room` is this player's share of the event queue.
+    /// Drains the inbox and settles packets.
     #[inline]
-    pub fn ingest(&mut self, frame: Frame, event_room: usize) {
+    fn ingest(&mut self, frame: Frame, event_room: usize, report: &mut Report) {
         let last = self.ingested.replace(frame.now);
         self.heard = self.mailbox.heard().max(last.map_or(frame.now, |_| self.heard));
         let elapsed = last.map_or(Duration::from_secs(1), |last| frame.now.since(last));
@@ -37,7 +50,7 @@ impl Session {
         let (end, mut datagram) = (self.mailbox.payloads.end(), std::mem::take(&mut self.datagram));
         let mut has_input = !self.link.incoming.is_empty();
         while let Some(arrived) = self.mailbox.payloads.pop(end, &mut datagram) {
-            self.refused += u64::from(self.take_datagram(arrived, &datagram).is_err());
+            self.refused += u64::from(self.take_datagram(arrived, &datagram, report).is_err());
             has_input = true;
         }
         self.datagram = datagram;
@@ -45,12 +58,12 @@ impl Session {
             return;
         }
         let Self { link, presence, .. } = self;
-        for item in link.oldest_items() {
-            if let Item::Lanes { view, lanes } = *item {
-                prefetch(&presence.views.heads[view as usize]);
-                presence.views.prefetch_strays(view, lanes);
-            }
-        }
+        let lanes = link.oldest_items().filter_map(|&item| match item {
+            Item::Lanes { view, lanes } => Some((view, lanes)),
+            _ => None,
+        });
+        lanes.clone().for_each(|(view, _)| presence.views.prefetch_head(view));
+        lanes.for_each(|(view, lanes)| presence.views.prefetch_stragglers(view, lanes));
         link.settle(&self.mailbox.acks, frame.now, |item, tick, is_acknowledged| match item {
             Item::Lanes { view, lanes } => {
                 presence.settle_lanes(frame.world, view, lanes, tick, is_acknowledged)
@@ -63,30 +76,33 @@ impl Session {
         {
             self.phase = Phase::Open;
             self.presence.request_sync();
-            self.findings.insert(0, Finding::Connected);
+            report.tell(self.player, ServerEvent::Connected { player: self.player });
         }
         if has_input && self.is_open() {
-            self.take_notes(&mut calls, &mut room);
+            self.take_notes(frame.world, (&mut calls, &mut room), report);
         }
         if frame.now > self.heard + frame.config.timeout {
-            self.findings.push(Finding::Ended(DisconnectReason::TimedOut));
+            report.end(self.player, DisconnectReason::TimedOut);
         } else if !self.is_open()
             && frame.now
                 > *self.began.get_or_insert(frame.now)
                     + frame.config.timeout.max(frame.config.max_lag)
         {
-            self.findings.push(Finding::Ended(DisconnectReason::TooFarBehind));
+            report.end(self.player, DisconnectReason::TooFarBehind);
         }
     }
 
-    fn take_datagram(&mut self, arrived: Time, datagram: &[u8]) -> Result<(), ReceiveError> {
+    fn take_datagram(
+        &mut self,
+        arrived: Time,
+        datagram: &[u8],
+        report: &mut Report,
+    ) -> Result<(), ReceiveError> {
         let input = &mut BitReader::new(datagram);
         match DatagramKind::read(input) {
-            DatagramKind::Hello => self.take_hello(Hello::read(input)?),
+            DatagramKind::Hello => self.take_hello(Hello::read(input)?, report),
             _ if !self.is_live() => {}
-            DatagramKind::Close => {
-                self.findings.push(Finding::Ended(Close::read(input)?.reason_of_client()))
-            }
+            DatagramKind::Close => report.end(self.player, Close::read(input)?.reason_of_client()),
             DatagramKind::Data | DatagramKind::LongData => {
                 let _: (Option<AckFrame>, bool) =
                     read_upstream_header(input, self.mailbox.session())?;
@@ -103,17 +119,20 @@ impl Session {
         Ok(())
     }
 
-    fn take_hello(&mut self, hello: Hello) {
+    fn take_hello(&mut self, hello: Hello, report: &mut Report) {
         let is_echo = hello.echo == Some(self.mailbox.session());
         match self.phase {
             Phase::Greeting { has_echo: false } if is_echo || hello.echo.is_none() => {
                 (self.nonce, self.phase) =
                     (Some(hello.nonce), Phase::Greeting { has_echo: is_echo });
                 if hello.version != WIRE_VERSION {
-                    self.findings.push(Finding::Ended(DisconnectReason::WireVersion {
-                        server: WIRE_VERSION,
-                        client: hello.version,
-                    }));
+                    report.end(
+                        self.player,
+                        DisconnectReason::WireVersion {
+                            server: WIRE_VERSION,
+                            client: hello.version,
+                        },
+                    );
                 }
             }
             // A player who is turned away before its first hello still learns why.
@@ -123,7 +142,12 @@ impl Session {
     }
 
     /// Reliable notes past the limits stay where they are; unreliable ones are dropped.
-    fn take_notes(&mut self, calls: &mut usize, room: &mut [usize; 4]) {
+    fn take_notes(
+        &mut self,
+        world: &World,
+        (calls, room): (&mut usize, &mut [usize; 4]),
+        report: &mut Report,
+    ) {
         // No player has a use for these.
         for channel in [Channel::ShortTransfers, Channel::LongTransfers] {
             self.refused += std::iter::from_fn(|| self.link.incoming.pop(channel)).count() as u64;
@@ -139,7 +163,9 @@ impl Session {
             let reserved =
                 usize::from(!is_reliable && self.link.incoming.peek(Channel::Calls).is_some());
             while let Some(bytes) = self.link.incoming.peek(channel) {
-                let note = Note::read(bytes).map(|(note, _)| note);
+                let note = Note::read(bytes);
+                let body_len = note.as_ref().map_or(0, |(_, body)| body.len());
+                let note = note.map(|(note, _)| note);
                 let is_call = matches!(note, Ok(Note::Call { .. } | Note::Request { .. }));
                 // These raise no event, and waits end on them.
                 let room = match note {
@@ -151,13 +177,77 @@ impl Session {
                     break;
                 }
                 let bytes = self.link.incoming.pop(channel).filter(|_| is_allowed);
-                self.refused += u64::from(!is_allowed);
-                self.findings.extend(bytes.map(|bytes| Finding::Note { bytes, is_reliable }));
+                let taken = note.ok().zip(bytes).map(|(note, bytes)| {
+                    self.take_note(world, (note, bytes, body_len), is_reliable, report)
+                });
+                self.refused += u64::from(!matches!(taken, Some(Ok(()))));
                 if is_allowed {
                     (*room, *calls) = (*room - 1, *calls - usize::from(is_call));
                     self.call_tokens.spend(is_call.into());
                 }
             }
         }
+    }
+
+    /// Fails if the note makes no sense, or the player has no right to it. Its body is the last
+    /// `body_len` of its bytes.
+    fn take_note(
+        &mut self,
+        world: &World,
+        (note, mut bytes, body_len): (Note, Vec<u8>, usize),
+        reliable: bool,
+        report: &mut Report,
+    ) -> Result<(), Malformed> {
+        let (player, layout, head_len) =
+            (self.player, world.store.layout(), bytes.len() - body_len);
+        let event = match note {
+            Note::Message {} => {
+                bytes.drain(..head_len);
+                ServerEvent::Message { player, bytes, reliable }
+            }
+            Note::Call { object, call, tick, .. } => {
+                let (made, called) =
+                    ((object, tick.min(world.tick())), (self.held_type(world, object)?, call));
+                let (layout, call) = wire::decode_call(layout, made, called, &bytes[head_len..])?;
+                match layout.caller {
+                    Caller::AnyPlayer => {}
+                    Caller::Owner if world.owner(object.slot()) == Some(player) => {}
+                    Caller::Owner | Caller::Server => return Err(Malformed),
+                }
+                report.event_bytes += size_of_val(&call.words[..]);
+                ServerEvent::Call { player, call }
+            }
+            Note::Request { object }
+                if layout.object_type(self.held_type(world, object)?).is_writable =>
+            {
+                ServerEvent::AuthorityRequested { player, object }
+            }
+            Note::Status { object, tick, readiness } => {
+                self.presence.report(world, object, (tick, readiness));
+                return Ok(());
+            }
+            Note::Recheck { serial } => {
+                self.presence.recheck(serial);
+                return Ok(());
+            }
+            Note::Write { .. } | Note::Mismatch { .. } => {
+                report.events.push((player, SessionEvent::Note(bytes)));
+                return Ok(());
+            }
+            _ => return Err(Malformed),
+        };
+        report.event_bytes += body_len;
+        report.tell(player, event);
+        Ok(())
+    }
+
+    /// The type of an object that exists and that the player has.
+    pub(in crate::server) fn held_type(
+        &self,
+        world: &World,
+        object: ObjectId,
+    ) -> Result<u16, Malformed> {
+        self.presence.locate(world, object).ok_or(Malformed)?;
+        world.store.find(object).map(|entry| entry.type_index).map_err(|_| Malformed)
     }
 }

@@ -1,30 +1,32 @@
-//! One player's end of the server: its state, and its share of select.
+//! One player's end of the server: its state, and its share of an ingest and of a tick.
 
-mod baselines;
+mod anchors;
 pub(super) mod calls;
 mod ingest;
-pub(super) mod pack;
+mod pack;
 mod presence;
 pub(crate) mod schedule;
 mod views;
+mod worker;
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use self::calls::PendingCalls;
 use self::pack::Packed;
-use super::Config;
-use crate::cache::{prefetch, prefetch_all, prefetch_around};
+use self::presence::{Presence, Sight};
+use self::schedule::{Bandwidth, Pace, Policy, Schedule, Turn};
+pub(super) use self::worker::{Report, Worker};
+use super::batch::Cost;
+use super::encode::{Pick, Tuner};
+use super::world::{BlockId, World};
+use super::{Config, ServerEvent};
+use crate::cache::prefetch_around;
 use crate::error::DisconnectReason;
-use crate::ids::{PlayerId, Time};
+use crate::ids::{PlayerId, Time, ViewId};
 use crate::limits::MAX_MESSAGE_BYTES;
 use crate::link::inbox::{Mailbox, Sequence};
-use crate::link::{ACK_PAGES, Bucket, Channel, Datagrams, Link, Parcel, Quota};
-use crate::server::batch::Cost;
-use crate::server::encode::{Sharing, Tuner};
-use crate::server::player::calls::PendingCalls;
-use crate::server::player::presence::{Presence, Sight};
-use crate::server::player::schedule::{Bandwidth, Pace, Policy, Schedule, Turn};
-use crate::server::world::World;
+use crate::link::{ACK_PAGES, Bucket, Channel, Link, Parcel, Quota};
 use crate::wire::Note;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -43,12 +45,13 @@ pub(super) enum Phase {
     Vacant,
 }
 
-/// What the parallel phases found, for the server to act on.
-pub(super) enum Finding {
-    Connected,
-    Synced,
+/// What a parallel pass found in a session, for the server to act on.
+pub(super) enum SessionEvent {
+    /// It needs no more than to be queued.
+    ForGame(ServerEvent),
     Ended(DisconnectReason),
-    Note { bytes: Vec<u8>, is_reliable: bool },
+    /// It bears on more than this player.
+    Note(Vec<u8>),
 }
 
 /// What every session reads in a parallel phase.
@@ -60,8 +63,6 @@ pub(super) struct Frame<'a> {
     pub now: Time,
     /// The time that the tick's state belongs to.
     pub simulated: Time,
-    /// Memory that a burst left behind is given back in this tick.
-    pub trims: bool,
 }
 
 pub(super) struct Session {
@@ -75,12 +76,8 @@ pub(super) struct Session {
     pub schedule: Schedule,
     pub pace: Pace,
     pub calls: PendingCalls,
-    pub findings: Vec<Finding>,
-    /// What this tick may send.
-    pub quota: Quota,
-    /// Borrowed from the outbox while the tick runs.
-    pub out: Datagrams,
-    pub packed: Packed,
+    /// The last tick had state to send, and messages left no room for any.
+    was_crowded_out: bool,
     /// Notes that the player had no right to send, or that made no sense.
     pub refused: u64,
     /// The last two codebooks that the player has, and the one on its way with its message.
@@ -114,7 +111,7 @@ impl Session {
         let welcome = Note::Welcome {
             player,
             tick_rate: config.tick_rate,
-            history_ticks: config.history_ticks,
+            history_ticks: world.store.history_ticks(),
             inbox_bytes: config.inbox_bytes as u32,
         };
         link.channels.force(
@@ -128,14 +125,11 @@ impl Session {
             mailbox,
             nonce: None,
             link,
-            presence: Presence::new(world.store.tick),
+            presence: Presence::new(world.tick()),
             schedule: Schedule::default(),
             pace: Pace::new(bandwidth),
             calls: PendingCalls::default(),
-            findings: Vec::new(),
-            quota: Quota::UNLIMITED,
-            out: Datagrams::default(),
-            packed: Packed::default(),
+            was_crowded_out: false,
             refused: 0,
             codebooks: [0; 2],
             next_codebook: None,
@@ -159,51 +153,32 @@ impl Session {
 
     /// Lets go of all that only a live session needs.
     pub fn close(&mut self, phase: Phase) {
-        (self.presence, self.schedule, self.calls, self.pace, self.packed) = Default::default();
+        (self.presence, self.schedule, self.calls, self.pace) = Default::default();
         (self.link, self.phase) = (Link::new(&self.mailbox.acks, 0, 0), phase);
         if self.nonce.is_some() {
             self.mailbox.close();
         }
     }
 
-    /// About what this player's part of an ingest takes, and of a select too.
+    /// About what a tick takes for a player who has nothing.
+    pub const LEAST_COST: Cost = Cost(2000);
+
+    /// About what the next tick will take, if it is like this one.
     #[inline]
-    pub fn cost(&self) -> Cost {
-        Cost(1500)
-            + Cost(4) * self.presence.views.heads.len().min(256)
-            + Cost(50) * self.packed.groups
+    fn cost(&self, packed: &Packed) -> Cost {
+        let [(creates, _), (absolutes, _), (deltas, _)] = packed.records;
+        Self::LEAST_COST
+            + Cost(4) * self.presence.views.len().min(256)
+            + Cost(150) * packed.groups
+            + Cost(30) * (creates + absolutes) as usize
+            + Cost(1) * deltas as usize
+            + Cost(1) * (packed.bytes / 4)
     }
 
-    /// About what packing the picks will take.
+    /// Prefetches the session itself, before the memory that it points to can be.
     #[inline]
-    pub fn pack_cost(&self) -> Cost {
-        let picker = &self.schedule.picker;
-        Cost(1000)
-            + Cost(30) * picker.picks.len()
-            + Cost(80) * picker.unshared_lanes
-            + Cost(1) * (picker.bits / 16)
-    }
-
-    /// Asks for the session itself, before the memory that it points to can be asked for.
-    #[inline]
-    pub fn prefetch(&self) {
+    fn prefetch(&self) {
         prefetch_around::<Self>(&self.refused, std::mem::offset_of!(Self, refused));
-    }
-
-    /// Asks for the memory that a select reads first.
-    #[inline]
-    pub fn prefetch_views(&self, world: &World) {
-        prefetch(&world.viewers[self.player.slot() as usize].viewpoints);
-        self.presence.views.prefetch();
-    }
-
-    /// Asks for the memory that packing reads and writes.
-    #[inline]
-    pub fn prefetch_picks(&self) {
-        prefetch_all(&self.schedule.picker.picks);
-        self.link.prefetch_newest();
-        prefetch(&self.mailbox.acks);
-        prefetch_all(self.out.out.bytes());
     }
 
     pub fn has_codebook(&self, number: u64) -> bool {
@@ -228,30 +203,27 @@ impl Session {
         }
     }
 
-    /// Works out the scope, and picks what this tick sends.
+    /// Brings the scope and the channels up to date with the sealed tick. `listed` is scratch space.
     #[inline]
-    pub fn select(&mut self, frame: Frame, sharing: Sharing) {
-        let Frame { world, config, now, .. } = frame;
-        self.schedule.picker.clear();
-        if !self.is_live() {
-            return;
-        }
-        let (viewer, is_open) = (&world.viewers[self.player.slot() as usize], self.is_open());
-        self.presence.update(Sight { world, viewer, holds: &self.calls.holds, now });
-        self.schedule.follow_hops(&self.presence.views);
+    fn update(&mut self, frame: Frame, listed: &mut Vec<(ViewId, BlockId)>, report: &mut Report) {
+        let (Frame { world, config, now, .. }, player) = (frame, self.player);
+        let (viewer, is_open) = (&world.viewers[player.slot()], self.is_open());
+        self.presence.update(Sight { world, viewer, holds: &self.calls.holds, now }, listed);
+        self.schedule.follow_hops(self.presence.hops());
         let channels = &mut self.link.channels;
         if self.calls.advance(world, &mut self.presence, channels, (now, config.max_lag)) {
-            self.findings.push(Finding::Ended(DisconnectReason::TooFarBehind));
+            report.end(player, DisconnectReason::TooFarBehind);
         }
+        report.released.append(&mut self.calls.released);
         self.tell_codebook(frame);
         let Self { presence, link: Link { channels, .. }, .. } = self;
         if !channels.check_idle() {
             channels.expire(now);
             channels.revoke(presence.has_lost_access, |tag| presence.may_get(world, viewer, tag));
             if channels.has_overflowed() {
-                self.findings.push(Finding::Ended(DisconnectReason::QueueOverflow));
+                report.end(player, DisconnectReason::QueueOverflow);
             } else if channels.oldest().is_some_and(|queued| now > queued + config.max_lag) {
-                self.findings.push(Finding::Ended(DisconnectReason::TooFarBehind));
+                report.end(player, DisconnectReason::TooFarBehind);
             }
         }
         if is_open {
@@ -261,12 +233,19 @@ impl Session {
             }
             if presence.finish_sync(world) {
                 channels.force(Channel::Control, now, Parcel::new(Note::Synced {}.head()));
-                self.findings.push(Finding::Synced);
+                report.tell(player, ServerEvent::Synced { player });
             }
         }
+    }
+
+    /// Picks what this tick sends. Returns what it may send, and the bits that the picks are
+    /// expected to take.
+    #[inline]
+    fn select(&mut self, frame: Frame, picks: &mut Vec<Pick>) -> (Quota, usize) {
+        let (Frame { world, config, now, .. }, is_open) = (frame, self.is_open());
         let ceiling =
             config.max_datagrams_per_tick * (self.pace.datagram_bytes() + config.datagram_overhead);
-        self.quota = Quota {
+        let quota = Quota {
             is_opening: !is_open,
             ..self.pace.allow(
                 now,
@@ -276,23 +255,20 @@ impl Session {
             )
         };
         let half_tick = Duration::from_micros((500_000.0 / config.tick_rate) as u64);
-        if !std::mem::take(&mut self.presence.views.is_alarmed)
-            && !self.pace.is_turn(now, half_tick)
-        {
-            self.quota.total = 0;
-        } else if is_open {
-            let history_ticks = if self.has_codebook(frame.tuner.current.number) {
-                config.history_ticks.into()
-            } else {
-                0
-            };
-            let policy = Self::policy(config);
-            let turn = Turn { world, viewer, policy, now, history_ticks, sharing };
-            self.schedule.select(&mut self.presence.views, turn, self.quota.total);
+        if !self.presence.views.take_send_now() && !self.pace.is_turn(now, half_tick) {
+            return (Quota { total: 0, ..quota }, 0);
         }
+        if !is_open {
+            return (quota, 0);
+        }
+        let has_codebook = self.has_codebook(frame.tuner.current.number);
+        let history_ticks = if has_codebook { world.store.history_ticks() as u16 } else { 0 };
+        let (viewer, policy) = (&world.viewers[self.player.slot()], Self::policy(config));
+        let turn = Turn { world, viewer, policy, now, history_ticks };
+        (quota, self.schedule.select(&mut self.presence.views, turn, quota.total, picks))
     }
 
-    pub fn policy(config: &Config) -> Policy {
+    fn policy(config: &Config) -> Policy {
         Policy { oldest_share: config.oldest_share, max_state_age: config.max_state_age }
     }
 }

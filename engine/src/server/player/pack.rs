@@ -1,29 +1,27 @@
 //! Copies encoded runs into one player's datagrams, and notes what each carries.
 
+use fearless_simd::dispatch;
+
+use super::presence::Removes;
+use super::schedule::size_class;
+use super::views::Views;
+use super::{Frame, Phase, Session};
 use crate::bits::BitWriter;
-use crate::cache::prefetch;
 use crate::ids::LaneMask;
 use crate::link::inbox::AckWindow;
 use crate::link::{Datagrams, Item, Link, Quota, Stamp};
-use crate::server::encode::{Draft, Encoded, Pick, Source};
-use crate::server::player::presence::Removes;
-use crate::server::player::schedule::size_class;
-use crate::server::player::views::Views;
-use crate::server::player::{Frame, Phase, Session};
-use crate::wire::{
-    self, Basis, Close, Counters, GroupCoder, Header, MAX_GROUP_HEAD_BITS, session_key,
-};
+use crate::server::encode::{Encoder, Pick};
+use crate::server::world::Run;
+use crate::wire::{self, Basis, Counters, GroupCoder, Header, MAX_GROUP_HEAD_BITS, session_key};
 
 /// A datagram is not started for less.
 const MIN_DATAGRAM_BYTES: usize = 64;
 /// A keep-alive has room for the longest header and the longest ACK.
 const KEEP_ALIVE_BYTES: usize = 224;
-/// How many picks ahead the bits of a run are asked for.
-const LOOKAHEAD: usize = 4;
 
 /// What one tick sent to one player.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Packed {
+pub(super) struct Packed {
     pub bytes: usize,
     pub datagrams: usize,
     pub groups: usize,
@@ -31,12 +29,16 @@ pub(crate) struct Packed {
     pub records: [(u32, u32); 3],
     /// Picked lanes that did not fit.
     pub left_over: u32,
-    /// There was state to send, and messages left no room for any.
-    was_crowded_out: bool,
 }
 
-/// Where the bits of the picks come from: the shared runs, or else the batch's draft.
-type Records<'a> = (Source<'a>, &'a [Encoded<'a>], &'a mut Draft);
+/// What a tick may send to one player, and wants to.
+pub(super) struct Load<'a, 'b> {
+    pub quota: Quota,
+    pub picks: &'a [Pick],
+    /// What the picks are expected to take.
+    pub bits: usize,
+    pub encoder: &'a mut Encoder<'b>,
+}
 
 struct Packer<'a> {
     frame: Frame<'a>,
@@ -78,7 +80,7 @@ impl Packer<'_> {
         let end = out.bit_len() + bytes * 8;
         let counters = Counters {
             sequence: link.next_sequence(),
-            tick: world.store.tick,
+            tick: world.tick(),
             millis: simulated.as_millis(),
         };
         let known = link.acknowledged.map(|(sequence, Stamp { tick, simulated })| Counters {
@@ -123,8 +125,7 @@ impl Packer<'_> {
     fn close(&mut self) {
         if self.end.take().is_some() && self.has_content {
             let bytes = self.out.finish() + self.frame.config.datagram_overhead;
-            let stamp =
-                Stamp { tick: self.frame.world.store.tick, simulated: self.frame.simulated };
+            let stamp = Stamp { tick: self.frame.world.tick(), simulated: self.frame.simulated };
             self.link.send(self.window, self.frame.now, stamp, bytes);
             self.left = self.left.saturating_sub(bytes);
             self.packed.bytes += bytes;
@@ -153,59 +154,37 @@ impl Packer<'_> {
     }
 
     /// Packs the picks in order, and makes due again what does not fit. False if anything did not.
-    #[inline]
-    fn put_picks(
-        &mut self,
-        mut picks: &[Pick],
-        (source, shared, draft): Records,
-        views: &mut Views,
-    ) -> bool {
-        let shared_at = |picks: &[Pick], at: usize| shared.get(picks.get(at)?.run as usize);
-        (0..2 * LOOKAHEAD).filter_map(|at| shared_at(picks, at)).for_each(prefetch);
-        let mut own = picks.iter().filter_map(Pick::own_want);
-        while !picks.is_empty() {
-            draft.fill(source, &mut own);
-            let mut drafted = draft.runs();
-            while let Some(run) = shared_at(picks, 0).copied().or_else(|| drafted.next()) {
-                shared_at(picks, 2 * LOOKAHEAD).into_iter().for_each(prefetch);
-                if let Some(ahead) = shared_at(picks, LOOKAHEAD) {
-                    prefetch(&ahead.bytes[ahead.start as usize / 8]);
-                }
-                let (pick, left) = (picks[0], self.put_pick(&picks[0], &run));
-                picks = &picks[1..];
-                if pick.form.basis() == Basis::Create {
-                    views.note_sent_creates(pick.view, pick.lanes & !left);
-                }
-                if left.any() {
-                    views.make_due(pick.view, left);
-                    picks.iter().for_each(|pick| views.make_due(pick.view, pick.lanes));
-                    self.packed.left_over =
-                        left.count() + picks.iter().map(|pick| u32::from(pick.count)).sum::<u32>();
-                    return false;
-                }
+    #[inline(always)]
+    fn put_picks(&mut self, picks: &[Pick], encoder: &mut Encoder, views: &mut Views) -> bool {
+        for (index, (pick, run)) in picks.iter().zip(encoder.runs_for(picks)).enumerate() {
+            let left = self.put_pick(pick, run);
+            if pick.form.heading().basis == Basis::Create {
+                views.note_sent_creates(pick.view, pick.lanes & !left);
+            }
+            if left.any() {
+                let rest = &picks[index + 1..];
+                views.make_due(pick.view, left);
+                rest.iter().for_each(|pick| views.make_due(pick.view, pick.lanes));
+                self.packed.left_over =
+                    left.count() + rest.iter().map(|pick| u32::from(pick.count)).sum::<u32>();
+                return false;
             }
         }
         true
     }
 
     /// Returns the lanes that did not fit.
-    #[inline]
-    fn put_pick(&mut self, pick: &Pick, run: &Encoded) -> LaneMask {
-        let (basis, mut lanes) = (pick.form.basis(), pick.lanes);
+    #[inline(always)]
+    fn put_pick(&mut self, pick: &Pick, run: &Run) -> LaneMask {
+        let mut lanes = pick.lanes;
         loop {
             if let Some(end) = self.end {
                 let (start, out) = (self.out.out.bit_len(), &mut self.out.out);
-                let run_bits = run.bits as usize;
-                let sent = if lanes == run.lanes && start + MAX_GROUP_HEAD_BITS + run_bits <= end {
-                    self.coder.put(out, pick.view, basis);
-                    out.copy(run.bytes, run.start as usize, run_bits);
-                    lanes
-                } else {
-                    put_some(out, end, (&mut self.coder, pick.view, basis), run, lanes)
-                };
+                let sent = put_group(out, end, &mut self.coder, (pick, lanes), run);
                 if sent.any() {
-                    let (count, bits) = &mut self.packed.records[size_class(basis)];
-                    *count += if sent == pick.lanes { pick.count.into() } else { sent.count() };
+                    let (count, bits) =
+                        &mut self.packed.records[size_class(pick.form.heading().basis)];
+                    *count += sent.count();
                     *bits += (out.bit_len() - start) as u32;
                     self.packed.groups += 1;
                     self.link.carry(Item::Lanes { view: pick.view, lanes: sent });
@@ -220,86 +199,94 @@ impl Packer<'_> {
 }
 
 /// The stretches of `lanes` that lie side by side in the run: each with its first record's number.
-#[inline]
-fn stretches(run: &Encoded, mut lanes: LaneMask) -> impl Iterator<Item = (LaneMask, usize)> {
+#[inline(always)]
+fn stretches(run: &Run, mut lanes: LaneMask) -> impl Iterator<Item = (LaneMask, usize)> {
     let others = run.lanes & !lanes;
-    std::iter::from_fn(move || {
-        let before = LaneMask::below(lanes.first()?);
-        let stretch = lanes & (others & !before).first().map_or(LaneMask::ALL, LaneMask::below);
-        lanes &= !stretch;
-        Some((stretch, (run.lanes & before).count() as usize))
-    })
+    std::iter::from_fn(
+        #[inline(always)]
+        move || {
+            let before = LaneMask::below(lanes.first()?);
+            let stretch = lanes & (others & !before).below_first();
+            lanes &= !stretch;
+            Some((stretch, (run.lanes & before).count() as usize))
+        },
+    )
 }
 
-/// Writes a group with as many of the lowest `lanes` as end by bit `end`, and returns them.
-fn put_some(
-    out: &mut BitWriter,
-    end: usize,
-    (coder, view, basis): (&mut GroupCoder, u32, Basis),
-    run: &Encoded,
-    lanes: LaneMask,
-) -> LaneMask {
-    let (start, mut fitting) = (out.bit_len(), LaneMask::NONE);
-    let mut room = end.saturating_sub(start + MAX_GROUP_HEAD_BITS / 2) as u32;
+/// As many of the lowest `lanes` as have records of `room` bits together.
+#[inline(always)]
+fn fitting(run: &Run, lanes: LaneMask, mut room: u32) -> LaneMask {
+    if run.bounds[run.bounds.len() - 1] <= room {
+        return lanes;
+    }
+    let mut fitting = LaneMask::NONE;
     for (stretch, first) in stretches(run, lanes) {
         let bounds = &run.bounds[first..=first + stretch.count() as usize];
         let bits = bounds[bounds.len() - 1] - bounds[0];
         if bits > room {
-            fitting |=
-                stretch.lowest(bounds.partition_point(|bound| bound - bounds[0] <= room) - 1);
-            break;
+            return fitting
+                | stretch.lowest(bounds.partition_point(|bound| bound - bounds[0] <= room) - 1);
         }
         (fitting, room) = (fitting | stretch, room - bits);
     }
+    fitting
+}
+
+/// Writes a group with as many of the lowest `lanes` of a pick as end by bit `end`, and returns them.
+#[inline(always)]
+fn put_group(
+    out: &mut BitWriter,
+    end: usize,
+    coder: &mut GroupCoder,
+    (pick, lanes): (&Pick, LaneMask),
+    run: &Run,
+) -> LaneMask {
+    let start = out.bit_len();
+    let room = end.saturating_sub(start + MAX_GROUP_HEAD_BITS / 2);
+    let mut lanes = fitting(run, lanes, room as u32);
     // The size of the group's head is known only once it is written.
-    while fitting.any() {
+    while lanes.any() {
         let mut trial = *coder;
-        trial.put(out, view, basis);
-        wire::put_lanes(out, fitting, fitting.count());
-        for (stretch, first) in stretches(run, fitting) {
-            let (from, to) = (run.bounds[first], run.bounds[first + stretch.count() as usize]);
-            out.copy(run.bytes, from as usize, (to - from) as usize);
-        }
+        out.append(
+            room + wire::MAX_LANES_BITS + MAX_GROUP_HEAD_BITS,
+            #[inline(always)]
+            |out| {
+                trial.put(out, pick.view, pick.form.heading());
+                wire::put_lanes(out, lanes);
+                for (stretch, first) in stretches(run, lanes) {
+                    let (from, to) =
+                        (run.bounds[first], run.bounds[first + stretch.count() as usize]);
+                    out.copy(run.bytes, from as usize, (to - from) as usize);
+                }
+            },
+        );
         if out.bit_len() <= end {
             *coder = trial;
             break;
         }
         out.rewind(start);
-        fitting &= LaneMask::below(fitting.0.ilog2() as usize);
+        lanes &= LaneMask::below(lanes.0.ilog2() as usize);
     }
-    fitting
+    lanes
 }
 
 impl Session {
-    /// Fills `self.out`.
+    /// Fills `out`, for a live session.
     #[inline]
-    pub(in crate::server) fn pack(&mut self, frame: Frame, records: Records) {
-        let was_crowded_out = std::mem::take(&mut self.packed).was_crowded_out;
-        self.out.clear();
-        if frame.trims {
-            self.out.fit();
-            self.link.fit();
-            self.schedule.picker.fit();
-        }
-        let Some(nonce) = self.nonce else { return };
-        if let Phase::Closing { reason, .. } = &self.phase {
-            Close { token: nonce, reason: reason.clone() }.write(&mut self.out.out);
-            self.out.finish();
-        }
-        if !self.is_live() {
-            return;
-        }
+    pub(super) fn pack(&mut self, frame: Frame, load: Load, out: &mut Datagrams) -> Packed {
+        let (Load { quota: allowed, picks, bits, encoder }, was_crowded_out) =
+            (load, self.was_crowded_out);
+        let Some(nonce) = self.nonce else { return Packed::default() };
         // Messages leave state half of a short budget, and all of it if it got nothing last time.
-        let (allowed, picks) = (self.quota, &self.schedule.picker.picks);
         let for_state = if was_crowded_out && !picks.is_empty() {
             allowed.total
         } else {
-            (self.schedule.picker.bits / 8).min(allowed.total / 2)
+            (bits / 8).min(allowed.total / 2)
         };
-        self.out.out.expect((self.schedule.picker.bits / 8).min(allowed.total));
+        out.out.expect((bits / 8).min(allowed.total));
         let mut packer = Packer {
             frame,
-            out: &mut self.out,
+            out,
             link: &mut self.link,
             removes: &mut self.presence.removes,
             window: &self.mailbox.acks,
@@ -312,12 +299,13 @@ impl Session {
             end: None,
             has_content: false,
             coder: GroupCoder::new(0),
-            views: self.presence.views.heads.len(),
+            views: self.presence.views.len(),
             packed: Packed::default(),
         };
         packer.put_notes();
         let views = &mut self.presence.views;
-        let has_overrun = !packer.put_picks(picks, records, views);
+        let has_overrun = !picks.is_empty()
+            && !dispatch!(encoder.simd(), _ => packer.put_picks(picks, encoder, views));
         if packer.end.is_none() && packer.link.received.is_unanswered() {
             packer.turn_over();
         }
@@ -328,16 +316,21 @@ impl Session {
             packer.close();
         }
         let (packed, left) = (packer.packed, packer.quota);
-        let state_bits = packed.records.iter().map(|&(_, bits)| bits as usize).sum();
+        let has_no_state = packed.groups == 0;
         // A large record may need a whole datagram, which a short budget has only if it saves up.
-        let is_starved = state_bits == 0 && (has_overrun || was_crowded_out && allowed.total == 0);
-        self.packed = Packed { was_crowded_out: is_starved, ..packed };
-        self.schedule.picker.learn(packed.records);
-        self.schedule.conclude(views, Self::policy(frame.config), state_bits, has_overrun);
+        self.was_crowded_out =
+            has_no_state && (has_overrun || was_crowded_out && allowed.total == 0);
+        self.schedule.conclude(
+            views,
+            (Self::policy(frame.config), picks),
+            packed.records,
+            has_overrun,
+        );
         self.presence.remove_predecessors(frame.world, self.schedule.has_backlog(), frame.now);
         let wanted_more =
             has_overrun || self.schedule.has_backlog() || self.link.channels.has_work();
         self.link.end_burst(frame.now, packed.bytes, wanted_more);
         self.pace.spend(frame.now, packed.bytes, (allowed, left));
+        packed
     }
 }

@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 
 use super::World;
 use crate::error::Error;
-use crate::ids::GroupId;
+use crate::ids::{GroupId, Slot};
 use crate::limits::MAX_GROUPS;
 
 /// Where the members of a group see its objects.
@@ -24,9 +24,9 @@ pub(super) struct Group {
     pub kind: GroupKind,
     pub members: BTreeSet<u32>,
     /// The slots of its objects, and of those whose audience it is.
-    pub objects: BTreeSet<u32>,
-    pub audience_of: BTreeSet<u32>,
-    stale: Vec<u32>,
+    pub objects: BTreeSet<Slot>,
+    pub audience_of: BTreeSet<Slot>,
+    stale: Vec<Slot>,
 }
 
 #[derive(Default)]
@@ -66,7 +66,7 @@ impl Groups {
         self.get(id).map(drop).ok_or(Error::NoSuchGroup(id))
     }
 
-    pub(super) fn mark_stale(&mut self, id: GroupId, slot: u32) {
+    pub(super) fn mark_stale(&mut self, id: GroupId, slot: Slot) {
         let Ok(group) = self.get_mut(id) else { return };
         group.stale.push(slot);
         if group.stale.len() == 1 {
@@ -76,7 +76,7 @@ impl Groups {
 
     /// Visits the slots whose rule may have changed in this tick for the members of `joined`.
     #[inline]
-    pub fn for_each_stale(&self, joined: &FxHashSet<GroupId>, mut visit: impl FnMut(u32)) {
+    pub fn for_each_stale(&self, joined: &FxHashSet<GroupId>, mut visit: impl FnMut(Slot)) {
         let mut visit_group = |&id: &GroupId| {
             self.get(id).into_iter().flat_map(|group| &group.stale).for_each(|&slot| visit(slot))
         };
@@ -95,7 +95,7 @@ impl Groups {
 }
 
 impl World {
-    pub fn set_audience(&mut self, slot: u32, audience: Option<GroupId>) -> Result<(), Error> {
+    pub fn set_audience(&mut self, slot: Slot, audience: Option<GroupId>) -> Result<(), Error> {
         audience.map(|id| self.groups.check(id)).transpose()?;
         let before = std::mem::replace(&mut self.ties_mut(slot).audience, audience);
         for (id, is_audience) in
@@ -112,14 +112,14 @@ impl World {
         Ok(())
     }
 
-    pub fn set_in_group(&mut self, id: GroupId, slot: u32, is_in: bool) -> Result<(), Error> {
+    pub fn set_in_group(&mut self, id: GroupId, slot: Slot, is_in: bool) -> Result<(), Error> {
         let objects = &mut self.groups.get_mut(id)?.objects;
         if if is_in { objects.insert(slot) } else { objects.remove(&slot) } {
             let groups = &mut self.ties_mut(slot).groups;
             if is_in {
-                groups.push(id)
+                groups.insert(id)
             } else {
-                groups.retain(|&mut other| other != id)
+                groups.remove(&id)
             };
             self.groups.mark_stale(id, slot);
         }
@@ -132,7 +132,7 @@ impl World {
         player_slot: u32,
         is_member: bool,
     ) -> Result<(), Error> {
-        let (group, viewer) = (self.groups.get_mut(id)?, &mut self.viewers[player_slot as usize]);
+        let (group, viewer) = (self.groups.get_mut(id)?, &mut self.viewers[player_slot]);
         if if is_member {
             group.members.insert(player_slot)
         } else {
@@ -143,7 +143,8 @@ impl World {
             } else {
                 viewer.groups.remove(&id)
             };
-            viewer.stale.extend(group.objects.iter().chain(&group.audience_of).chain(&group.stale));
+            let slots = group.objects.iter().chain(&group.audience_of).chain(&group.stale);
+            slots.for_each(|&slot| self.viewers.mark_stale(player_slot, slot));
         }
         Ok(())
     }
@@ -153,10 +154,7 @@ impl World {
             self.set_member(id, member, false)?;
         }
         let group = self.groups.groups[id.slot() as usize].take().ok_or(Error::NoSuchGroup(id))?;
-        group
-            .objects
-            .iter()
-            .for_each(|&slot| self.ties_mut(slot).groups.retain(|&mut other| other != id));
+        group.objects.iter().for_each(|&slot| _ = self.ties_mut(slot).groups.remove(&id));
         group.audience_of.iter().for_each(|&slot| self.ties_mut(slot).audience = None);
         self.groups.spare.extend((id.generation() < u32::MAX).then_some(id));
         Ok(())

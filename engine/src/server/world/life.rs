@@ -2,11 +2,10 @@
 
 use smallvec::SmallVec;
 
-use super::blocks::{Home, News, Occupant};
 use super::ties::Relevance;
-use super::{Settings, World};
+use super::{BlockLane, Departure, Occupant, RareEvents, Settings, Traits, World};
 use crate::error::Error;
-use crate::ids::{Address, LaneMask, ObjectId, Origin, PlayerId, WorldId};
+use crate::ids::{LaneMask, ObjectId, Origin, PlayerId, Slot, WorldId};
 use crate::limits::{MAX_SUB_OBJECT_DEPTH, MAX_SUB_OBJECTS, MAX_UPDATE_LEVEL};
 use crate::server::world::store::Life;
 
@@ -31,7 +30,7 @@ impl World {
         let object = self.store.insert(type_index)?;
         let slot = object.slot();
         let last_lane =
-            self.settings.get(slot as usize).map_or(Address::NOWHERE, |before| before.last_lane);
+            self.settings.get(slot.index()).map_or(BlockLane::NOWHERE, |before| before.last_lane);
         let settings = Settings {
             world,
             last_lane,
@@ -41,7 +40,7 @@ impl World {
             is_asleep: false,
             is_tied: false,
         };
-        match self.settings.get_mut(slot as usize) {
+        match self.settings.get_mut(slot.index()) {
             Some(before) => *before = settings,
             None => self.settings.push(settings),
         }
@@ -78,11 +77,10 @@ impl World {
         if let Some(template) =
             origin.archetype.and_then(|path| self.paths.get(path).template.clone())
         {
-            let row = self.store.slot(object.slot()).row;
             let tables = self.store.tables_of(object.slot());
-            tables
-                .zip(&template.units)
-                .for_each(|(table, (words, cells))| self.store.fill(table, row, words, cells));
+            tables.zip(&template.units).for_each(|(table, (words, cells))| {
+                self.store.fill(object.slot(), table, words, cells)
+            });
         }
         origin.placed.into_iter().for_each(|path| self.paths.get_mut(path).is_taken = true);
         if let Some(parent) = origin.parent {
@@ -92,12 +90,12 @@ impl World {
     }
 
     /// Deferred and lingering ones included.
-    pub fn children(&self, slot: u32) -> &[ObjectId] {
+    pub fn children(&self, slot: Slot) -> &[ObjectId] {
         self.origin(slot).map_or(&[], |origin| &origin.children)
     }
 
     /// The slot and those of all its sub-objects, parents first.
-    pub fn family(&self, slot: u32) -> SmallVec<[u32; 4]> {
+    pub fn family(&self, slot: Slot) -> SmallVec<[Slot; 4]> {
         let (mut family, mut next) = (SmallVec::from_elem(slot, 1), 0);
         while let Some(&member) = family.get(next) {
             family.extend(self.children(member).iter().map(|child| child.slot()));
@@ -108,12 +106,16 @@ impl World {
 
     /// Lets players have a deferred object and its sub-objects, unless its own parent is deferred.
     #[inline]
-    pub fn finish_spawn(&mut self, slot: u32) {
+    pub fn finish_spawn(&mut self, slot: Slot) {
         if self
             .parent(slot)
             .is_some_and(|parent| self.store.slot(parent.slot()).life == Life::Deferred)
         {
             return;
+        }
+        if self.ties(slot).is_none() {
+            self.store.set_life(slot, Life::Live);
+            return self.unplaced.push(self.store.id_at(slot));
         }
         for member in self.family(slot) {
             self.store.set_life(member, Life::Live);
@@ -125,29 +127,29 @@ impl World {
                 self.ties_mut(parent.slot()).origin.is_parent = true;
             }
         }
-        self.tell_parent(slot, |news| &mut news.adopted);
+        self.tell_parent(slot, |events| &mut events.adopted);
     }
 
     /// A replica waits for the sub-objects that a parent's create lists, so it needs a new list when
     /// one of them will never come.
-    fn renew_parent(&mut self, slot: u32) {
-        self.tell_parent(slot, |news| &mut news.renewed);
+    fn renew_parent(&mut self, slot: Slot) {
+        self.tell_parent(slot, |events| &mut events.renewed);
     }
 
-    /// Sets the lane of the object's parent in one mask of its block's news.
+    /// Sets the lane of the object's parent in one mask of its block's events.
     #[inline]
-    fn tell_parent(&mut self, slot: u32, mask: fn(&mut News) -> &mut LaneMask) {
+    fn tell_parent(&mut self, slot: Slot, mask: fn(&mut RareEvents) -> &mut LaneMask) {
         let Some(parent) = self.parent(slot) else { return };
         self.describe_lanes(parent.slot());
-        let address = self.store.address(parent.slot());
-        if address != Address::NOWHERE {
-            *mask(self.blocks.news(address.block())) |= address.mask();
+        let at = self.store.leading_lane(parent.slot());
+        if at.is_somewhere() {
+            *mask(self.store.shards_mut().rare_events_mut(at.block())) |= at.mask();
         }
     }
 
     /// Ends an object and its sub-objects for the game. If they `linger`, players with calls on them
     /// keep them until [`Self::free`].
-    pub fn despawn(&mut self, slot: u32, lingers: bool) {
+    pub fn despawn(&mut self, slot: Slot, lingers: bool) {
         if !lingers {
             return self.free(slot);
         }
@@ -167,7 +169,7 @@ impl World {
     }
 
     /// Frees the slots of an object and its sub-objects.
-    pub fn free(&mut self, slot: u32) {
+    pub fn free(&mut self, slot: Slot) {
         if let Some(parent) = self.parent(slot) {
             self.ties_mut(parent.slot()).origin.children.retain(|child| child.slot() != slot);
             if self.store.slot(slot).life == Life::Live {
@@ -176,10 +178,14 @@ impl World {
         }
         for member in self.family(slot) {
             let (object, life) = (self.store.id_at(member), self.store.slot(member).life);
-            self.settings[member as usize].last_lane = self.store.address(member);
-            let lanes = (0..).zip(self.store.addresses(member));
-            for (unit, address) in lanes.filter(|&(_, address)| address != Address::NOWHERE) {
-                self.blocks.vacate(address, object, unit);
+            self.settings[member.index()].last_lane = self.store.leading_lane(member);
+            for unit in 0..self.store.tables_of(member).len() as u8 {
+                let lane = self.store.lane(member, unit);
+                if lane.is_somewhere() {
+                    let departure =
+                        Departure { lane, object, unit, has_hopped: false, last_changes: None };
+                    self.store.shards_mut().despawn(departure);
+                }
             }
             if let Some(path) = self.untie(member).and_then(|origin| origin.placed) {
                 if life == Life::Lingering {
@@ -197,117 +203,53 @@ impl World {
     }
 
     /// Changes what the game has chosen for an object.
-    pub fn edit_settings(&mut self, slot: u32, edit: impl FnOnce(&mut Settings)) {
-        let settings = &mut self.settings[slot as usize];
+    pub fn edit_settings(&mut self, slot: Slot, edit: impl FnOnce(&mut Settings)) {
+        let settings = &mut self.settings[slot.index()];
         let before = (settings.world, settings.relevance);
         edit(settings);
-        if before != (settings.world, settings.relevance) {
-            self.unplaced.push(self.store.id_at(slot));
+        let at = self.store.leading_lane(slot);
+        if before != (settings.world, settings.relevance) && at.is_somewhere() {
+            self.store.shards_mut().reconsider(at);
         }
         self.describe_lanes(slot);
     }
 
-    fn home_of(&self, slot: u32, position: Option<[f64; 2]>) -> Home {
-        let settings = self.settings(slot);
-        match (settings.relevance, position.map(|position| self.grid.cell_of(position))) {
-            (Relevance::Near | Relevance::Listed, Some(cell)) => Home::Cell(settings.world, cell),
-            (Relevance::Always | Relevance::Near, _) => Home::Wide(settings.world),
-            (Relevance::Listed | Relevance::Owner, _) => Home::Apart,
-        }
-    }
-
-    /// Gives each unit of the object a lane if it has none, and moves the leading one if its home
-    /// is another now. `millis` is the time of the tick.
-    pub(super) fn place(&mut self, object: ObjectId, millis: u64) {
-        let Some(entry) = self.store.find_kept(object).filter(|entry| entry.life != Life::Deferred)
-        else {
-            return;
+    /// What a block must know of the unit of this table of the slot's object.
+    #[inline]
+    pub(super) fn describe(&self, slot: Slot, table: u16) -> (Occupant, Traits<bool>) {
+        let (settings, ties, unit) =
+            (self.settings(slot), self.ties(slot), self.store.layout().table(table));
+        let object_type = self.store.layout().object_type(unit.type_index);
+        let origin = ties.map(|ties| &ties.origin);
+        let level =
+            if settings.is_asleep { MAX_UPDATE_LEVEL } else { unit.def.level.max(settings.level) };
+        let importance = object_type.importance as i8 + settings.importance;
+        let has_children = origin.is_some_and(|origin| !origin.children.is_empty());
+        let traits = Traits {
+            public: matches!(settings.relevance, Relevance::Always | Relevance::Near),
+            lingering: ties.is_some_and(|ties| ties.is_lingering),
+            leading: unit.index == 0,
+            followed: unit.index == 0 && (object_type.tables.len() > 1 || has_children),
+            tied: settings.is_tied,
+            restricted: unit.is_restricted,
+            large: unit.is_large,
+            named: origin.is_some_and(|origin| origin.paths().next().is_some()),
+            locating: object_type.locator.is_some_and(|place| place.table == table)
+                && origin.is_none_or(|origin| origin.parent.is_none()),
+            slow: level > 0,
+            weighted: importance != 0,
         };
-        let slot = object.slot();
-        let top = self.lineage(slot).last().unwrap_or(slot);
-        let position = self.position(top);
-        for table in self.store.tables_of(slot) {
-            let (unit, before) =
-                (self.store.layout().table(table), self.store.row(table, entry.row).address());
-            let is_top = unit.index == 0 && top == slot;
-            let home = match is_top {
-                true => self.home_of(slot, position),
-                false => {
-                    Home::Following(position.map_or([0; 2], |position| self.grid.cell_of(position)))
-                }
-            };
-            if before == Address::NOWHERE {
-                let clocks =
-                    if unit.has_clocks { unit.mask_of(|node| node.smoothing.is_some()) } else { 0 };
-                LaneMask(clocks).into_iter().for_each(|bit| {
-                    self.store.stamp_clock(self.store.place_of(table, entry.row), bit as u8, millis)
-                });
-            } else if is_top && self.blocks[before.block()].home != home {
-                self.blocks.vacate(before, object, 0);
-            } else {
-                continue;
-            }
-            let origin = match home {
-                Home::Cell(_, cell) | Home::Following(cell) => self.grid.corner_of(cell),
-                Home::Wide(_) | Home::Apart => [0.0; 2],
-            };
-            let address = self.blocks.occupy(home, origin, self.settings(slot).last_lane);
-            let (block, words) = (
-                &mut self.blocks[address.block()],
-                self.store.layout().table(table).specs.len() as u32,
-            );
-            let others = block.live.count() - 1;
-            block.words_per_lane =
-                (block.words_per_lane * others + words + others / 2) / (others + 1);
-            block.set_position(address.lane(), position);
-            self.store.set_address(table, entry.row, address);
-        }
-        self.describe_lanes(slot);
-        self.mark_stale(slot);
+        (Occupant { slot, table, level, importance }, traits)
     }
 
-    /// Brings the masks of the object's lanes up to date with its settings and ties.
-    pub(super) fn describe_lanes(&mut self, slot: u32) {
-        let (entry, settings, layout) =
-            (self.store.slot(slot), self.settings[slot as usize], self.store.layout());
-        let object_type = layout.object_type(entry.type_index);
-        let ties = settings.is_tied.then(|| self.ties.get(&slot)).flatten();
-        let is_followed = object_type.tables.len() > 1
-            || ties.is_some_and(|ties| !ties.origin.children.is_empty());
-        for (table, address) in object_type.tables.clone().zip(self.store.addresses(slot)) {
-            if address == Address::NOWHERE {
-                continue;
+    /// Brings the object's lanes up to date with its settings and ties.
+    pub(super) fn describe_lanes(&mut self, slot: Slot) {
+        for (unit, table) in (0..).zip(self.store.tables_of(slot)) {
+            let at = self.store.lane(slot, unit);
+            if at.is_somewhere() {
+                let (occupant, traits) = self.describe(slot, table);
+                self.store.shards_mut().describe(at, occupant, traits);
             }
-            let (unit, lane, block) =
-                (layout.table(table), address.lane(), &mut self.blocks[address.block()]);
-            let level = if settings.is_asleep {
-                MAX_UPDATE_LEVEL
-            } else {
-                unit.def.level.max(settings.level)
-            };
-            let importance = object_type.importance as i8 + settings.importance;
-            let scope_before = (block.public, block.lingering);
-            block.occupants[lane] =
-                Occupant { place: self.store.place_of(table, entry.row), table, level, importance };
-            block.slots[lane] = slot;
-            block
-                .public
-                .set(lane, matches!(settings.relevance, Relevance::Always | Relevance::Near));
-            block.lingering.set(lane, ties.is_some_and(|ties| ties.is_lingering));
-            block.leading.set(lane, unit.index == 0);
-            block.followed.set(lane, unit.index == 0 && is_followed);
-            block.tied.set(lane, settings.is_tied);
-            block.restricted.set(lane, unit.is_restricted);
-            block.large.set(lane, unit.is_large);
-            block.named.set(lane, ties.is_some_and(|ties| ties.origin.paths().next().is_some()));
-            block.slow.set(lane, level > 0);
-            block.weighted.set(lane, importance != 0);
-            let is_indirect = (block.large | block.named).has(lane);
-            if scope_before != (block.public, block.lingering) {
-                self.blocks.news(address.block()).rescoped |= address.mask();
-            }
-            self.blocks.has_slow_lanes |= level > 0;
-            self.blocks.has_indirect_lanes |= is_indirect;
         }
     }
 }

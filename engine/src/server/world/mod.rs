@@ -1,44 +1,53 @@
-//! Blocks and scope: where each unit's lane is, and what decides who sees it.
+//! The world: its objects, where each unit's lane is, and what decides who sees it.
 
-mod blocks;
-mod eyes;
+mod grid;
 mod groups;
 mod life;
+mod moves;
 mod paths;
-mod rates;
 mod seal;
+mod shard;
 pub(crate) mod store;
 mod ties;
+mod viewers;
 
 use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
-pub(crate) use blocks::{Block, Blocks, Departure, Home, Pulse};
-pub(crate) use eyes::Eyes;
-pub use eyes::{Grid, Plane, Viewpoint};
-pub use groups::GroupKind;
-pub(crate) use groups::Groups;
-pub(crate) use life::Birth;
-pub(crate) use paths::{Paths, Template};
-use rates::Rates;
-pub use ties::{Exclusion, Relevance, Visibility};
-pub(crate) use ties::{Ties, Viewer};
-
-use crate::ids::{Address, ObjectId, WorldId, ticks_in};
-use crate::server::world::store::{Store, Touch};
+pub(crate) use self::grid::Region;
+pub use self::grid::{Grid, Plane, Viewpoint};
+pub use self::groups::GroupKind;
+pub(crate) use self::groups::Groups;
+pub(crate) use self::life::Birth;
+pub(crate) use self::paths::{Paths, Template};
+pub(crate) use self::seal::{Sealer, Sealing};
+use self::shard::{Arrival, Ring, SHARDS, SHARDS_PER_KIND, Shard, ShardContext, ShardId, ShardSet};
+pub(crate) use self::shard::{
+    Block, BlockEvents, BlockId, BlockKey, BlockLane, Chunk, DeltaSource, Departure, Occupant,
+    RareEvents, Run, Runs, Shards, Traits,
+};
+use self::store::Store;
+pub(crate) use self::ties::Ties;
+pub use self::ties::{Exclusion, Relevance, Visibility};
+pub(crate) use self::viewers::{Viewer, Viewers};
+use crate::ids::{ObjectId, Slot, Tick, WorldId, ticks_in};
 
 /// The distances that set priority and update levels are measured again after this long.
 const DISTANCE_LIFE: Duration = Duration::from_millis(530);
 /// Or after this many ticks, which is rare enough to cost little.
 const MAX_DISTANCE_TICKS: u64 = 16;
+/// A unit keeps its active lane for this long after its last change. By then nearly every player has
+/// acknowledged that change, and so needs no word of the move.
+const IDLE_TIME: Duration = Duration::from_millis(530);
+const MIN_IDLE_TICKS: u64 = 4;
 
 /// What the game has chosen for one object.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Settings {
     pub world: WorldId,
     /// The leading lane of the slot's last object, which the next one takes if it can.
-    last_lane: Address,
+    last_lane: BlockLane,
     pub relevance: Relevance,
     pub importance: i8,
     /// The least level of its units.
@@ -48,45 +57,61 @@ pub(crate) struct Settings {
     is_tied: bool,
 }
 
-/// All that the game writes and the parallel phases read.
+/// All that the game writes and the players' pass reads.
 pub(crate) struct World {
     pub store: Store,
-    pub blocks: Blocks,
     pub grid: Grid,
     pub groups: Groups,
     pub paths: Paths,
-    /// By player slot.
-    pub viewers: Vec<Viewer>,
+    pub viewers: Viewers,
     /// By slot.
     settings: Vec<Settings>,
-    /// By slot, for the objects that have any.
-    ties: FxHashMap<u32, Ties>,
-    rates: Rates,
-    /// A block's position of a lane is within a square of this side of the true one, in metres.
+    /// For the objects that have any.
+    ties: FxHashMap<Slot, Ties>,
+    /// A block's position of a lane is within this many metres of the true one, on each axis.
     precision: f64,
     distance_ticks: u64,
-    /// Objects that get their lanes, or new ones, when the tick is sealed.
+    idle_ticks: u32,
+    /// Objects that get their lanes when the tick is sealed.
     unplaced: Vec<ObjectId>,
-    touches: Vec<Touch>,
 }
 
 impl World {
     pub fn new(store: Store, grid: Grid, tick_rate: f32) -> Self {
         Self {
             store,
-            blocks: Blocks::default(),
             grid,
             groups: Groups::default(),
             paths: Paths::default(),
-            viewers: Vec::new(),
+            viewers: Viewers::default(),
             settings: Vec::new(),
             ties: FxHashMap::default(),
-            rates: Rates::default(),
             precision: f64::INFINITY,
             distance_ticks: ticks_in(DISTANCE_LIFE, tick_rate).min(MAX_DISTANCE_TICKS),
+            idle_ticks: ticks_in(IDLE_TIME, tick_rate).max(MIN_IDLE_TICKS) as u32,
             unplaced: Vec::new(),
-            touches: Vec::new(),
         }
+    }
+
+    /// The tick that is being written, or sent.
+    #[inline]
+    pub fn tick(&self) -> Tick {
+        self.store.tick()
+    }
+
+    #[inline]
+    pub fn shards(&self) -> &Shards {
+        self.store.shards()
+    }
+
+    #[inline]
+    pub fn block(&self, id: BlockId) -> &Block {
+        &self.shards()[id]
+    }
+
+    #[inline]
+    pub fn precision(&self) -> f64 {
+        self.precision
     }
 
     /// Each view's distances are measured once in this many ticks.
@@ -96,16 +121,24 @@ impl World {
     }
 
     #[inline]
-    pub fn settings(&self, slot: u32) -> &Settings {
-        &self.settings[slot as usize]
+    pub fn settings(&self, slot: Slot) -> &Settings {
+        &self.settings[slot.index()]
     }
 
-    /// The object's position on the grid's plane, if its type has one.
-    #[inline]
-    pub fn position(&self, slot: u32) -> Option<[f64; 2]> {
-        let (entry, layout) = (self.store.slot(slot), self.store.layout());
-        let node = layout.at(layout.object_type(entry.type_index).locator?);
-        let values = self.store.row(node.table, entry.row).values();
-        Some(self.grid.plane.project(node.reals(node.position?, &values[node.words()])))
+    /// The last change of the lane's unit. For a lane that was vacated in this tick, this tick.
+    pub fn last_change_in(&self, at: BlockLane) -> Tick {
+        let (block, now) = (self.block(at.block()), self.tick());
+        let Occupant { slot, table, .. } = block.occupants[at.lane()];
+        match self.shards().events(at.block()).vacated.has(at.lane()) {
+            true => now,
+            false => self.store.unit(slot, table).last_change(now),
+        }
+    }
+
+    /// Forgets what happened in the tick that was just sent, and begins the next.
+    pub fn end_tick(&mut self) {
+        self.store.end_tick();
+        self.groups.end_tick();
+        self.viewers.end_tick();
     }
 }

@@ -1,202 +1,310 @@
-//! Turns the writes of a tick into the pulses that players read.
+//! Ends the writing of a tick: plans the moves, has each shard make its own, and notes the new lanes.
 
-use super::World;
-use super::blocks::Home;
-use super::eyes::Viewpoint;
-use crate::cache::prefetch;
-use crate::ids::{Address, LaneMask};
-use crate::schema::{Audience, Codec};
-use crate::server::world::store::{Touch, Tracking};
+use arrayvec::ArrayVec;
+use fearless_simd::Level;
+use rustc_hash::FxHashMap;
 
-/// How many moves ahead a row is asked for.
+use super::moves::{Moves, Planning, Request, Route};
+use super::{
+    BlockKey, BlockLane, DeltaSource, SHARDS, SHARDS_PER_KIND, Shard, ShardContext, ShardId,
+    ShardSet, Shards, World,
+};
+use crate::ids::Slot;
+use crate::server::batch::{Batches, Cost, Outputs, Team};
+use crate::wire::Codebook;
+
+/// Planning a move, and making it.
+const PLAN_COST: Cost = Cost(200);
+const MOVE_COST: Cost = Cost(150);
+/// A burst of requests is served in rounds of this many, which bounds the memory of its plans.
+const ROUND: usize = 1 << 13;
+/// With more spawns than this in a tick, the game is loading a map, where a velocity promises little.
+const MAX_STARTED_MOVERS: usize = 4096;
+/// The active lanes of a key without a region fill one shard after the other, this many at a time.
+const SPREAD_LANES: u32 = 256;
 const LOOKAHEAD: usize = 4;
 
-impl World {
-    /// Ends the writing of a tick whose time is `millis`.
-    pub fn seal(&mut self, millis: u64) {
-        let mut touches = std::mem::take(&mut self.touches);
-        self.store.take_changes(|dirtied| self.blocks.dirty(dirtied), &mut touches);
-        touches.iter().for_each(|touch| self.blocks.prefetch_touched(touch.address));
-        // Lanes get new occupants only below, so a live one is still the one that was written.
-        touches.retain(|touch| self.note_touch(touch, millis));
-        for (index, touch) in touches.iter().enumerate() {
-            self.prefetch_move(touches.get(index + 2 * LOOKAHEAD), touches.get(index + LOOKAHEAD));
-            self.note_move(touch.address);
-        }
-        touches.clear();
-        self.touches = touches;
+/// What a seal needs besides the world.
+#[derive(Clone, Copy)]
+pub(crate) struct Sealing<'a> {
+    pub team: Team,
+    pub simd: Level,
+    pub codebook: &'a Codebook,
+    /// The time of the tick.
+    pub millis: u64,
+}
 
-        let mut unplaced = std::mem::take(&mut self.unplaced);
-        unplaced.drain(..).for_each(|object| self.place(object, millis));
-        unplaced.shrink_to(1 << 16);
-        self.unplaced = unplaced;
-        self.resolve_departures();
-        self.rates.gate(&mut self.blocks, self.store.tick, self.grid.slow_distance.is_some());
+/// One move among those of a round.
+#[derive(Clone, Copy)]
+struct MoveId {
+    batch: u16,
+    index: u32,
+}
+
+/// The ordered queue of the moves that touch one shard.
+#[derive(Default)]
+struct Queue {
+    departures: Vec<MoveId>,
+    arrivals: Vec<MoveId>,
+    /// The lane that each arrival took.
+    lanes: Vec<BlockLane>,
+}
+
+/// The shard that a key without a region is filling.
+#[derive(Default)]
+struct Spread {
+    /// Counts the shards that were tried.
+    turn: usize,
+    room: u32,
+}
+
+/// The buffers of a seal, kept from tick to tick.
+#[derive(Default)]
+pub(crate) struct Sealer {
+    requests: Vec<Request>,
+    relayed: Vec<BlockLane>,
+    batches: Batches,
+    /// By batch, and how many of them this round has filled.
+    plans: Vec<Moves>,
+    plan_count: usize,
+    /// By shard.
+    queues: Vec<Queue>,
+    queued: ShardSet,
+    spreads: FxHashMap<BlockKey, Spread>,
+    starts_movers: bool,
+}
+
+impl Sealer {
+    /// The serial start of a seal. Returns about what the rest will take.
+    pub fn begin(&mut self, world: &mut World) -> Cost {
+        world.precision = world.viewers.precision();
+        world.store.set_tolerance(world.precision as f32);
+        world.store.take_changes(&mut self.relayed);
+        world.store.shards_mut().take_relayed(&mut self.relayed);
+        self.relayed.drain(..).for_each(|at| world.relay(at, 0));
+        for (log, entries) in world.store.logs() {
+            let wakes = entries.wakes.iter();
+            self.requests.extend(wakes.map(|wake| Request::Wake {
+                lane: wake.lane,
+                log,
+                saved_at: wake.saved_at,
+            }));
+        }
+        self.requests.extend(world.store.shards().leaving().map(Request::Review));
+        self.starts_movers = world.unplaced.len() <= MAX_STARTED_MOVERS;
+        self.requests.extend(world.unplaced.drain(..).map(Request::Spawn));
+        world.unplaced.shrink_to(ROUND);
+        (PLAN_COST + MOVE_COST * 2) * self.requests.len() + world.store.shards().seal_cost()
     }
 
-    /// Says whether the object's position needs a look.
-    #[inline]
-    fn note_touch(&mut self, touch: &Touch, millis: u64) -> bool {
-        let (number, lane, mask) =
-            (touch.address.block(), touch.address.lane(), touch.address.mask());
-        let private = match touch.audience {
-            Audience::Everyone => None,
-            Audience::Owner => Some(0),
-            Audience::Others => Some(1),
-            Audience::Group => Some(2),
-        };
-        match private {
-            None => self.blocks.pulse(number).dirty |= mask,
-            Some(audience) => self.blocks.news(number).private[audience] |= mask,
+    /// Gives every unit its lane, saves the history, and encodes the deltas that players will want.
+    pub fn finish(&mut self, world: &mut World, sealing: Sealing) {
+        let mut requests = std::mem::take(&mut self.requests);
+        let mut rounds = requests.chunks(ROUND);
+        let last = rounds.next_back().unwrap_or_default();
+        rounds.for_each(|round| self.run_round(world, sealing, round, false));
+        self.run_round(world, sealing, last, true);
+        world.store.clear_logs();
+        world.store.shards_mut().publish();
+        if requests.capacity() > ROUND && requests.len() < ROUND / 4 {
+            self.plans.iter_mut().for_each(|moves| moves.trim(ROUND / 32));
+            self.queues.clear();
+            requests = Vec::new();
         }
-        if let Some(stamp) = touch.rested_since {
-            self.blocks.news(number).started |= mask;
-            self.blocks[number].rested_since[lane] = stamp;
-        }
-        if touch.is_critical {
-            self.blocks.news(number).critical |= mask;
-        }
-        if let Some(bit) = touch.clock.filter(|_| self.blocks[number].live.has(lane)) {
-            let occupant = self.blocks[number].occupants[lane];
-            self.store.stamp_clock(occupant.place, bit, millis);
-        }
-        touch.has_moved
+        requests.clear();
+        self.requests = requests;
     }
 
-    /// Asks for the lane of one move, and for the row of one whose lane was asked for before.
-    #[inline]
-    fn prefetch_move(&self, far: Option<&Touch>, near: Option<&Touch>) {
-        if let Some(&Touch { address, .. }) = far {
-            let (block, lane) = (&self.blocks[address.block()], address.lane());
-            [&block.live, &block.news.moved, &block.followed].into_iter().for_each(prefetch);
-            [&block.xs[lane], &block.ys[lane]].into_iter().for_each(prefetch);
-            prefetch(&block.occupants[lane]);
-        }
-        if let Some(&Touch { address, .. }) = near {
-            let occupant = self.blocks[address.block()].occupants[address.lane()];
-            self.store.row_at(occupant.place).prefetch();
-        }
+    fn run_round(
+        &mut self,
+        world: &mut World,
+        sealing: Sealing,
+        requests: &[Request],
+        is_last: bool,
+    ) {
+        self.plan(world, sealing, requests);
+        self.enqueue(world.store.shards());
+        self.visit_shards(world, sealing, is_last);
+        self.commit(world, sealing.millis as u32);
     }
 
-    #[inline]
-    fn note_move(&mut self, written: Address) {
-        let block = &self.blocks[written.block()];
-        if !block.live.has(written.lane()) {
-            return;
-        }
+    fn plan(&mut self, world: &World, Sealing { team, millis, .. }: Sealing, requests: &[Request]) {
+        let (millis, idle_ticks) = (millis as u32, world.idle_ticks);
+        let planning = Planning { millis, idle_ticks, starts_movers: self.starts_movers };
+        self.batches.plan_evenly(team.batch_count(PLAN_COST * requests.len()), requests.len());
+        self.plan_count = self.batches.count();
+        let items = (requests, Outputs::new(&mut self.plans, &self.batches));
+        team.for_each(&self.batches, items, |(requests, moves)| {
+            moves.plan(world, planning, requests)
+        });
+    }
 
-        if !matches!(block.home, Home::Following(_)) && !block.followed.has(written.lane()) {
-            let (layout, occupant) = (self.store.layout(), block.occupants[written.lane()]);
-            let unit = layout.table(occupant.table);
-            let Some(node) =
-                layout.object_type(unit.type_index).locator.map(|place| layout.at(place))
-            else {
-                return;
-            };
-            let words = &self.store.row_at(occupant.place).values()[node.words()];
-            let position =
-                node.position.map(|field| self.grid.plane.project(node.reals(field, words)));
-            return self.move_lane(written, position);
-        }
-        let slot = block.slots[written.lane()];
-        // A sub-object is where its parent is, whatever its own position says.
-        if self.parent(slot).is_none() {
-            let position = self.position(slot);
-            for member in self.family(slot) {
-                let addresses: smallvec::SmallVec<[_; 4]> = self.store.addresses(member).collect();
-                addresses
-                    .into_iter()
-                    .filter(|&address| address != Address::NOWHERE)
-                    .for_each(|address| self.move_lane(address, position));
+    /// Tells each shard which moves leave it and which come to it.
+    fn enqueue(&mut self, shards: &Shards) {
+        self.queues.resize_with(SHARDS, Queue::default);
+        self.spreads.clear();
+        for (batch, moves) in (0..).zip(&self.plans[..self.plan_count]) {
+            for (index, route) in (0..).zip(moves.routes()) {
+                let to = route.to.unwrap_or_else(|| {
+                    let key = moves.key(index as usize);
+                    self.spreads.entry(key).or_default().next_shard(shards, key)
+                });
+                self.queued.insert(to);
+                self.queues[to.index()].arrivals.push(MoveId { batch, index });
+                if route.from.is_somewhere() {
+                    let from = route.from.block().shard();
+                    self.queued.insert(from);
+                    self.queues[from.index()].departures.push(MoveId { batch, index });
+                }
             }
         }
     }
 
-    #[inline]
-    fn move_lane(&mut self, address: Address, position: Option<[f64; 2]>) {
-        let block = &mut self.blocks[address.block()];
-        block.set_position(address.lane(), position);
-        let (Home::Cell(_, cell), Some(position)) = (block.home, position) else { return };
-        if self.grid.gap_squared(cell, position) > 0.0 {
-            self.unplaced.push(self.store.id_at(block.slots[address.lane()]));
-        }
-        self.blocks.news(address.block()).moved |= address.mask();
+    /// The pass by shard. Only the last round seals.
+    fn visit_shards(&mut self, world: &mut World, sealing: Sealing, is_last: bool) {
+        let Sealing { team, simd, codebook, millis } = sealing;
+        let (idle_ticks, (shards, context)) = (world.idle_ticks, world.store.shards_in_context());
+        let source = DeltaSource {
+            layout: context.layout,
+            codebook,
+            ring: context.ring,
+            now: context.now,
+            millis,
+        };
+        let visited = if is_last { self.queued.union(shards.busy()) } else { self.queued };
+        let queues = self.queues.iter_mut().enumerate();
+        let queues = queues.filter(|&(at, _)| visited.has(ShardId::from_index(at)));
+        let mut items: ArrayVec<_, SHARDS> =
+            shards.lend(visited).into_iter().zip(queues.map(|(_, queue)| queue)).collect();
+        let cost = |(shard, queue): &(&mut Shard, &mut Queue)| {
+            shard.seal_cost() + MOVE_COST * (queue.departures.len() + queue.arrivals.len())
+        };
+        self.batches.plan(team.batch_count(items.iter().map(cost).sum()), items.iter().map(cost));
+        team.for_each(&self.batches, &mut items[..], |items| {
+            for (shard, queue) in items {
+                queue.depart(shard, &self.plans);
+                if is_last {
+                    shard.bury();
+                }
+                queue.arrive(shard, &context, &self.plans);
+                if is_last {
+                    shard.seal(&context, source, (simd, idle_ticks));
+                }
+            }
+        });
     }
 
-    fn resolve_departures(&mut self) {
-        let mut departures = std::mem::take(&mut self.blocks.departures);
-        departures.sort_unstable_by_key(|departure| departure.address.0);
-        for (index, departure) in departures.iter_mut().enumerate().rev() {
-            let slot = departure.object.slot();
-            departure.has_hopped = self.store.find_kept(departure.object).is_some();
-            departure.successor = self
-                .store
-                .find_kept(self.store.id_at(slot))
-                .map_or(Address::NOWHERE, |_| self.store.address(slot));
-            let block = &mut self.blocks[departure.address.block()];
-            block.news.first_departure = index;
-            block
-                .news
-                .refilled
-                .set(departure.address.lane(), departure.successor == departure.address);
-            block.news.is_retired = block.live.is_empty();
+    /// Tells the store where the units are now.
+    fn commit(&mut self, world: &mut World, millis: u32) {
+        let (plans, queued) = (&self.plans, std::mem::take(&mut self.queued));
+        for moves in &plans[..self.plan_count] {
+            for (index, &Route { slot, table, row, from, to, .. }) in
+                moves.routes().iter().enumerate()
+            {
+                world.store.prefetch_slot(slot);
+                if from.is_active() && to.is_some_and(|to| !to.is_active()) {
+                    world.store.prefetch_row(table, row);
+                    moves.prefetch_words(index);
+                }
+            }
         }
-        self.blocks.departures = departures;
+        queued.iter().for_each(|id| crate::cache::prefetch_all(&self.queues[id.index()].lanes));
+        let (schema, mut led) = (world.store.schema().clone(), std::mem::take(&mut self.relayed));
+        for id in queued.iter() {
+            let queue = &mut self.queues[id.index()];
+            for (MoveId { batch, index }, at) in queue.arrivals.drain(..).zip(queue.lanes.drain(..))
+            {
+                let (moves, index) = (&plans[usize::from(batch)], index as usize);
+                let Route { slot, table, row, from, traits, .. } = moves.routes()[index];
+                world.store.set_lane(slot, table, at);
+                if !from.is_somewhere() {
+                    world.store.start_clocks((table, row), millis);
+                } else if from.is_active() && !at.is_active() {
+                    world
+                        .store
+                        .restore((table, row), moves.state(index, schema.layout().table(table)));
+                }
+                world.store.shards_mut().note_traits(traits);
+                if traits.tied {
+                    world.mark_stale(slot);
+                }
+                led.extend((traits.followed && from.is_somewhere()).then_some(at));
+            }
+        }
+        led.drain(..).for_each(|at| world.relay(at, 1));
+        self.relayed = led;
+    }
+}
+
+impl Spread {
+    fn next_shard(&mut self, shards: &Shards, key: BlockKey) -> ShardId {
+        let shard = |turn: usize| ShardId::new(key.shard(true).index() + turn - 1, true);
+        while self.room == 0 {
+            let laps = (self.turn / SHARDS_PER_KIND) as u32;
+            self.turn += 1;
+            // What earlier laps have given out is not in the population yet.
+            let taken = shards.population(shard(self.turn), key).max(laps * SPREAD_LANES);
+            self.room = ((laps + 1) * SPREAD_LANES).saturating_sub(taken);
+        }
+        self.room -= 1;
+        shard(self.turn)
+    }
+}
+
+impl Queue {
+    fn depart(&mut self, shard: &mut Shard, plans: &[Moves]) {
+        let moves = |id: &MoveId| (&plans[usize::from(id.batch)], id.index as usize);
+        for (moves, index) in self.departures.iter().chain(&self.arrivals).take(64).map(moves) {
+            moves.prefetch(index);
+        }
+        let lane = |(moves, index): (&Moves, usize)| moves.routes()[index].from;
+        let mut ahead = self.departures.iter().map(moves).map(lane);
+        ahead.by_ref().take(2 * LOOKAHEAD).for_each(|at| shard.prefetch_lane(at));
+        for (moves, index) in self.departures.iter().map(moves) {
+            ahead.next().into_iter().for_each(|at| shard.prefetch_lane(at));
+            shard.depart(moves.departure(index));
+        }
+        self.departures.clear();
     }
 
-    /// Forgets what happened in the tick that was just sent, and begins the next.
-    pub fn end_tick(&mut self) {
-        self.blocks.end_tick();
-        self.groups.end_tick();
-        for viewer in self.viewers.iter_mut().filter(|viewer| !viewer.stale.is_empty()) {
-            viewer.stale.clear();
-            viewer.stale.shrink_to(1024);
+    fn arrive(&mut self, shard: &mut Shard, context: &ShardContext, plans: &[Moves]) {
+        let is_active = shard.id().is_active();
+        let arrivals =
+            self.arrivals.iter().map(|id| (&plans[usize::from(id.batch)], id.index as usize));
+        if is_active {
+            arrivals.clone().take(16).for_each(|(moves, index)| moves.prefetch_words(index));
         }
-        self.store.tick.0 += 1;
-    }
-
-    pub fn precision(&self) -> f64 {
-        self.precision
-    }
-
-    /// Makes the blocks track positions closely enough for this viewpoint, if they do not yet.
-    #[inline]
-    pub fn admit(&mut self, viewpoint: &Viewpoint) {
-        let precision = self.grid.precision_for(viewpoint);
-        if precision < self.precision {
-            self.refine(precision);
+        for (moves, index) in arrivals {
+            let unit = context.layout.table(moves.routes()[index].table);
+            self.lanes.push(shard.arrive(context, moves.arrival(index, unit, is_active)));
         }
     }
+}
 
-    #[cold]
-    fn refine(&mut self, precision: f64) {
-        self.precision = precision;
-        let schema = self.store.schema().clone();
-        for node in schema
-            .layout()
-            .types
-            .iter()
-            .filter_map(|object_type| Some(schema.layout().at(object_type.locator?)))
-        {
-            let field = &node.set.fields[node.position.expect("a locator has a position")];
-            let Codec::Reals { axes, .. } = &field.codec else { continue };
-            let shift = |axis: usize| {
-                axes.get(axis)?
-                    .shift_within(precision)
-                    .filter(|_| field.end - field.start == axes.len() as u32)
-            };
-            let plane = self.grid.plane.axes();
-            self.store.tracking[usize::from(node.table)] = match plane.map(shift) {
-                [Some(x), Some(y)] => Tracking::Coarse {
-                    words: plane.map(|axis| field.start as u16 + axis as u16),
-                    shifts: [x, y],
-                },
-                _ => Tracking::Every,
-            };
-        }
-        for number in 0..self.blocks.count() {
-            let leading: LaneMask = self.blocks[number].live & self.blocks[number].leading;
-            leading.into_iter().for_each(|lane| self.note_move(Address::new(number, lane)));
+impl World {
+    /// The slot of the lane's object, unless that was despawned.
+    fn occupant(&self, at: BlockLane) -> Option<Slot> {
+        let slot = self.store.shards()[at.block()].slot(at.lane());
+        self.store.lanes(slot).any(|own| own == at).then_some(slot)
+    }
+
+    /// Gives the position that this lane's unit has to all the lanes of its family, from
+    /// the object's unit `first` on.
+    fn relay(&mut self, at: BlockLane, first: u8) {
+        // A sub-object is where its parent is, whatever its own position says.
+        let Some(slot) = self.occupant(at).filter(|&slot| self.parent(slot).is_none()) else {
+            return;
+        };
+        let Some(position) = self.store.position(slot) else { return };
+        for member in self.family(slot) {
+            for unit in
+                if member == slot { first } else { 0 }..self.store.tables_of(member).len() as u8
+            {
+                let lane = self.store.lane(member, unit);
+                if lane.is_somewhere() {
+                    self.store.shards_mut().move_lane(&self.grid, lane, position);
+                }
+            }
         }
     }
 }

@@ -1,12 +1,11 @@
 //! What links an object to particular players: its owner, its groups, and overrides.
 
-use rustc_hash::{FxHashMap, FxHashSet};
-use smallvec::SmallVec;
+use rustc_hash::FxHashSet;
 
 use super::World;
-use super::eyes::Viewpoint;
 use super::groups::GroupKind;
-use crate::ids::{GroupId, ObjectId, Origin, PlayerId, WorldId};
+use super::viewers::Viewer;
+use crate::ids::{GroupId, ObjectId, Origin, PlayerId, Slot, WorldId};
 use crate::schema::Standing;
 use crate::server::world::store::Life;
 
@@ -66,7 +65,7 @@ pub(crate) struct Ties {
     pub owner: Option<PlayerId>,
     /// The group whose members get its group-only nodes.
     pub audience: Option<GroupId>,
-    pub groups: SmallVec<[GroupId; 2]>,
+    pub groups: FxHashSet<GroupId>,
     /// The slots of the players who have a [`Mark`] on it.
     pub marked: FxHashSet<u32>,
     pub origin: Origin,
@@ -83,20 +82,6 @@ pub(crate) struct Mark {
     pub is_author: bool,
 }
 
-/// What the game has chosen for one player.
-#[derive(Default)]
-pub(crate) struct Viewer {
-    pub player: Option<PlayerId>,
-    pub world: WorldId,
-    pub viewpoints: SmallVec<[Viewpoint; 1]>,
-    pub groups: FxHashSet<GroupId>,
-    /// By slot.
-    pub marks: FxHashMap<u32, Mark>,
-    owned: FxHashSet<u32>,
-    /// The slots whose [`Rule`] may have changed in this tick.
-    pub stale: Vec<u32>,
-}
-
 /// What an object's ties mean for one player.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Rule {
@@ -109,43 +94,50 @@ pub(crate) struct Rule {
 
 impl World {
     #[inline]
-    pub fn ties(&self, slot: u32) -> Option<&Ties> {
+    pub fn ties(&self, slot: Slot) -> Option<&Ties> {
         self.settings(slot).is_tied.then(|| self.ties.get(&slot)).flatten()
     }
 
-    pub(super) fn ties_mut(&mut self, slot: u32) -> &mut Ties {
-        if !std::mem::replace(&mut self.settings[slot as usize].is_tied, true) {
+    pub(super) fn ties_mut(&mut self, slot: Slot) -> &mut Ties {
+        if !std::mem::replace(&mut self.settings[slot.index()].is_tied, true) {
             self.describe_lanes(slot);
         }
         self.ties.entry(slot).or_default()
     }
 
     #[inline]
-    pub fn origin(&self, slot: u32) -> Option<&Origin> {
+    pub fn origin(&self, slot: Slot) -> Option<&Origin> {
         self.ties(slot).map(|ties| &ties.origin)
     }
 
-    pub fn parent(&self, slot: u32) -> Option<ObjectId> {
+    pub fn parent(&self, slot: Slot) -> Option<ObjectId> {
         self.origin(slot)?.parent
     }
 
     /// The slot, then those of its parent, its parent's parent and so on.
-    pub fn lineage(&self, slot: u32) -> impl Iterator<Item = u32> {
+    pub fn lineage(&self, slot: Slot) -> impl Iterator<Item = Slot> {
         std::iter::successors(Some(slot), |&slot| self.parent(slot).map(ObjectId::slot))
     }
 
-    pub fn owner(&self, slot: u32) -> Option<PlayerId> {
+    /// The object that the slot's is a part of, or the slot's own.
+    #[inline]
+    pub fn top_level(&self, slot: Slot) -> Slot {
+        self.lineage(slot).last().unwrap_or(slot)
+    }
+
+    pub fn owner(&self, slot: Slot) -> Option<PlayerId> {
         self.ties(slot)?.owner
     }
 
-    pub fn rule(&self, viewer: &Viewer, slot: u32) -> Rule {
+    pub fn rule(&self, viewer: &Viewer, slot: Slot) -> Rule {
         let Some(ties) = self.ties(slot) else { return Rule::default() };
         let is_owner = ties.owner.is_some() && ties.owner == viewer.player;
         let mark = viewer.marks.get(&slot).copied().unwrap_or_default();
         let is_open = self.settings(slot).relevance != Relevance::Owner;
         let is_in = |kind| {
-            let joined = ties.groups.iter().filter(|&id| is_open && viewer.groups.contains(id));
-            joined.filter_map(|&id| self.groups.get(id)).any(|group| group.kind == kind)
+            let is_of_kind =
+                |id: &GroupId| self.groups.get(*id).is_some_and(|own| own.kind == kind);
+            is_open && ties.groups.intersection(&viewer.groups).any(is_of_kind)
         };
         Rule {
             is_shown: is_owner
@@ -161,13 +153,14 @@ impl World {
     }
 
     /// What the rules say as of now. An object within the hysteresis counts as out of range.
-    pub fn exclusion(&self, viewer: &Viewer, slot: u32) -> Option<Exclusion> {
+    pub fn exclusion(&self, viewer: &Viewer, slot: Slot) -> Option<Exclusion> {
         if self.store.slot(slot).life == Life::Deferred {
             return Some(Exclusion::Deferred);
         }
-        let slot = self.lineage(slot).last().unwrap_or(slot);
+        let slot = self.top_level(slot);
         let (rule, settings) = (self.rule(viewer, slot), self.settings(slot));
-        let position = self.position(slot).filter(|_| settings.relevance != Relevance::Always);
+        let position =
+            self.store.position(slot).filter(|_| settings.relevance != Relevance::Always);
         match settings.relevance {
             _ if rule.mark.visibility == Visibility::Hidden => Some(Exclusion::Hidden),
             _ if rule.is_shown => None,
@@ -175,13 +168,13 @@ impl World {
             Relevance::Listed if !rule.is_spotted || position.is_none() => {
                 Some(Exclusion::NotListed)
             }
-            _ if settings.world != viewer.world && settings.world != WorldId::ALL => {
+            _ if settings.world != viewer.world() && settings.world != WorldId::ALL => {
                 Some(Exclusion::OtherWorld)
             }
             _ => {
                 let position = position?;
                 let mut nearest = None;
-                for viewpoint in &viewer.viewpoints {
+                for viewpoint in viewer.viewpoints() {
                     let distance = self.grid.distance(viewpoint, position);
                     if distance <= viewpoint.radius {
                         return None;
@@ -197,30 +190,66 @@ impl World {
         }
     }
 
+    /// Lists the slot of every player who has the object in scope, in order, and perhaps a few more.
+    pub fn list_viewers(&self, slot: Slot, players: &mut Vec<u32>) {
+        let slot = self.top_level(slot);
+        let (settings, viewers) = (self.settings(slot), &self.viewers);
+        let position =
+            self.store.position(slot).filter(|_| settings.relevance != Relevance::Always);
+        players.clear();
+        match (settings.relevance, position) {
+            (Relevance::Owner | Relevance::Listed, _) => {}
+            _ if settings.world == WorldId::ALL => players.extend(0..viewers.len() as u32),
+            (_, None) => players.extend(viewers.in_world(settings.world)),
+            (_, Some(position)) => {
+                let around = viewers.around(settings.world, self.grid.cell_of(position));
+                players
+                    .extend(around.filter(|&player| self.may_be_near(&viewers[player], position)));
+            }
+        }
+        if let Some(ties) = self.ties(slot) {
+            players.extend(ties.marked.iter().copied().chain(ties.owner.map(PlayerId::slot)));
+            let groups = ties.groups.iter().filter_map(|&id| self.groups.get(id));
+            players.extend(groups.flat_map(|group| &group.members));
+        }
+        players.sort_unstable();
+        players.dedup();
+    }
+
+    /// Whether the position is within the radius and the hysteresis of one of the viewpoints.
+    #[inline]
+    pub fn may_be_near(&self, viewer: &Viewer, position: [f64; 2]) -> bool {
+        viewer.viewpoints().iter().any(|viewpoint| {
+            self.grid.distance(viewpoint, position)
+                <= viewpoint.radius * (1.0 + self.grid.hysteresis)
+        })
+    }
+
     /// Has every player with a tie to the object look at it again.
-    pub(super) fn mark_stale(&mut self, slot: u32) {
+    pub(super) fn mark_stale(&mut self, slot: Slot) {
         let Some(ties) =
-            self.settings[slot as usize].is_tied.then(|| self.ties.get(&slot)).flatten()
+            self.settings[slot.index()].is_tied.then(|| self.ties.get(&slot)).flatten()
         else {
             return;
         };
         let players = ties.marked.iter().copied().chain(ties.owner.map(PlayerId::slot));
-        players.for_each(|player| self.viewers[player as usize].stale.push(slot));
+        players.for_each(|player| self.viewers.mark_stale(player, slot));
         ties.groups
             .iter()
             .chain(&ties.audience)
             .for_each(|&group| self.groups.mark_stale(group, slot));
     }
 
-    pub fn edit_mark(&mut self, player: PlayerId, slot: u32, edit: impl FnOnce(&mut Mark)) {
-        let viewer = &mut self.viewers[player.slot() as usize];
+    pub fn edit_mark(&mut self, player: PlayerId, slot: Slot, edit: impl FnOnce(&mut Mark)) {
+        let viewer = &mut self.viewers[player.slot()];
         let before = viewer.marks.get(&slot).copied().unwrap_or_default();
         let mut mark = before;
         edit(&mut mark);
         if mark == before {
             return;
         }
-        viewer.stale.push(slot);
+        self.viewers.mark_stale(player.slot(), slot);
+        let viewer = &mut self.viewers[player.slot()];
         if mark == Mark::default() {
             viewer.marks.remove(&slot);
             self.ties_mut(slot).marked.remove(&player.slot());
@@ -231,7 +260,7 @@ impl World {
     }
 
     /// Gives the object and its sub-objects to `owner`.
-    pub fn set_owner(&mut self, slot: u32, owner: Option<PlayerId>) {
+    pub fn set_owner(&mut self, slot: Slot, owner: Option<PlayerId>) {
         let ties = self.ties_mut(slot);
         let (before, children) =
             (std::mem::replace(&mut ties.owner, owner), ties.origin.children.clone());
@@ -240,8 +269,8 @@ impl World {
             .into_iter()
             .chain(owner.map(|player| (player, true)))
         {
-            let viewer = &mut self.viewers[player.slot() as usize];
-            viewer.stale.push(slot);
+            self.viewers.mark_stale(player.slot(), slot);
+            let viewer = &mut self.viewers[player.slot()];
             if owns {
                 viewer.owned.insert(slot)
             } else {
@@ -251,15 +280,9 @@ impl World {
         children.into_iter().for_each(|child| self.set_owner(child.slot(), owner));
     }
 
-    pub fn add_viewer(&mut self, player: PlayerId, world: WorldId) {
-        let slot = player.slot() as usize;
-        self.viewers.resize_with(self.viewers.len().max(slot + 1), Viewer::default);
-        self.viewers[slot] = Viewer { player: Some(player), world, ..Viewer::default() };
-    }
-
     /// Its objects stay, without an owner.
     pub fn remove_viewer(&mut self, player: PlayerId) {
-        let viewer = std::mem::take(&mut self.viewers[player.slot() as usize]);
+        let viewer = self.viewers.remove(player, &self.grid);
         viewer.owned.iter().for_each(|&slot| self.ties_mut(slot).owner = None);
         viewer.marks.keys().for_each(|&slot| _ = self.ties_mut(slot).marked.remove(&player.slot()));
         viewer.groups.iter().for_each(|&id| {
@@ -268,16 +291,12 @@ impl World {
     }
 
     /// Cuts the ties of an object that is about to be freed, and returns where it came from.
-    pub(super) fn untie(&mut self, slot: u32) -> Option<Origin> {
-        let ties = std::mem::take(&mut self.settings[slot as usize].is_tied)
+    pub(super) fn untie(&mut self, slot: Slot) -> Option<Origin> {
+        let ties = std::mem::take(&mut self.settings[slot.index()].is_tied)
             .then(|| self.ties.remove(&slot))
             .flatten()?;
-        ties.marked
-            .iter()
-            .for_each(|&player| _ = self.viewers[player as usize].marks.remove(&slot));
-        ties.owner
-            .into_iter()
-            .for_each(|owner| _ = self.viewers[owner.slot() as usize].owned.remove(&slot));
+        ties.marked.iter().for_each(|&player| _ = self.viewers[player].marks.remove(&slot));
+        ties.owner.into_iter().for_each(|owner| _ = self.viewers[owner.slot()].owned.remove(&slot));
         for &id in ties.groups.iter().chain(&ties.audience) {
             let _ = self
                 .groups

@@ -201,7 +201,7 @@ impl Checker {
 
     /// Records `Server::define_archetype`.
     pub fn defined_archetype<T: SyncTree>(&mut self, path: &str, template: &T) {
-        let draft = ObjectId::new(u32::MAX, 1);
+        let draft = ObjectId::new(u32::MAX.into(), 1);
         self.spawned(draft, template, SpawnOptions::default());
         self.note(Action::DefineArchetype(path, draft));
         self.record.objects.remove(&draft);

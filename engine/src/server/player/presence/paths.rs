@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::bits::BitWriter;
-use crate::ids::{Address, PathId, Time};
+use crate::ids::{PathId, Slot, Time, ViewLane};
 use crate::link::{Channel, Channels, Parcel};
 use crate::schema::{Audience, Modes};
 use crate::server::player::views::Views;
@@ -16,7 +16,7 @@ pub(super) struct PathsTold {
     paths: FxHashMap<PathId, u64>,
     templates: FxHashMap<PathId, u64>,
     /// Lanes whose create waits for a control message.
-    waiting: Vec<(Address, u64)>,
+    waiting: Vec<(ViewLane, u64)>,
     /// The last entries told of the logs of destroyed and of restored names.
     destroyed: u64,
     restored: u64,
@@ -82,8 +82,8 @@ impl PathsTold {
     pub fn introduce(
         &mut self,
         world: &World,
-        slot: u32,
-        at: Address,
+        slot: Slot,
+        at: ViewLane,
         channels: &mut Channels,
         now: Time,
     ) -> bool {
@@ -103,12 +103,12 @@ impl PathsTold {
         for (at, _) in self.waiting.extract_if(.., |&mut (_, message)| {
             channels.stream(Channel::Control).has_delivered(message)
         }) {
-            views.masks[at.block() as usize].blocked &= !at.mask();
-            views.make_due(at.block(), at.mask());
+            views.progress_mut(at.view()).blocked &= !at.mask();
+            views.make_due(at.view(), at.mask());
         }
     }
 
-    pub fn retain(&mut self, is_blocked: impl Fn(Address) -> bool) {
+    pub fn retain(&mut self, is_blocked: impl Fn(ViewLane) -> bool) {
         self.waiting.retain(|&(at, _)| is_blocked(at));
     }
 

@@ -1,19 +1,19 @@
 //! What the player is known to have.
 
 use super::{LargeUnit, Presence};
-use crate::ids::{Address, ObjectId, Tick};
+use crate::ids::{ObjectId, Slot, Tick, ViewLane};
 use crate::link::Tag;
-use crate::server::world::{Viewer, World};
+use crate::server::world::{BlockLane, Viewer, World};
 use crate::wire::Readiness;
 
 impl Presence {
     /// The view and lane of the object's leading unit, if it was in scope at the last tick.
     #[inline]
-    pub fn locate(&self, world: &World, object: ObjectId) -> Option<Address> {
+    pub fn locate(&self, world: &World, object: ObjectId) -> Option<ViewLane> {
         world
             .store
             .find_kept(object)
-            .and_then(|_| self.views.in_scope(world.store.address(object.slot())))
+            .and_then(|_| self.views.in_scope(world.store.leading_lane(object.slot())))
     }
 
     /// Whether the player may still be sent a message with this tag.
@@ -30,49 +30,66 @@ impl Presence {
     }
 
     /// Whether the player has any whole state of the unit.
-    fn has_unit(&self, world: &World, address: Address) -> bool {
+    fn has_unit(&self, world: &World, address: BlockLane) -> bool {
         self.views.in_scope(address).is_some_and(|at| {
-            self.views.arrived(at.block(), &world.blocks[address.block()]).has(at.lane())
+            self.views.arrived(at.view(), world.block(address.block())).has(at.lane())
         })
     }
 
     /// Whether the player has this unit's state as of `tick`, or a later one.
-    pub fn has_state(&self, world: &World, address: Address, tick: Tick) -> bool {
+    pub fn has_state(&self, world: &World, address: BlockLane, tick: Tick) -> bool {
         let baseline = self.views.in_scope(address).and_then(|at| {
-            let block = &world.blocks[address.block()];
-            match block.large.has(at.lane()) {
+            let block = world.block(address.block());
+            match block.traits.large.has(at.lane()) {
                 // Its create may say that the player is not the owner after all, and calls wait for that.
-                true if !self.views.baselines[at.block() as usize].bound.has(at.lane()) => None,
+                true if !self.views.bound(at.view()).has(at.lane()) => None,
                 true => self.transfers.baseline(LargeUnit::in_lane(world, block, at.lane())),
+                // A call follows changes that the player does not get too, and this baseline skips those.
+                false
+                    if (block.traits.restricted & self.views.rebinding(at.view()))
+                        .has(at.lane()) =>
+                {
+                    None
+                }
                 false => self.views.baseline(at),
             }
         });
         baseline >= Some(tick)
     }
 
-    fn reported(&self, world: &World, slot: u32) -> Option<Readiness> {
+    /// Has an update sent for each unit of which [`Self::has_state`] can tell nothing until then.
+    pub fn prove_state(&mut self, world: &World, object: ObjectId) {
+        for lane in world.store.lanes(object.slot()) {
+            let Some(at) = self.views.in_scope(lane) else { continue };
+            let restricted = world.block(lane.block()).traits.restricted;
+            self.views
+                .make_due(at.view(), at.mask() & restricted & self.views.rebinding(at.view()));
+        }
+    }
+
+    fn reported(&self, world: &World, slot: Slot) -> Option<Readiness> {
         let report = self.readiness.get(&slot);
         report.filter(|report| report.object == world.store.id_at(slot))?.readiness
     }
 
     /// Whether the object is a parent whose client has not said that its sub-objects are in place.
-    fn is_unreported_parent(&self, world: &World, slot: u32) -> bool {
+    fn is_unreported_parent(&self, world: &World, slot: Slot) -> bool {
         world.origin(slot).is_some_and(|origin| origin.is_parent)
             && self.reported(world, slot).is_none()
     }
 
     /// Whether the client may be holding the object back for want of a sub-object's state.
-    pub(super) fn may_lack_sub_objects(&self, world: &World, slot: u32) -> bool {
+    pub(super) fn may_lack_sub_objects(&self, world: &World, slot: Slot) -> bool {
         self.is_unreported_parent(world, slot) && self.readiness(world, slot).is_none()
     }
 
     /// How far the player is with an object in scope, which its game gets together with its
     /// relatives. `None` while some of their first state is not acknowledged.
-    pub fn readiness(&self, world: &World, slot: u32) -> Option<Readiness> {
-        let family = world.family(world.lineage(slot).last().unwrap_or(slot));
+    pub fn readiness(&self, world: &World, slot: Slot) -> Option<Readiness> {
+        let family = world.family(world.top_level(slot));
         let reported = |member| self.reported(world, member);
         // A relative holds nothing up once the nearest object above both is shown.
-        let matters = |member: u32| {
+        let matters = |member: Slot| {
             let fork =
                 world.lineage(member).find(|&above| world.lineage(slot).any(|own| own == above));
             fork == Some(member)
@@ -86,7 +103,7 @@ impl Presence {
         }
         let mut worst = Readiness::Ready;
         for member in family.into_iter().filter(|&member| {
-            self.views.in_scope(world.store.address(member)).is_some()
+            self.views.in_scope(world.store.leading_lane(member)).is_some()
                 && matters(member)
                 && !is_cancelled(member)
         }) {
@@ -102,10 +119,9 @@ impl Presence {
                 readiness => worst = readiness,
             }
             // Until its newest create is there, a parent may wait for a sub-object that is gone.
-            let leading = self.views.in_scope(world.store.address(member));
-            let is_bound =
-                |at: Address| self.views.baselines[at.block() as usize].bound.has(at.lane());
-            if !world.store.addresses(member).all(|address| self.has_unit(world, address))
+            let leading = self.views.in_scope(world.store.leading_lane(member));
+            let is_bound = |at: ViewLane| self.views.bound(at.view()).has(at.lane());
+            if !world.store.lanes(member).all(|address| self.has_unit(world, address))
                 || self.is_unreported_parent(world, member) && !leading.is_some_and(is_bound)
             {
                 return None;
@@ -115,9 +131,7 @@ impl Presence {
     }
 
     /// Whether the lane's create is due.
-    pub fn is_queued(&self, at: Address) -> bool {
-        (self.views.heads[at.block() as usize].due
-            & !self.views.baselines[at.block() as usize].bound)
-            .has(at.lane())
+    pub fn is_queued(&self, at: ViewLane) -> bool {
+        (self.views.due(at.view()) & !self.views.bound(at.view())).has(at.lane())
     }
 }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
 
-use crate::ids::{ObjectId, Tick, Time};
+use crate::ids::{ObjectId, Slot, Tick, Time};
 use crate::wire::Remove;
 
 /// When an object left the scope: the first tick whose packets can say so, and the host's time.
@@ -29,9 +29,9 @@ struct Owed {
 
 #[derive(Default)]
 pub(crate) struct Removes {
-    by_slot: FxHashMap<u32, Owed>,
+    by_slot: FxHashMap<Slot, Owed>,
     /// The slots whose remove is not in flight, each once.
-    queue: VecDeque<u32>,
+    queue: VecDeque<Slot>,
     awaited_slots: usize,
 }
 
@@ -50,7 +50,7 @@ impl Removes {
         self.owe(successor.slot(), (None, Some(successor.generation())), exit);
     }
 
-    fn owe(&mut self, slot: u32, (left, spared): (Option<ObjectId>, Option<u32>), exit: Exit) {
+    fn owe(&mut self, slot: Slot, (left, spared): (Option<ObjectId>, Option<u32>), exit: Exit) {
         let blank =
             Owed { oldest: exit, newest: exit, left, spared, is_queued: false, awaited: None };
         let owed = self.by_slot.entry(slot).or_insert(blank);
@@ -59,7 +59,7 @@ impl Removes {
     }
 
     /// Has the next `Synced` wait for what the slot is owed now.
-    pub(super) fn await_slot(&mut self, slot: u32) {
+    pub(super) fn await_slot(&mut self, slot: Slot) {
         if let Some(owed) = self.by_slot.get_mut(&slot) {
             self.awaited_slots += usize::from(owed.awaited.replace(owed.newest.tick).is_none());
         }
@@ -76,8 +76,9 @@ impl Removes {
 
     /// Keeps the slot's remove from touching an object that enters the scope. Says whether the
     /// player may still have that very object.
-    pub(super) fn spare(&mut self, object: ObjectId) -> bool {
-        self.by_slot.get_mut(&object.slot()).is_some_and(|owed| {
+    pub(super) fn spare(&mut self, slot: Slot, object: impl FnOnce() -> ObjectId) -> bool {
+        self.by_slot.get_mut(&slot).is_some_and(|owed| {
+            let object = object();
             owed.spared = Some(object.generation());
             owed.left == Some(object)
         })
@@ -110,7 +111,7 @@ impl Removes {
     }
 
     /// A packet of `tick` with the slot's remove has been acknowledged, or is lost.
-    pub fn settle(&mut self, slot: u32, tick: Tick, is_acknowledged: bool) {
+    pub fn settle(&mut self, slot: Slot, tick: Tick, is_acknowledged: bool) {
         let Some(owed) = self.by_slot.get_mut(&slot).filter(|owed| tick >= owed.oldest.tick) else {
             return;
         };

@@ -6,7 +6,7 @@
 use rustc_hash::FxHashMap;
 
 use super::Presence;
-use crate::ids::{Address, LaneMask, ObjectId, Tick};
+use crate::ids::{LaneMask, ObjectId, Tick, ViewId, ViewLane};
 use crate::server::world::World;
 
 struct Create {
@@ -19,7 +19,7 @@ struct Create {
 
 #[derive(Default)]
 pub(super) struct Superseded {
-    by_view: FxHashMap<u32, Vec<Create>>,
+    by_view: FxHashMap<ViewId, Vec<Create>>,
     /// For each object that is still in the stay that its creates were sent in: where the ticks of
     /// the first and of the last end.
     stays: FxHashMap<ObjectId, (Tick, Tick)>,
@@ -55,17 +55,15 @@ impl Superseded {
 impl Presence {
     /// Of `lanes`, those with a create in flight that would be the first to arrive.
     #[inline]
-    pub(super) fn awaiting_first_ack(&self, view: u32, lanes: LaneMask) -> LaneMask {
-        lanes & self.views.masks[view as usize].sent & !self.views.created(view)
+    pub(super) fn awaiting_first_ack(&self, view: ViewId, lanes: LaneMask) -> LaneMask {
+        lanes & self.views.progress(view).sent & !self.views.created(view)
     }
 
     /// Call this before the lane's stamp is overwritten.
-    pub(super) fn supersede(&mut self, at: Address, (object, unit): (ObjectId, u8), now: Tick) {
-        let (view, lane) = (at.block() as usize, at.lane());
-        let stamp = self.views.baselines[view].get(&self.views.offsets[view], lane);
-        let ticks = Tick(self.views.origin.0 + u64::from(stamp))..now;
+    pub(super) fn supersede(&mut self, at: ViewLane, (object, unit): (ObjectId, u8), now: Tick) {
+        let (lane, ticks) = (at.lane(), self.views.stamp(at)..now);
         let Superseded { by_view, stays, .. } = &mut self.superseded;
-        by_view.entry(at.block()).or_default().push(Create { lane, ticks, object, unit });
+        by_view.entry(at.view()).or_default().push(Create { lane, ticks, object, unit });
         stays.entry(object).or_insert((now, now)).1 = now;
     }
 
@@ -73,7 +71,7 @@ impl Presence {
     pub(super) fn settle_superseded(
         &mut self,
         world: &World,
-        view: u32,
+        view: ViewId,
         arrived: LaneMask,
         tick: Tick,
     ) {
@@ -86,14 +84,14 @@ impl Presence {
                 && world.store.find_kept(create.object).is_some()
         };
         for create in by_view.get(&view).into_iter().flatten().filter(is_proven) {
-            let address = world.store.addresses(create.object.slot()).nth(create.unit.into());
+            let address = world.store.lanes(create.object.slot()).nth(create.unit.into());
             let Some(at) = address.and_then(|address| self.views.in_scope(address)) else {
                 continue;
             };
-            let news = at.mask() & !self.views.created(at.block());
-            self.views.masks[at.block() as usize].created |= news;
-            let block = &world.blocks[self.views.heads[at.block() as usize].block];
-            self.views.wake(at.block(), news & block.large);
+            let news = at.mask() & !self.views.created(at.view());
+            self.views.progress_mut(at.view()).created |= news;
+            let block = world.block(self.views.block(at.view()));
+            self.views.wake(at.view(), news & block.traits.large);
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The wait that ends in a `Synced` event.
 
 use super::Presence;
+use crate::ids::ViewId;
 use crate::server::world::World;
 
 #[derive(Clone, Copy, Default)]
@@ -26,9 +27,9 @@ impl Presence {
         if matches!(self.sync, SyncWait::Requested) {
             self.sync = SyncWait::Begun { log_len: world.paths.log_len() };
             self.removes.await_all();
-            self.successors.iter_mut().for_each(|next| next.awaited = next.lanes);
-            for (masks, head) in self.views.masks.iter_mut().zip(&self.views.heads) {
-                masks.awaited = head.scope;
+            self.successors.iter_mut().for_each(|next| next.await_all());
+            for view in (0..self.views.len() as u32).map(ViewId) {
+                self.views.progress_mut(view).awaited = self.views.scope(view);
             }
         }
     }
@@ -37,9 +38,10 @@ impl Presence {
     #[inline]
     pub fn finish_sync(&mut self, world: &World) -> bool {
         let SyncWait::Begun { log_len } = self.sync else { return false };
-        let is_done = (0..self.views.heads.len() as u32).all(|view| self.has_awaited(world, view))
-            && !self.removes.has_awaited()
-            && self.paths.has_told(world, log_len);
+        let is_done =
+            (0..self.views.len() as u32).map(ViewId).all(|view| self.has_awaited(world, view))
+                && !self.removes.has_awaited()
+                && self.paths.has_told(world, log_len);
         if is_done {
             self.sync = SyncWait::Idle;
         }
@@ -47,17 +49,17 @@ impl Presence {
     }
 
     /// Strikes off the view's awaited lanes that have arrived, and says whether that was all.
-    fn has_awaited(&mut self, world: &World, view: u32) -> bool {
-        let awaited = self.views.masks[view as usize].awaited;
+    fn has_awaited(&mut self, world: &World, view: ViewId) -> bool {
+        let awaited = self.views.progress(view).awaited;
         if awaited.is_empty() {
             return true;
         }
-        let block = &world.blocks[self.views.heads[view as usize].block];
+        let block = world.block(self.views.block(view));
         let arrived = awaited & self.views.arrived(view, block);
-        let is_held_up = |lane: usize| self.may_lack_sub_objects(world, block.slots[lane]);
-        let held_up = (arrived & block.leading & block.tied).filter(is_held_up);
+        let is_held_up = |lane: usize| self.may_lack_sub_objects(world, block.slot(lane));
+        let held_up = (arrived & block.traits.leading & block.traits.tied).filter(is_held_up);
         let left = awaited & !arrived | held_up;
-        self.views.masks[view as usize].awaited = left;
+        self.views.progress_mut(view).awaited = left;
         left.is_empty()
     }
 }

@@ -14,7 +14,7 @@ use crate::link::{Channel, Channels, Parcel, Tag};
 use crate::schema::Standing;
 use crate::server::encode::LargeCache;
 use crate::server::player::views::Views;
-use crate::server::world::store::Row;
+use crate::server::world::store::Unit;
 use crate::server::world::{Block, World};
 use crate::wire::Note;
 
@@ -31,11 +31,11 @@ pub(super) struct LargeUnit {
 
 impl LargeUnit {
     pub fn in_lane(world: &World, block: &Block, lane: usize) -> Self {
-        Self { object: world.store.id_at(block.slots[lane]), table: block.occupants[lane].table }
+        Self { object: world.store.id_at(block.slot(lane)), table: block.occupants[lane].table }
     }
 
-    fn row(self, world: &World) -> Row<'_> {
-        world.store.row(self.table, world.store.slot(self.object.slot()).row)
+    fn stored(self, world: &World) -> Unit<'_> {
+        world.store.unit(self.object.slot(), self.table)
     }
 }
 
@@ -111,8 +111,7 @@ impl Transfers {
             return self.waiting.push_back(unit);
         };
         content.standing = standing;
-        if !content.is_busy
-            && content.baseline < Some(unit.row(world).last_change(world.store.tick))
+        if !content.is_busy && content.baseline < Some(unit.stored(world).last_change(world.tick()))
         {
             content.is_busy = true;
             self.waiting.push_back(unit);
@@ -151,18 +150,19 @@ impl Transfers {
             .active
             .extract_if(.., |active| channels.stream(active.channel).has_delivered(active.message))
         {
-            let (content, row) = (self.contents.get_mut(unit), unit.row(world));
-            let (Some(content), Some(at)) = (content, views.in_scope(row.address())) else {
+            let (content, stored) = (self.contents.get_mut(unit), unit.stored(world));
+            let lane = world.store.lane(unit.object.slot(), stored.layout.index);
+            let (Some(content), Some(at)) = (content, views.in_scope(lane)) else {
                 continue;
             };
             if !is_outdated || channels.stream(channel).is_intact_from(message) {
-                views.masks[at.block() as usize].filled |= at.mask();
+                views.progress_mut(at.view()).filled |= at.mask();
             }
             if is_outdated {
                 continue;
             }
             (content.baseline, content.is_busy) =
-                (Some(tick), row.last_change(world.store.tick) > tick);
+                (Some(tick), stored.last_change(world.tick()) > tick);
             self.waiting.extend(content.is_busy.then_some(unit));
         }
     }
@@ -195,7 +195,7 @@ impl Transfers {
             let note = Note::Transfer {
                 object,
                 unit: store.layout().table(table).index,
-                tick: store.tick,
+                tick: store.tick(),
                 standing,
                 is_whole: baseline.is_none(),
             };
@@ -203,7 +203,7 @@ impl Transfers {
                 channels.force(channel, now, Parcel::new(note.head()).with_body(body).tagged(tag));
             self.active.push(Active {
                 unit,
-                tick: store.tick,
+                tick: store.tick(),
                 channel,
                 message,
                 is_outdated: false,

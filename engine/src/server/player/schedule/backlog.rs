@@ -8,10 +8,11 @@ use std::collections::VecDeque;
 use super::Turn;
 use super::picker::Picker;
 use crate::cache::prefetch;
-use crate::ids::{Address, LaneMask, Tick, Time};
+use crate::ids::{LaneMask, Tick, Time, ViewId, ViewLane};
 use crate::server::encode::Pick;
-use crate::server::player::views::{Head, Views};
-use crate::server::world::{Eyes, Home};
+use crate::server::player::anchors::Anchors;
+use crate::server::player::views::Views;
+use crate::server::world::BlockId;
 
 const BANDS: usize = 4;
 const URGENT: usize = 0;
@@ -29,7 +30,7 @@ struct Entry {
     since: Time,
     /// Shrinks as the entry is served, so that lanes that keep changing cannot hold it at the front.
     owed: LaneMask,
-    view: u32,
+    view: ViewId,
     /// It keeps the place of one lane that came from another view, or of lanes whose create was lost.
     is_carried: bool,
 }
@@ -58,8 +59,8 @@ pub(super) struct Backlog {
     credit: f64,
     /// When the queues were last in use.
     admitted: Tick,
-    newcomers: Vec<(u32, u32)>,
-    hopping: Vec<(Time, Address)>,
+    newcomers: Vec<(u32, ViewId)>,
+    hopping: Vec<(Time, ViewLane)>,
 }
 
 impl Backlog {
@@ -73,24 +74,23 @@ impl Backlog {
     }
 
     #[inline]
-    fn tier_lanes(&self, views: &Views, view: u32, tier: usize) -> LaneMask {
+    fn tier_lanes(&self, views: &Views, view: ViewId, tier: usize) -> LaneMask {
         match tier {
-            URGENT if views.has_urgent => views.masks[view as usize].urgent,
-            URGENT => LaneMask::NONE,
+            URGENT => views.urgent(view),
             EVERYTHING => LaneMask::ALL,
-            _ => self.places[view as usize].bands[tier - 1],
+            _ => self.places[view.index()].bands[tier - 1],
         }
     }
 
     #[inline]
     fn is_current(&self, entry: &Entry, tier: usize) -> bool {
-        let place = &self.places[entry.view as usize];
+        let place = &self.places[entry.view.index()];
         entry.is_carried || place.queued & 1 << tier != 0 && place.since[tier] == entry.since
     }
 
     #[inline]
-    fn prefetch_place(&self, view: u32) {
-        let place = &self.places[view as usize];
+    fn prefetch_place(&self, view: ViewId) {
+        let place = &self.places[view.index()];
         prefetch(&place.bands);
         prefetch(&place.carried);
     }
@@ -98,46 +98,55 @@ impl Backlog {
     #[inline]
     fn prefetch_entry(&self, views: &Views, entry: &Entry) {
         self.prefetch_place(entry.view);
-        views.prefetch_baselines(entry.view);
+        views.prefetch_head(entry.view);
+        views.prefetch_offsets(entry.view);
     }
 
     /// Queues the views in which lanes have become due.
     pub fn admit(&mut self, views: &mut Views, turn: Turn) {
-        let (tick, period) = (turn.world.store.tick, turn.world.distance_ticks());
-        self.places.resize(views.heads.len(), Place::default());
+        let (tick, period) = (turn.world.tick(), turn.world.distance_ticks());
+        self.places.resize(views.len(), Place::default());
         // The views whose turn to be measured has come since the last call.
         for missed in 0..tick.since(std::mem::replace(&mut self.admitted, tick)).min(period) {
-            for view in
-                (tick.back(missed).0 % period..views.heads.len() as u64).step_by(period as usize)
+            for view in (tick.back(missed).0 % period..views.len() as u64)
+                .step_by(period as usize)
+                .map(|view| ViewId(view as u32))
             {
-                self.places[view as usize].sorted = LaneMask::NONE;
-                views.awake.insert(view as u32);
+                self.places[view.index()].sorted = LaneMask::NONE;
+                views.awaken(view);
             }
         }
-        views.awake.iter().for_each(|view| self.prefetch_place(view));
+        views.awake().for_each(|view| self.prefetch_place(view));
         self.queues
             .iter()
             .flat_map(|queue| queue.iter().take(LOOKAHEAD))
             .for_each(|entry| self.prefetch_entry(views, entry));
-        let mut cursor = 0;
-        while let Some(view) = views.awake.pop(&mut cursor) {
-            let head = views.heads[view as usize];
-            if head.due.is_empty() {
+        let mut last = None;
+        while let Some(view) = views.take_awake(last) {
+            last = Some(view);
+            let due = views.due(view);
+            if due.is_empty() {
                 continue;
             }
-            if (head.due & !self.places[view as usize].sorted).any() {
+            // A lane that the player does not know may have had another occupant when it was sorted.
+            let known = views.bound(view) & !views.rebinding(view);
+            if (due & !(self.places[view.index()].sorted & known)).any() {
                 self.sort_lanes(views, turn, view);
             }
             let mut better = LaneMask::NONE;
             for tier in URGENT..EVERYTHING {
                 let lanes = self.tier_lanes(views, view, tier);
-                if (head.due & lanes & !better).any() {
+                if (due & lanes & !better).any() {
                     self.enqueue(view, tier, turn.now);
                 }
                 better |= lanes;
             }
             // A lost create has had its wait. At the back it would leave a hole until a join ends.
-            let missed = std::mem::take(&mut views.masks[view as usize].missed) & head.due;
+            let missed = if (due & !known).any() {
+                std::mem::take(&mut views.progress_mut(view).missed) & due
+            } else {
+                LaneMask::NONE
+            };
             if let Some(since) = self.oldest().filter(|_| missed.any()) {
                 self.queues[EVERYTHING].push_front(Entry {
                     since,
@@ -146,8 +155,8 @@ impl Backlog {
                     is_carried: true,
                 });
             }
-            if self.places[view as usize].queued & 1 << EVERYTHING == 0 {
-                self.newcomers.push((distance_rank(turn, head), view));
+            if self.places[view.index()].queued & 1 << EVERYTHING == 0 {
+                self.newcomers.push((distance_rank(turn, views.block(view)), view));
             }
         }
         // Among work that is equally old, as in a join, the nearest goes first.
@@ -158,8 +167,8 @@ impl Backlog {
     }
 
     #[inline]
-    fn enqueue(&mut self, view: u32, tier: usize, since: Time) {
-        let place = &mut self.places[view as usize];
+    fn enqueue(&mut self, view: ViewId, tier: usize, since: Time) {
+        let place = &mut self.places[view.index()];
         if place.queued & 1 << tier == 0 {
             place.queued |= 1 << tier;
             place.since[tier] = since;
@@ -172,66 +181,62 @@ impl Backlog {
         }
     }
 
-    fn sort_lanes(&mut self, views: &Views, Turn { world, viewer, .. }: Turn, view: u32) {
-        let head = views.heads[view as usize];
-        let (block, near) = (&world.blocks[head.block], world.grid.near_distance);
-        let [mut bands @ .., placed] = Eyes::bands(
-            &viewer.viewpoints,
+    fn sort_lanes(&mut self, views: &Views, Turn { world, viewer, .. }: Turn, view: ViewId) {
+        let scope = views.scope(view);
+        let (block, near) = (world.block(views.block(view)), world.grid.near_distance);
+        let [mut bands @ .., placed] = Anchors::bands(
+            viewer.viewpoints(),
             &world.grid,
             block,
             [near, 2.0 * near, 4.0 * near, 8.0 * near, f64::INFINITY],
         );
         bands[UNPLACED_BAND..].iter_mut().for_each(|band| *band |= !placed);
-        let own = if viewer.marks.is_empty() {
-            LaneMask::NONE
-        } else {
-            views.masks[view as usize].weighted
-        };
-        for lane in (block.weighted | own) & head.scope {
-            let mark = own.has(lane).then(|| viewer.marks.get(&block.slots[lane])).flatten();
+        let own = views.rules(view).weighted;
+        for lane in (block.traits.weighted | own) & scope {
+            let mark = own.has(lane).then(|| viewer.marks.get(&block.slot(lane))).flatten();
             let steps = block.occupants[lane].importance + mark.map_or(0, |mark| mark.importance);
             let band = bands.iter().take_while(|band| !band.has(lane)).count() as i8 - steps;
             (0..).zip(&mut bands).for_each(|(index, lanes)| lanes.set(lane, index >= band));
         }
-        (self.places[view as usize].bands, self.places[view as usize].sorted) = (bands, head.scope);
+        (self.places[view.index()].bands, self.places[view.index()].sorted) = (bands, scope);
     }
 
     /// Gives each hop's new lane the place in line that its old one had. One hop's new lane may be
     /// another's old one, so all places are taken out first.
-    pub fn carry(&mut self, hops: &[(Address, Address)]) {
+    pub fn carry(&mut self, hops: &[(ViewLane, ViewLane)]) {
         let mut hopping = std::mem::take(&mut self.hopping);
         hopping.extend(hops.iter().filter_map(|&(from, to)| Some((self.take_place(from)?, to))));
-        for (since, to) in hopping.drain(..).filter(|&(_, to)| to != Address::NOWHERE) {
+        for (since, to) in hopping.drain(..).filter(|&(_, to)| to != ViewLane::NOWHERE) {
             self.give_place(to, since);
         }
         self.hopping = hopping;
     }
 
-    fn take_place(&mut self, from: Address) -> Option<Time> {
+    fn take_place(&mut self, from: ViewLane) -> Option<Time> {
         let (place, queue) =
-            (self.places.get_mut(from.block() as usize)?, &mut self.queues[EVERYTHING]);
+            (self.places.get_mut(from.view().index())?, &mut self.queues[EVERYTHING]);
         let since = (place.queued & 1 << EVERYTHING != 0).then_some(place.since[EVERYTHING]);
         if !place.carried.has(from.lane()) {
             return since;
         }
         place.carried &= !from.mask();
         let index = queue.iter().position(|entry| {
-            entry.is_carried && entry.view == from.block() && entry.owed == from.mask()
+            entry.is_carried && entry.view == from.view() && entry.owed == from.mask()
         });
         index.and_then(|index| queue.remove(index)).map(|entry| entry.since).or(since)
     }
 
-    fn give_place(&mut self, to: Address, since: Time) {
-        self.places.resize(self.places.len().max(to.block() as usize + 1), Place::default());
+    fn give_place(&mut self, to: ViewLane, since: Time) {
+        self.places.resize(self.places.len().max(to.view().index() + 1), Place::default());
         // The lane's last occupant may have left a place behind, further back.
-        if self.places[to.block() as usize].carried.has(to.lane()) {
+        if self.places[to.view().index()].carried.has(to.lane()) {
             self.take_place(to);
         }
-        self.places[to.block() as usize].carried |= to.mask();
+        self.places[to.view().index()].carried |= to.mask();
         let queue = &mut self.queues[EVERYTHING];
         queue.insert(
             queue.partition_point(|entry| entry.since <= since),
-            Entry { since, owed: to.mask(), view: to.block(), is_carried: true },
+            Entry { since, owed: to.mask(), view: to.view(), is_carried: true },
         );
     }
 
@@ -240,9 +245,8 @@ impl Backlog {
     fn front(&mut self, views: &Views, tier: usize) -> Option<(Entry, LaneMask)> {
         loop {
             let entry = *self.queues[tier].get(self.visited[tier])?;
-            let lanes = entry.owed
-                & views.heads[entry.view as usize].due
-                & self.tier_lanes(views, entry.view, tier);
+            let lanes =
+                entry.owed & views.due(entry.view) & self.tier_lanes(views, entry.view, tier);
             if lanes.any() && self.is_current(&entry, tier) {
                 return Some((entry, lanes));
             }
@@ -255,9 +259,9 @@ impl Backlog {
     }
 
     /// Picks until `bits` are used.
-    pub fn serve(&mut self, views: &mut Views, turn: Turn, picker: &mut Picker, bits: usize) {
+    pub fn serve(&mut self, views: &mut Views, turn: Turn, picker: &mut Picker<'_>, bits: usize) {
         let mut fronts: [_; TIERS] = std::array::from_fn(|tier| self.front(views, tier));
-        while picker.bits < bits
+        while picker.bits() < bits
             && let Some((oldest, _)) =
                 fronts[EVERYTHING].or(fronts.iter().flatten().next().copied())
         {
@@ -277,7 +281,7 @@ impl Backlog {
                 && fronts[EVERYTHING].is_some();
             // Critical changes go first within the part of the budget that is not the oldest work's.
             let unowed = ((bits as f64 * (1.0 - turn.policy.oldest_share)) as usize)
-                .saturating_sub(picker.bits);
+                .saturating_sub(picker.bits());
             let is_rushed = best == URGENT && unowed > 0;
             let is_owed = is_older && self.credit > 0.0 && !is_rushed;
             let is_overdue = is_older
@@ -286,7 +290,7 @@ impl Backlog {
             let tier = if is_owed || is_overdue { EVERYTHING } else { best };
             let Some((entry, lanes)) = fronts[tier] else { break };
 
-            let (before, left) = (picker.bits, bits - picker.bits);
+            let (before, left) = (picker.bits(), bits - picker.bits());
             let room = match () {
                 () if is_rushed => unowed,
                 () if is_owed && !is_overdue => left.min(self.credit as usize),
@@ -294,7 +298,7 @@ impl Backlog {
             };
             picker.take(views, turn, entry.view, lanes.lowest(picker.lanes_for(room)));
             if tier == EVERYTHING {
-                self.credit = (self.credit - (picker.bits - before) as f64).max(-(bits as f64));
+                self.credit = (self.credit - (picker.bits() - before) as f64).max(-(bits as f64));
             }
             for (tier, front) in fronts
                 .iter_mut()
@@ -318,30 +322,29 @@ impl Backlog {
                 0..(std::mem::take(&mut self.visited[tier]) + 1).min(self.queues[tier].len())
             {
                 let entry = self.queues[tier][index];
-                let due =
-                    views.heads[entry.view as usize].due & self.tier_lanes(views, entry.view, tier);
+                let due = views.due(entry.view) & self.tier_lanes(views, entry.view, tier);
                 let owed =
                     if self.is_current(&entry, tier) { entry.owed & due } else { LaneMask::NONE };
                 if owed.is_empty() && entry.owed.any() && self.is_current(&entry, tier) {
-                    let place = &mut self.places[entry.view as usize];
+                    let place = &mut self.places[entry.view.index()];
                     if entry.is_carried {
                         place.carried &= !entry.owed
                     } else {
                         place.queued &= !(1 << tier)
                     }
                     if due.any() {
-                        views.awake.insert(entry.view);
+                        views.awaken(entry.view);
                     }
                 }
                 self.queues[tier][index].owed = owed;
             }
         }
         for &Pick { view, .. } in picks {
-            let due = views.heads[view as usize].due;
+            let due = views.due(view);
             let served =
                 (0..TIERS).filter(|&tier| (due & self.tier_lanes(views, view, tier)).is_empty());
             let served = served.fold(0, |tiers, tier| tiers | 1 << tier);
-            self.places[view as usize].queued &= !served;
+            self.places[view.index()].queued &= !served;
         }
         for tier in 0..TIERS {
             while self.queues[tier]
@@ -355,19 +358,17 @@ impl Backlog {
             for tier in 0..EVERYTHING {
                 self.queues[tier]
                     .drain(..)
-                    .for_each(|entry| self.places[entry.view as usize].queued = 0);
+                    .for_each(|entry| self.places[entry.view.index()].queued = 0);
             }
         }
     }
 }
 
-/// Orders views by the distance of their cell.
-fn distance_rank(Turn { world, viewer, .. }: Turn, head: Head) -> u32 {
-    let (Home::Cell(_, cell) | Home::Following(cell)) = world.blocks[head.block].home else {
-        return 0;
-    };
-    let gaps = viewer.viewpoints.iter().map(|viewpoint| {
-        world.grid.gap_squared(cell, world.grid.plane.project(viewpoint.position))
+/// Orders views by the distance of their region.
+fn distance_rank(Turn { world, viewer, .. }: Turn, block: BlockId) -> u32 {
+    let Some(region) = world.block(block).key.region() else { return 0 };
+    let gaps = viewer.viewpoints().iter().map(|viewpoint| {
+        world.grid.gap_squared(region, world.grid.plane.project(viewpoint.position))
     });
     // The bits of a float that is not negative sort as it does.
     gaps.map(|gap| (gap as f32).to_bits()).min().unwrap_or(0)

@@ -12,11 +12,12 @@ use backlog::Backlog;
 pub use bandwidth::Bandwidth;
 pub(crate) use bandwidth::share_uplink;
 pub(crate) use pace::Pace;
-pub(crate) use picker::{Picker, size_class};
+pub(crate) use picker::size_class;
+use picker::{Picker, Sizes};
 
-use crate::ids::{LaneMask, Time};
-use crate::server::encode::{Pick, Sharing};
-use crate::server::player::views::Views;
+use super::views::Views;
+use crate::ids::{LaneMask, Time, ViewLane};
+use crate::server::encode::Pick;
 use crate::server::world::{Viewer, World};
 
 /// The server's settings for short budgets.
@@ -34,66 +35,70 @@ pub(crate) struct Turn<'a> {
     pub policy: Policy,
     pub now: Time,
     /// How far back a delta can reach: nowhere, for a player who lacks the codebook.
-    pub history_ticks: u64,
-    pub sharing: Sharing<'a>,
+    pub history_ticks: u16,
 }
 
 #[derive(Default)]
 pub(crate) struct Schedule {
-    pub picker: Picker,
+    sizes: Sizes,
     backlog: Backlog,
     /// The last picks did not all fit.
     has_overrun: bool,
 }
 
 impl Schedule {
-    /// Picks about `bytes` of due lanes, and takes them out of `due`.
+    /// Picks about `bytes` of due lanes, and takes them out of `due`. Returns the bits that they
+    /// are expected to take.
     #[inline]
-    pub fn select(&mut self, views: &mut Views, turn: Turn, bytes: usize) {
-        let bits = bytes.saturating_mul(8);
-        if self.backlog.is_empty() && !self.has_overrun && self.picker.estimate_awake(views) <= bits
-        {
-            let mut cursor = 0;
-            while let Some(view) = views.awake.pop(&mut cursor) {
-                self.picker.take(views, turn, view, LaneMask::ALL);
+    pub fn select(
+        &mut self,
+        views: &mut Views,
+        turn: Turn,
+        bytes: usize,
+        picks: &mut Vec<Pick>,
+    ) -> usize {
+        let (bits, mut picker) = (bytes.saturating_mul(8), Picker::new(picks, self.sizes));
+        if self.backlog.is_empty() && !self.has_overrun && picker.estimate_awake(views) <= bits {
+            let mut last = None;
+            while let Some(view) = views.take_awake(last) {
+                picker.take(views, turn, view, LaneMask::ALL);
+                last = Some(view);
             }
         } else {
             self.backlog.admit(views, turn);
-            self.backlog.serve(views, turn, &mut self.picker, bits);
+            self.backlog.serve(views, turn, &mut picker, bits);
         }
+        picker.bits()
     }
 
     /// Keeps the place in line of the due objects that changed lanes in this tick.
     #[inline]
-    pub fn follow_hops(&mut self, views: &Views) {
+    pub fn follow_hops(&mut self, hops: &[(ViewLane, ViewLane)]) {
         if !self.backlog.is_empty() {
-            self.backlog.carry(&views.hops);
+            self.backlog.carry(hops);
         }
     }
 
-    /// Ends the tick. What was not packed of the picks is in `due` again.
+    /// Ends the tick. What was not packed of the picks is in `due` again. `packed` has the lanes and
+    /// the bits that were, by [`size_class`].
     #[inline]
     pub fn conclude(
         &mut self,
         views: &mut Views,
-        policy: Policy,
-        packed_bits: usize,
+        (policy, picks): (Policy, &[Pick]),
+        packed: [(u32, u32); 3],
         has_overrun: bool,
     ) {
         self.has_overrun = has_overrun;
-        if views.has_urgent {
-            for &Pick { view, .. } in &self.picker.picks {
-                views.masks[view as usize].urgent &= views.heads[view as usize].due;
-            }
-        }
+        self.sizes.learn(packed);
+        views.settle_urgent(picks.iter().map(|pick| pick.view));
         if !self.backlog.is_empty() {
-            self.backlog.conclude(
-                views,
-                &self.picker.picks,
-                packed_bits as f64 * policy.oldest_share,
-            );
+            let bits = packed.iter().map(|&(_, bits)| f64::from(bits)).sum::<f64>();
+            self.backlog.conclude(views, picks, bits * policy.oldest_share);
         }
-        views.has_urgent &= !self.backlog.is_empty() || views.awake.next(0).is_some();
+        if self.backlog.is_empty() {
+            views.note_no_backlog();
+        }
     }
 
     pub fn has_backlog(&self) -> bool {

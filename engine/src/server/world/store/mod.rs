@@ -1,26 +1,33 @@
-//! The server's objects: slots, and one table of quantized columns for each unit of each type.
+//! The server's objects. Each has a slot, and each of its units has a row and a lane.
+//!
+//! While a unit changes, its state is in the columns of its lane's chunk. While it rests, it is in
+//! its row.
 
 mod cell;
+mod locator;
 mod page;
-mod pen;
 mod staging;
+mod state;
+mod unit;
+mod writes;
 
 use std::ops::Range;
 
-pub(crate) use cell::{Cell, Elements};
-use page::{PAGE_ROWS, Page};
-pub(crate) use page::{Row, RowPlace};
-use pen::Pen;
-pub(crate) use pen::{Change, Touch, Tracking};
-pub(crate) use staging::Staging;
-pub use staging::Writer;
-
-use crate::cache::{prefetch, prefetch_all};
-use crate::error::Error;
-use crate::ids::{Address, ObjectId, Tick};
-use crate::schema::{
-    FieldReader, FieldWriter, Key, Layout, Modes, NodeLayout, Schema, Shape, SyncData,
+pub(crate) use self::cell::{Cell, Elements};
+pub(crate) use self::locator::Locator;
+pub(crate) use self::page::RowLog;
+use self::page::{PAGE_ROWS, Page};
+pub(crate) use self::staging::Staging;
+pub use self::staging::Writer;
+pub(crate) use self::state::{
+    LAST_CHANGE, STAMPS, State, WriteMode, awaits_clock, is_change, write_node,
 };
+pub(crate) use self::unit::Unit;
+use super::{BlockLane, Grid, Ring, SHARDS_PER_KIND, ShardContext, ShardSet, Shards};
+use crate::cache::prefetch;
+use crate::error::Error;
+use crate::ids::{ObjectId, Slot, Tick};
+use crate::schema::{FieldReader, Layout, NodeLayout, Schema, SyncData};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Life {
@@ -33,10 +40,12 @@ pub(crate) enum Life {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Slot {
+pub(crate) struct SlotEntry {
     generation: u32,
     /// The same in every table of the type.
     pub row: u32,
+    /// The lane of its leading unit, which most writes need.
+    leading: BlockLane,
     pub type_index: u16,
     pub life: Life,
     /// Whether a player has authority over its client-writable units.
@@ -49,116 +58,199 @@ struct Rows {
     free: Vec<u32>,
 }
 
-pub(crate) struct Store {
+#[derive(Clone, Default)]
+struct Table {
+    /// The numbers of its pages.
+    pages: Vec<u32>,
+    /// By row, unless the table's units lead.
+    lanes: Vec<BlockLane>,
+}
+
+/// What stays the same all through a tick.
+struct Setting {
     schema: Schema,
-    /// The tick that writes are stamped with: the next one to be sent.
-    pub tick: Tick,
+    grid: Grid,
+    /// By table.
+    locators: Vec<Option<Locator>>,
     history_ticks: u32,
+    /// The tick that writes are stamped with: the next one to be sent.
+    tick: Tick,
+    ring: Ring,
+    tolerance: f32,
+}
+
+impl Setting {
+    #[inline(always)]
+    fn context(&self) -> ShardContext<'_> {
+        let Self { schema, grid, locators, tick, ring, tolerance, .. } = self;
+        let (now, ring, tolerance) = (*tick, *ring, *tolerance);
+        ShardContext { layout: schema.layout(), grid, locators, tolerance, now, ring }
+    }
+}
+
+pub(crate) struct Store {
+    setting: Setting,
     max_objects: usize,
-    slots: Vec<Slot>,
-    free_slots: Vec<u32>,
+    slots: Vec<SlotEntry>,
+    free_slots: Vec<Slot>,
+    live_count: usize,
     /// By type.
     rows: Vec<Rows>,
-    /// By table: the numbers of its pages.
-    tables: Vec<Vec<u32>>,
+    tables: Vec<Table>,
     pages: Vec<Page>,
-    /// By table.
-    pub tracking: Vec<Tracking>,
-    pub live_count: usize,
+    /// For each stretch of pages that one thread writes, and which of them are not empty.
+    logs: Vec<RowLog>,
+    logged: ShardSet,
+    shards: Shards,
 }
 
 impl Store {
-    pub fn new(schema: Schema, tick: Tick, history_ticks: u32, max_objects: usize) -> Self {
+    pub fn new(
+        schema: Schema,
+        grid: Grid,
+        tick: Tick,
+        history_ticks: u32,
+        max_objects: usize,
+    ) -> Self {
         let Layout { types, tables, .. } = schema.layout();
         Self {
-            tick,
-            history_ticks,
             max_objects,
             slots: Vec::new(),
             free_slots: Vec::new(),
-            rows: types.iter().map(|_| Rows::default()).collect(),
-            tables: vec![Vec::new(); tables.len()],
-            pages: Vec::new(),
-            tracking: vec![Tracking::Off; tables.len()],
             live_count: 0,
-            schema,
+            rows: types.iter().map(|_| Rows::default()).collect(),
+            tables: vec![Table::default(); tables.len()],
+            pages: Vec::new(),
+            logs: (0..SHARDS_PER_KIND).map(|_| RowLog::default()).collect(),
+            logged: ShardSet::default(),
+            shards: Shards::default(),
+            setting: Setting {
+                locators: tables.iter().map(|unit| Locator::new(unit, grid.plane)).collect(),
+                schema,
+                grid,
+                history_ticks,
+                tick,
+                ring: Ring::new(history_ticks, tick),
+                tolerance: f32::INFINITY,
+            },
         }
     }
 
     pub fn schema(&self) -> &Schema {
-        &self.schema
+        &self.setting.schema
     }
 
     #[inline]
     pub fn layout(&self) -> &Layout {
-        self.schema.layout()
+        self.setting.schema.layout()
     }
 
+    /// The tick that writes are stamped with: the next one to be sent.
+    #[inline]
+    pub fn tick(&self) -> Tick {
+        self.setting.tick
+    }
+
+    #[inline]
     pub fn history_ticks(&self) -> u32 {
-        self.history_ticks
+        self.setting.history_ticks
+    }
+
+    #[inline]
+    pub fn ring(&self) -> Ring {
+        self.setting.ring
+    }
+
+    pub fn live_count(&self) -> usize {
+        self.live_count
+    }
+
+    #[inline]
+    pub fn shards(&self) -> &Shards {
+        &self.shards
+    }
+
+    #[inline]
+    pub(super) fn shards_mut(&mut self) -> &mut Shards {
+        &mut self.shards
+    }
+
+    /// The shards, and what they read while they change.
+    pub(super) fn shards_in_context(&mut self) -> (&mut Shards, ShardContext<'_>) {
+        (&mut self.shards, self.setting.context())
+    }
+
+    /// Sets how far a block's position of a lane may be from the true one, on each axis.
+    pub(super) fn set_tolerance(&mut self, tolerance: f32) {
+        if tolerance < std::mem::replace(&mut self.setting.tolerance, tolerance) {
+            self.shards.track_all(&self.setting.context());
+        }
+    }
+
+    /// Forgets what happened in the tick that was just sent, and begins the next.
+    pub(super) fn end_tick(&mut self) {
+        let setting = &mut self.setting;
+        self.shards.end_tick(setting.schema.layout(), setting.tick);
+        setting.tick.0 += 1;
+        setting.ring = Ring::new(setting.history_ticks, setting.tick);
     }
 
     /// Makes a deferred object with default values.
     pub fn insert(&mut self, type_index: u16) -> Result<ObjectId, Error> {
-        let slot = match self.free_slots.pop() {
-            Some(slot) => slot,
+        let (slot, generation) = match self.free_slots.pop() {
+            Some(slot) => (slot, self.slot(slot).generation + 1),
             None => {
                 Error::check_limit(
                     "objects on the server",
                     self.slots.len() + 1,
                     self.max_objects,
                 )?;
-                self.slots.push(Slot {
-                    generation: 0,
-                    row: 0,
-                    type_index,
-                    life: Life::Free,
-                    is_granted: false,
-                });
-                self.slots.len() as u32 - 1
+                (Slot(self.slots.len() as u32), 1)
             }
         };
         let rows = &mut self.rows[usize::from(type_index)];
         let row = rows.free.pop().unwrap_or(rows.count);
         rows.count = rows.count.max(row + 1);
-        let layout = self.schema.layout();
-        for table in layout.object_type(type_index).tables.clone() {
-            let pages = &mut self.tables[usize::from(table)];
-            if pages.len() <= row as usize / PAGE_ROWS {
-                pages.push(self.pages.len() as u32);
-                self.pages.push(Page::new(table, layout.table(table), self.history_ticks));
+        let layout = self.setting.schema.layout();
+        for index in layout.object_type(type_index).tables.clone() {
+            let (table, unit) = (&mut self.tables[usize::from(index)], layout.table(index));
+            if table.pages.len() <= row as usize / PAGE_ROWS {
+                table.pages.push(self.pages.len() as u32);
+                self.pages.push(Page::new(unit));
             }
-            let page = pages[row as usize / PAGE_ROWS] as usize;
-            self.pages[page].reset(row, layout.table(table), self.tick);
+            if unit.index > 0 {
+                table.lanes.resize(rows.count as usize, BlockLane::NOWHERE);
+            }
+            let page = table.pages[row as usize / PAGE_ROWS] as usize;
+            self.pages[page].reset(row, unit, self.setting.tick);
         }
-        let entry = &mut self.slots[slot as usize];
-        *entry = Slot {
-            generation: entry.generation + 1,
-            row,
-            type_index,
-            life: Life::Deferred,
-            is_granted: false,
-        };
+        let (leading, life) = (BlockLane::NOWHERE, Life::Deferred);
+        let entry = SlotEntry { generation, row, leading, type_index, life, is_granted: false };
+        match self.slots.get_mut(slot.index()) {
+            Some(vacant) => *vacant = entry,
+            None => self.slots.push(entry),
+        }
         self.live_count += 1;
-        Ok(ObjectId::new(slot, entry.generation))
+        Ok(ObjectId::new(slot, generation))
     }
 
-    pub fn set_life(&mut self, slot: u32, life: Life) {
-        let entry = &mut self.slots[slot as usize];
+    pub fn set_life(&mut self, slot: Slot, life: Life) {
+        let entry = &mut self.slots[slot.index()];
         let counts = |life| usize::from(matches!(life, Life::Deferred | Life::Live));
         self.live_count = self.live_count + counts(life) - counts(entry.life);
         entry.life = life;
     }
 
-    pub fn set_granted(&mut self, slot: u32, is_granted: bool) {
-        self.slots[slot as usize].is_granted = is_granted;
+    pub fn set_granted(&mut self, slot: Slot, is_granted: bool) {
+        self.slots[slot.index()].is_granted = is_granted;
     }
 
-    pub fn remove(&mut self, slot: u32) {
+    pub fn remove(&mut self, slot: Slot) {
         self.set_life(slot, Life::Free);
-        let Slot { generation, row, type_index, .. } = self.slots[slot as usize];
+        let SlotEntry { generation, row, type_index, .. } = self.slots[slot.index()];
         for table in self.tables_of(slot) {
-            self.page_mut(table, row).0.vacate(row);
+            self.page_mut(table, row).cells_mut(row).fill(Cell::default());
+            self.set_lane(slot, table, BlockLane::NOWHERE);
         }
         self.rows[usize::from(type_index)].free.push(row);
         // A slot that has used up its generations is retired, so that no id is given out twice.
@@ -168,31 +260,31 @@ impl Store {
     }
 
     #[inline]
-    pub fn slot(&self, slot: u32) -> Slot {
-        self.slots[slot as usize]
+    pub fn slot(&self, slot: Slot) -> SlotEntry {
+        self.slots[slot.index()]
     }
 
     #[inline(always)]
-    pub fn prefetch_slot(&self, slot: u32) {
-        self.slots.get(slot as usize).into_iter().for_each(prefetch);
+    pub fn prefetch_slot(&self, slot: Slot) {
+        self.slots.get(slot.index()).into_iter().for_each(prefetch);
     }
 
     /// The id of the slot's present or last object.
     #[inline]
-    pub fn id_at(&self, slot: u32) -> ObjectId {
+    pub fn id_at(&self, slot: Slot) -> ObjectId {
         ObjectId::new(slot, self.slot(slot).generation)
     }
 
     /// The slot of an object that players may still have.
     #[inline]
-    pub fn find_kept(&self, object: ObjectId) -> Option<Slot> {
-        let slot = self.slots.get(object.slot() as usize)?;
+    pub fn find_kept(&self, object: ObjectId) -> Option<SlotEntry> {
+        let slot = self.slots.get(object.slot().index())?;
         (slot.generation == object.generation() && slot.life != Life::Free).then_some(*slot)
     }
 
     /// The slot of an object that exists for the game.
     #[inline]
-    pub fn find(&self, object: ObjectId) -> Result<Slot, Error> {
+    pub fn find(&self, object: ObjectId) -> Result<SlotEntry, Error> {
         match self.find_kept(object) {
             Some(slot) if slot.life != Life::Lingering => Ok(slot),
             _ => Err(Error::NoSuchObject(object)),
@@ -200,186 +292,93 @@ impl Store {
     }
 
     pub fn objects(&self) -> impl Iterator<Item = ObjectId> {
-        let exists = |slot: &u32| matches!(self.slot(*slot).life, Life::Deferred | Life::Live);
-        (0..self.slots.len() as u32).filter(exists).map(|slot| self.id_at(slot))
+        let exists = |slot: &Slot| matches!(self.slot(*slot).life, Life::Deferred | Life::Live);
+        (0..self.slots.len() as u32).map(Slot).filter(exists).map(|slot| self.id_at(slot))
     }
 
     #[inline]
-    pub fn tables_of(&self, slot: u32) -> Range<u16> {
+    pub fn tables_of(&self, slot: Slot) -> Range<u16> {
         self.layout().object_type(self.slot(slot).type_index).tables.clone()
     }
 
-    /// The lane of each unit of the slot's object, the leading one first.
-    pub fn addresses(&self, slot: u32) -> impl Iterator<Item = Address> {
-        self.tables_of(slot).map(move |table| self.row(table, self.slot(slot).row).address())
+    /// The lane of the unit of this table.
+    #[inline(always)]
+    fn lane_in(&self, entry: SlotEntry, table: u16) -> BlockLane {
+        *self.tables[usize::from(table)].lanes.get(entry.row as usize).unwrap_or(&entry.leading)
     }
 
-    /// The leading lane of the slot's object.
+    /// The lane of one unit of the slot's object.
     #[inline]
-    pub fn address(&self, slot: u32) -> Address {
-        self.row(self.tables_of(slot).start, self.slot(slot).row).address()
+    pub fn lane(&self, slot: Slot, unit: u8) -> BlockLane {
+        match unit {
+            0 => self.leading_lane(slot),
+            _ => self.lane_in(self.slot(slot), self.tables_of(slot).start + u16::from(unit)),
+        }
+    }
+
+    #[inline]
+    pub fn leading_lane(&self, slot: Slot) -> BlockLane {
+        self.slot(slot).leading
+    }
+
+    /// The lane of each unit of the slot's object, the leading one first.
+    #[inline]
+    pub fn lanes(&self, slot: Slot) -> impl Iterator<Item = BlockLane> {
+        self.tables_of(slot).map(move |table| self.lane_in(self.slot(slot), table))
+    }
+
+    #[inline]
+    pub(super) fn set_lane(&mut self, slot: Slot, table: u16, lane: BlockLane) {
+        let entry = &mut self.slots[slot.index()];
+        let own = self.tables[usize::from(table)].lanes.get_mut(entry.row as usize);
+        *own.unwrap_or(&mut entry.leading) = lane;
     }
 
     #[inline(always)]
     fn page_number(&self, table: u16, row: u32) -> usize {
-        self.tables[usize::from(table)][row as usize / PAGE_ROWS] as usize
-    }
-
-    #[inline(always)]
-    pub fn row(&self, table: u16, row: u32) -> Row<'_> {
-        let page = self.page_number(table, row);
-        self.pages[page].row(row)
-    }
-
-    pub fn place_of(&self, table: u16, row: u32) -> RowPlace {
-        RowPlace::new(self.page_number(table, row), row)
-    }
-
-    #[inline(always)]
-    pub fn row_at(&self, place: RowPlace) -> Row<'_> {
-        let (page, row) = place.parts();
-        self.pages[page].row(row)
+        self.tables[usize::from(table)].pages[row as usize / PAGE_ROWS] as usize
     }
 
     #[inline]
-    fn page_mut(&mut self, table: u16, row: u32) -> (&mut Page, &Layout) {
+    fn page_mut(&mut self, table: u16, row: u32) -> &mut Page {
         let page = self.page_number(table, row);
-        (&mut self.pages[page], self.schema.layout())
+        &mut self.pages[page]
     }
 
-    pub fn set_address(&mut self, table: u16, row: u32, address: Address) {
-        self.page_mut(table, row).0.set_address(row, address);
-    }
-
-    /// The row and the node that a write of the server's game goes to, if it is allowed.
-    #[inline(always)]
-    pub fn writable<'a>(
-        &self,
-        layout: &'a Layout,
-        object: ObjectId,
-        key: Key,
-        is_collection: bool,
-    ) -> Result<(u32, &'a NodeLayout), Error> {
-        let slot = self.find(object)?;
-        let node = layout.node(slot.type_index, key, is_collection)?;
-        if node.modes.contains(Modes::CREATE)
-            && !node.modes.contains(Modes::UPDATE)
-            && slot.life != Life::Deferred
-        {
-            return Err(Error::InitOnly(node.id));
-        }
-        if slot.is_granted && layout.table(node.table).def.client_writable {
-            return Err(Error::NotAuthority(object));
-        }
-        Ok((slot.row, node))
-    }
-
-    /// A write of the server's game: `write` gives the fields, and `words` is scratch space.
-    #[inline(always)]
-    pub fn set(
-        &mut self,
-        object: ObjectId,
-        key: Key,
-        words: &mut Vec<u32>,
-        change: Change,
-        write: impl FnOnce(&mut FieldWriter),
-    ) -> Result<(), Error> {
-        let (row, node) = self.writable(self.schema.layout(), object, key, false)?;
-        if change.is_cut && node.smoothing.is_none() {
-            return Err(Error::invalid(format!(
-                "the node `{}` cannot teleport: mark it `smooth`",
-                node.name
-            )));
-        }
-        let mut long = Vec::new();
-        words.resize(words.len().max(node.len), 0);
-        let fields = &mut words[..node.field_words()];
-        FieldWriter::run(&node.set.fields, fields, &mut long, write)?;
-        let page = self.page_number(node.table, row);
-        let tracking = self.tracking[usize::from(node.table)];
-        let mut pen = Pen::new(&mut self.pages[page], node, self.tick, tracking);
-        pen.write_with_long(row, (fields, &mut long), change);
-        Ok(())
-    }
-
-    /// Empties the collections of a deferred object.
-    pub fn clear_collections(&mut self, slot: u32) {
-        for table in self.tables_of(slot) {
-            let row = self.slot(slot).row;
-            let (page, layout) = self.page_mut(table, row);
-            for node in layout.table(table).nodes.iter().filter(|node| node.shape != Shape::Data) {
-                node.cell
-                    .into_iter()
-                    .for_each(|cell| *page.cell_mut(row, cell) = Cell::new(node.shape));
-            }
-        }
-    }
-
-    /// Stores a data node's fields. `long` is taken if the node has a long field.
     #[inline]
-    pub fn write(
-        &mut self,
-        row: u32,
-        node: &NodeLayout,
-        value: (&[u32], &mut Vec<u8>),
-        change: Change,
-    ) {
-        let (tick, tracking) = (self.tick, self.tracking[usize::from(node.table)]);
-        let page = self.page_mut(node.table, row).0;
-        Pen::new(page, node, tick, tracking).write_with_long(row, value, change);
+    pub fn prefetch_row(&self, table: u16, row: u32) {
+        self.pages[self.page_number(table, row)].prefetch(row);
     }
 
-    /// Lets `edit` change a collection. It says whether it did.
-    pub fn edit<R>(
-        &mut self,
-        row: u32,
-        node: &NodeLayout,
-        edit: impl FnOnce(&mut Elements, Tick) -> Result<(R, bool), Error>,
-    ) -> Result<R, Error> {
-        let tick = self.tick;
-        let (page, _) = self.page_mut(node.table, row);
-        let Some(Cell::Elements(elements)) = node.cell.map(|cell| page.cell_mut(row, cell)) else {
-            return Err(Error::NoSuchNode(node.id));
-        };
-        let (result, is_forced) = edit(elements, tick)?;
-        let change = Change { is_forced, ..Change::default() };
-        Pen::new(page, node, tick, Tracking::Off).write(row, &[], change);
-        Ok(result)
-    }
-
-    /// Replaces a deferred object's whole unit.
-    pub fn fill(&mut self, table: u16, row: u32, words: &[u32], cells: &[Cell]) {
-        self.page_mut(table, row).0.fill(row, words, cells);
-    }
-
-    /// Gives a smooth node that the server wrote in this tick the tick's time.
-    pub fn stamp_clock(&mut self, place: RowPlace, bit: u8, millis: u64) {
-        let (page, row) = place.parts();
-        let page = &mut self.pages[page];
-        let node = &self.schema.layout().table(page.table).nodes[usize::from(bit)];
-        page.stamp_clock(row, node, millis as u32);
-    }
-
-    pub fn read<T: SyncData>(&self, row: u32, node: &NodeLayout) -> Option<T> {
-        let row = self.row(node.table, row);
-        T::read(&mut FieldReader::new(
-            &node.set.fields,
-            &row.values()[node.words()],
-            row.long(node),
-        ))
-    }
-
-    /// Hands over the changes of this tick, page by page.
-    pub fn take_changes(&mut self, mut dirty: impl FnMut(&[Address]), touches: &mut Vec<Touch>) {
-        for page in &self.pages {
-            prefetch_all(&page.dirtied);
-            prefetch_all(&page.touches);
+    /// The unit of this table of the slot's object.
+    #[inline(always)]
+    pub fn unit(&self, slot: Slot, table: u16) -> Unit<'_> {
+        let entry = self.slot(slot);
+        let at = self.lane_in(entry, table);
+        Unit {
+            layout: self.layout().table(table),
+            page: &self.pages[self.page_number(table, entry.row)],
+            row: entry.row,
+            lane: at.is_active().then(|| self.shards[at.block()].chunk_of(at.lane())),
         }
-        for (number, page) in self.pages.iter_mut().enumerate() {
-            dirty(&page.dirtied);
-            page.dirtied.clear();
-            touches.append(&mut page.touches);
-            page.age(self.tick, number);
-        }
+    }
+
+    /// Each unit of the slot's object, the leading one first.
+    #[inline]
+    pub fn units(&self, slot: Slot) -> impl Iterator<Item = Unit<'_>> {
+        self.tables_of(slot).map(move |table| self.unit(slot, table))
+    }
+
+    /// The object's position on the grid's plane, if its type has one.
+    #[inline]
+    pub fn position(&self, slot: Slot) -> Option<[f64; 2]> {
+        let table = self.layout().object_type(self.slot(slot).type_index).locator?.table;
+        let unit = self.unit(slot, table);
+        Some(self.setting.locators[usize::from(table)].as_ref()?.position(|at| unit.word(at)))
+    }
+
+    pub fn read<T: SyncData>(&self, slot: Slot, node: &NodeLayout) -> Option<T> {
+        let unit = self.unit(slot, node.table);
+        T::read(&mut FieldReader::new(&node.set.fields, &unit.words(node.words()), unit.long(node)))
     }
 }

@@ -1,28 +1,27 @@
-//! Writes from many threads: each quantizes into buffers of its own, and then each shard of the
-//! store takes its part of all of them.
+//! Writes from many threads: each quantizes into buffers of its own, one for each shard, and then
+//! each shard takes its part of all of them.
 
 use arrayvec::ArrayVec;
 use crossbeam::utils::CachePadded;
 
-use super::page::{PAGE_ROWS, Page};
-use super::pen::{Change, Pen, Tracking};
-use super::{Life, Store};
+use super::page::{PAGE_ROWS, Page, RowLog};
+use super::state::WriteMode;
+use super::{Life, Store, Table};
+use crate::cache::{prefetch, prefetch_all};
 use crate::error::Error;
-use crate::ids::{ObjectId, ObjectType, Tick};
-use crate::server::batch::{Batches, Cost};
+use crate::ids::{ObjectId, ObjectType, Slot};
+use crate::schema::{
+    FieldWriter, Key, Layout, Node, NodeLayout, NodeMask, NodePlace, SyncData, UnitLayout,
+};
+use crate::server::batch::{Batches, Cost, Team};
+use crate::server::world::{BlockLane, SHARDS, Shard, ShardContext, ShardId, ShardSet};
 
-use crate::schema::{FieldWriter, Key, Layout, Node, NodeLayout, NodeMask, NodePlace, SyncData};
+const FIRST_BUFFER_WORDS: usize = 128;
+/// Applying one staged word.
+const WORD_COST: Cost = Cost(2);
 
-/// How many writes ahead a history is asked for. The row is asked for twice as far ahead.
-const LOOKAHEAD: usize = 7;
-const FIRST_BUFFER_WORDS: usize = 1024;
-/// The pages are cut into at most this many shards, which threads write at once.
-const SHARDS: usize = 64;
-
-/// Each staged write is the word of its [`Target`], its row, and then the words of its fields.
-const HEAD_WORDS: usize = 2;
-
-/// A page within its shard, a node's bit, and the count of its fields' words.
+/// The first word of a staged write: a table, a node's bit, and the count of its fields' words.
+/// Then come the unit's lane, its row if the write goes there, and the fields.
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Target(u32);
 
@@ -30,42 +29,38 @@ impl Target {
     const WORD_BITS: u32 = 9;
     const NODE_BITS: u32 = NodeMask::BITS.ilog2();
 
-    /// The node in a shard's first page. `None` if it is too long to be staged.
+    /// `None` if the node is too long to be staged.
     #[inline(always)]
     fn of(node: &NodeLayout) -> Option<Self> {
-        let words = node.field_words();
+        let (words, place) =
+            (node.field_words(), u32::from(node.table) << Self::NODE_BITS | u32::from(node.bit));
         (node.cell.is_none() && words >> Self::WORD_BITS == 0)
-            .then_some(Self(u32::from(node.bit) << Self::WORD_BITS | words as u32))
+            .then_some(Self(place << Self::WORD_BITS | words as u32))
     }
 
     #[inline(always)]
-    fn in_page(self, page: u32) -> Self {
-        Self(self.0 | page << (Self::NODE_BITS + Self::WORD_BITS))
+    fn table(self) -> u16 {
+        (self.0 >> (Self::NODE_BITS + Self::WORD_BITS)) as u16
     }
 
-    fn page(self) -> usize {
-        (self.0 >> (Self::NODE_BITS + Self::WORD_BITS)) as usize
+    #[inline(always)]
+    fn node(self, layout: &Layout) -> (&UnitLayout, &NodeLayout) {
+        let unit = layout.table(self.table());
+        (unit, &unit.nodes[(self.0 >> Self::WORD_BITS) as usize % (1 << Self::NODE_BITS)])
     }
 
-    fn bit(self) -> usize {
-        (self.0 >> Self::WORD_BITS) as usize % (1 << Self::NODE_BITS)
-    }
-
-    /// The words of the whole write.
-    fn stride(self) -> usize {
-        HEAD_WORDS + self.0 as usize % (1 << Self::WORD_BITS)
+    #[inline(always)]
+    fn field_words(self) -> usize {
+        self.0 as usize % (1 << Self::WORD_BITS)
     }
 }
 
 struct LongWrite {
-    row: u32,
+    slot: Slot,
     node: NodePlace,
     words: Vec<u32>,
     long: Vec<u8>,
 }
-
-/// One thread's writes, by shard.
-pub(crate) struct Staging(CachePadded<Buffers>);
 
 /// Longer than what it holds, so that a write need not fill its words twice.
 struct Buffer {
@@ -74,27 +69,34 @@ struct Buffer {
 }
 
 impl Buffer {
-    fn staged(&self) -> &[u32] {
-        &self.words[..self.len]
-    }
-
-    #[cold]
-    fn grow(&mut self, len: usize) {
-        self.words.resize((2 * len).max(FIRST_BUFFER_WORDS), 0);
+    /// Room for `count` more words, which [`Self::len`] does not count yet.
+    #[inline(always)]
+    fn spare(&mut self, count: usize) -> &mut [u32] {
+        if self.words.len() < self.len + count {
+            std::hint::cold_path();
+            self.words.resize((2 * (self.len + count)).max(FIRST_BUFFER_WORDS), 0);
+        }
+        &mut self.words[self.len..][..count]
     }
 }
 
 struct Buffers {
+    /// By active shard. In the places of the resting ones are the stretches of pages.
     shards: [Buffer; SHARDS],
+    used: ShardSet,
     longs: Vec<LongWrite>,
     /// Stays empty: it stands in for the long field of the nodes that have none.
     no_long: Vec<u8>,
 }
 
+/// One thread's writes.
+pub(crate) struct Staging(CachePadded<Buffers>);
+
 impl Default for Staging {
     fn default() -> Self {
         Self(CachePadded::new(Buffers {
             shards: [const { Buffer { words: Vec::new(), len: 0 } }; SHARDS],
+            used: ShardSet::default(),
             longs: Vec::new(),
             no_long: Vec::new(),
         }))
@@ -102,9 +104,15 @@ impl Default for Staging {
 }
 
 impl Staging {
+    #[inline]
+    fn staged(&self, shard: ShardId) -> &[u32] {
+        let buffer = &self.0.shards[shard.index()];
+        if self.0.used.has(shard) { &buffer.words[..buffer.len] } else { &[] }
+    }
+
     /// What applying it will take.
     pub fn cost(&self) -> Cost {
-        Cost(5) * self.0.shards.iter().map(|buffer| buffer.len).sum::<usize>()
+        WORD_COST * self.0.used.iter().map(|shard| self.staged(shard).len()).sum::<usize>()
     }
 }
 
@@ -112,7 +120,7 @@ impl Staging {
 pub struct Writer<'a> {
     store: &'a Store,
     buffers: &'a mut Buffers,
-    shard_shift: u32,
+    page_shift: u32,
     route: Option<Route<'a>>,
 }
 
@@ -122,10 +130,9 @@ struct Route<'a> {
     key: Key,
     type_index: u16,
     node: &'a NodeLayout,
-    /// The numbers of its table's pages.
-    pages: &'a [u32],
-    /// With the first page of a shard.
+    table: &'a Table,
     target: Target,
+    is_updated: bool,
 }
 
 impl std::fmt::Debug for Writer<'_> {
@@ -135,12 +142,11 @@ impl std::fmt::Debug for Writer<'_> {
 }
 
 impl<'a> Writer<'a> {
-    pub(crate) fn new(store: &'a Store, staging: &'a mut Staging) -> Self {
+    pub(crate) fn new(store: &'a Store, Staging(buffers): &'a mut Staging) -> Self {
         // Emptied here and not when applied, as a panic of the game's also leaves writes behind.
-        let shards = store.pages.len().min(SHARDS);
-        staging.0.shards[..shards].iter_mut().for_each(|buffer| buffer.len = 0);
-        staging.0.longs.clear();
-        Self { store, buffers: &mut staging.0, shard_shift: store.shard_shift(), route: None }
+        std::mem::take(&mut buffers.used).iter().for_each(|id| buffers.shards[id.index()].len = 0);
+        buffers.longs.clear();
+        Self { store, buffers, page_shift: store.page_shift(), route: None }
     }
 
     #[inline(always)]
@@ -172,136 +178,177 @@ impl<'a> Writer<'a> {
         node: Node<T>,
         value: &T,
     ) -> Result<(), Error> {
-        let slot = self.store.find(object)?;
-        let is_usual = slot.life == Life::Live && !slot.is_granted;
+        let entry = self.store.find(object)?;
+        let is_usual = entry.life == Life::Live && !entry.is_granted;
         let route = match &self.route {
             Some(route)
-                if is_usual && route.type_index == slot.type_index && route.key == node.key =>
+                if is_usual && route.type_index == entry.type_index && route.key == node.key =>
             {
                 *route
             }
             _ => {
-                let key = node.key;
-                let (row, node) = self.store.writable(self.store.layout(), object, key, false)?;
+                let (key, layout) = (node.key, self.store.layout());
+                let node = self.store.writable(layout, object, key, false)?;
                 let Some(target) = Target::of(node) else {
-                    return self.stage_long(row, node, &|out| value.write(out));
+                    return self.stage_long(object.slot(), node, &|out| value.write(out));
                 };
-                let pages = &self.store.tables[usize::from(node.table)];
-                let route = Route { key, type_index: slot.type_index, node, pages, target };
+                let table = &self.store.tables[usize::from(node.table)];
+                let is_updated = usize::from(node.bit) < layout.table(node.table).updated_nodes;
+                let route =
+                    Route { key, type_index: entry.type_index, node, table, target, is_updated };
                 self.route = is_usual.then_some(route);
                 route
             }
         };
-        let (node, page) = (route.node, route.pages[slot.row as usize / PAGE_ROWS]);
-        let buffer = &mut self.buffers.shards[(page >> self.shard_shift) as usize % SHARDS];
-        let end = buffer.len + route.target.stride();
-        if buffer.words.len() < end {
-            buffer.grow(end);
-        }
-        let (head, fields) = buffer.words[buffer.len..end].split_at_mut(HEAD_WORDS);
-        head.copy_from_slice(&[route.target.in_page(page % (1 << self.shard_shift)).0, slot.row]);
+        let lane = *route.table.lanes.get(entry.row as usize).unwrap_or(&entry.leading);
+        let (shard, head_words) = if lane.is_active() && route.is_updated {
+            (lane.block().shard(), 2)
+        } else {
+            let page = route.table.pages[entry.row as usize / PAGE_ROWS];
+            (ShardId::new((page >> self.page_shift) as usize, false), 3)
+        };
+        let (buffer, length) =
+            (&mut self.buffers.shards[shard.index()], route.target.field_words());
+        let words = buffer.spare(3 + length);
+        words[..3].copy_from_slice(&[route.target.0, lane.to_word(), entry.row]);
         FieldWriter::run(
-            &node.set.fields,
-            fields,
+            &route.node.set.fields,
+            &mut words[head_words..][..length],
             &mut self.buffers.no_long,
             #[inline(always)]
             |out| value.write(out),
         )?;
-        buffer.len = end;
+        if buffer.len == 0 {
+            self.buffers.used.insert(shard);
+        }
+        buffer.len += head_words + length;
         Ok(())
     }
 
     #[cold]
     fn stage_long(
         &mut self,
-        row: u32,
+        slot: Slot,
         node: &NodeLayout,
         write: &dyn Fn(&mut FieldWriter),
     ) -> Result<(), Error> {
         let (mut words, mut long) = (vec![0; node.field_words()], Vec::new());
         FieldWriter::run(&node.set.fields, &mut words, &mut long, write)?;
-        let node = NodePlace { id: node.id, table: node.table, bit: node.bit };
-        self.buffers.longs.push(LongWrite { row, node, words, long });
+        self.buffers.longs.push(LongWrite { slot, node: node.place(), words, long });
         Ok(())
     }
 }
 
-/// Asks for the row of the first write, and moves on from it.
-#[inline(always)]
-fn prefetch_row(pages: &[Page], writes: &mut &[u32]) {
-    if let &&[target, row, ..] = &*writes {
-        pages[Target(target).page()].prefetch_row(row);
-        *writes = &writes[Target(target).stride()..];
+/// What one thread applies staged writes to.
+enum Destination<'a> {
+    Columns(&'a mut Shard),
+    Rows { id: ShardId, pages: &'a mut [Page], log: &'a mut RowLog },
+}
+
+impl Destination<'_> {
+    fn id(&self) -> ShardId {
+        match self {
+            Self::Columns(shard) => shard.id(),
+            Self::Rows { id, .. } => *id,
+        }
     }
 }
 
-fn apply_to_shard(
-    pages: &mut [Page],
-    mut writes: &[u32],
-    layout: &Layout,
-    (tick, tracking): (Tick, &[Tracking]),
-) {
-    let mut ahead = writes;
-    (0..2 * LOOKAHEAD).for_each(|_| prefetch_row(pages, &mut ahead));
+fn apply_to_columns(shard: &mut Shard, context: &ShardContext, mut writes: &[u32]) {
     while let &[first, ..] = writes {
-        let (target, stride) = (Target(first), Target(first).stride());
-        let page = &mut pages[target.page()];
-        let (node, tracking) =
-            (&layout.table(page.table).nodes[target.bit()], tracking[usize::from(page.table)]);
-        let (mut pen, mut behind) = (Pen::new(page, node, tick, tracking), 0);
-        // Only a hint is lost if the writes in between have other lengths.
-        while let Some((write, rest)) =
-            writes.split_at_checked(stride).filter(|(write, _)| write[0] == first)
+        let (node, stride) = (Target(first).node(context.layout), 2 + Target(first).field_words());
+        while let Some(([target, lane, fields @ ..], rest)) = writes.split_at_checked(stride)
+            && *target == first
         {
-            match ahead {
-                &[next, row, ..] if next == first => {
-                    pen.prefetch_row(row);
-                    if let Some(&[near, row, ..]) = writes.get(LOOKAHEAD * stride..)
-                        && near == first
-                    {
-                        pen.prefetch_history(row);
-                    }
-                    ahead = &ahead[stride..];
-                }
-                _ => behind += 1,
-            }
-            pen.write(write[1], &write[HEAD_WORDS..], Change::default());
+            shard.write(context, BlockLane::from_word(*lane), node, (fields, WriteMode::default()));
             writes = rest;
         }
-        (0..behind).for_each(|_| prefetch_row(pages, &mut ahead));
     }
+}
+
+/// Each write's target, lane, row and fields.
+fn row_writes(
+    mut writes: &[u32],
+) -> impl Iterator<Item = (Target, BlockLane, u32, &[u32])> + Clone {
+    std::iter::from_fn(move || {
+        let (&[target, lane, row], rest) = writes.split_first_chunk()?;
+        let fields;
+        (fields, writes) = rest.split_at(Target(target).field_words());
+        Some((Target(target), BlockLane::from_word(lane), row, fields))
+    })
 }
 
 impl Store {
-    /// A page's number, shifted down by this, is its shard's.
-    fn shard_shift(&self) -> u32 {
-        self.pages.len().div_ceil(SHARDS).next_power_of_two().ilog2()
-    }
-
-    /// Applies the stagings, one after the other, in up to `batch_count` threads.
-    pub fn apply(&mut self, stagings: &mut [Staging], batches: &mut Batches, batch_count: usize) {
-        let staged =
-            |shard: usize| stagings.iter().map(move |staging| staging.0.shards[shard].staged());
-        let shard_pages = 1 << self.shard_shift();
-        let mut shards: ArrayVec<_, SHARDS> = self.pages.chunks_mut(shard_pages).collect();
-        let used = shards.len();
-        batches.plan(
-            batch_count,
-            (0..used).map(|shard| Cost(staged(shard).map(<[u32]>::len).sum::<usize>() as u64)),
-        );
-        let (layout, tick, tracking) = (self.schema.layout(), self.tick, &self.tracking);
-        batches.run(&mut shards, &mut vec![(); batch_count], |range, shards, ()| {
-            for (shard, pages) in range.zip(shards) {
-                staged(shard)
-                    .for_each(|writes| apply_to_shard(pages, writes, layout, (tick, tracking)));
-            }
-        });
-        drop(shards);
+    /// Applies the stagings, one after the other.
+    pub fn apply(&mut self, stagings: &mut [Staging], team: Team, batches: &mut Batches) {
+        self.apply_buffers(stagings, team, batches);
         for Staging(buffers) in stagings {
-            for LongWrite { row, node, words, mut long } in buffers.longs.drain(..) {
-                let schema = self.schema.clone();
-                self.write(row, schema.layout().at(node), (&words, &mut long), Change::default());
+            for LongWrite { slot, node, words, long } in buffers.longs.drain(..) {
+                self.write_with_long(slot, node, (&words, long));
             }
         }
+    }
+
+    fn apply_buffers(&mut self, stagings: &[Staging], team: Team, batches: &mut Batches) {
+        /// How many writes ahead a row is prefetched.
+        const LOOKAHEAD: usize = 12;
+        let used = stagings.iter().fold(ShardSet::default(), |all, own| all.union(own.0.used));
+        let (stretch, context, tables) =
+            (1 << self.page_shift(), self.setting.context(), &self.tables);
+        self.logged = self.logged.union(used.resting());
+        let rows = self.pages.chunks_mut(stretch).zip(&mut self.logs).enumerate();
+        let rows = rows.filter_map(|(index, (pages, log))| {
+            let id = ShardId::from_index(index);
+            used.has(id).then_some(Destination::Rows { id, pages, log })
+        });
+        let columns = self.shards.lend(used.active()).into_iter().map(Destination::Columns);
+        let mut destinations: ArrayVec<_, SHARDS> = rows.chain(columns).collect();
+        let staged = |id: ShardId| stagings.iter().map(move |staging| staging.staged(id));
+        // Every staging has a like share, so a few of them tell the cost.
+        let sample = stagings.len().div_ceil(4);
+        let cost = |own: &Destination| {
+            let words = staged(own.id()).step_by(sample).map(<[u32]>::len).sum::<usize>() * sample;
+            Cost(300) + WORD_COST * words * if own.id().is_active() { 1 } else { 4 }
+        };
+        let costs: ArrayVec<_, SHARDS> = destinations.iter().map(cost).collect();
+        batches.plan(team.batch_count(costs.iter().copied().sum()), costs.iter().copied());
+        team.for_each(batches, &mut destinations[..], |destinations| {
+            for destination in destinations {
+                let id = destination.id();
+                stagings.iter().for_each(|staging| prefetch(&staging.0.shards[id.index()]));
+                staged(id).for_each(prefetch_all);
+                match destination {
+                    Destination::Columns(shard) => {
+                        shard.prefetch_for(staged(id).map(<[u32]>::len).sum::<usize>() / 8);
+                        staged(id).for_each(|writes| apply_to_columns(shard, &context, writes));
+                    }
+                    Destination::Rows { pages, log, .. } => {
+                        let page = |target: Target, row: u32| {
+                            let table = &tables[usize::from(target.table())];
+                            table.pages[row as usize / PAGE_ROWS] as usize % stretch
+                        };
+                        let writes = staged(id).flat_map(row_writes);
+                        let mut ahead = writes.clone();
+                        let mut look_ahead = |pages: &[Page]| {
+                            if let Some((target, _, row, _)) = ahead.next() {
+                                pages[page(target, row)].prefetch(row);
+                            }
+                        };
+                        (0..LOOKAHEAD).for_each(|_| look_ahead(pages));
+                        for (target, lane, row, fields) in writes {
+                            look_ahead(pages);
+                            let (node, write) =
+                                (target.node(context.layout), (fields, WriteMode::default()));
+                            pages[page(target, row)].write(
+                                (row, lane),
+                                node,
+                                write,
+                                (log, context.now),
+                            );
+                        }
+                    }
+                }
+            }
+        });
     }
 }

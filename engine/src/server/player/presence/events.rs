@@ -1,0 +1,173 @@
+//! Folds what happened to the blocks in this tick into one player's views.
+
+use arrayvec::ArrayVec;
+
+use super::Presence;
+use crate::ids::{LaneMask, ObjectId, Tick, ViewId, ViewLane};
+use crate::server::player::views::Watch;
+use crate::server::world::{BlockEvents, BlockId, World};
+use crate::wire::Readiness;
+
+/// Finding the view of a block costs as much as looking at this many views in turn.
+const LOOKUP_COST: usize = 8;
+/// The views whose cache misses overlap.
+const AT_ONCE: usize = 32;
+
+impl Presence {
+    #[inline]
+    pub(super) fn absorb_events(&mut self, world: &World, listed: &mut Vec<(ViewId, BlockId)>) {
+        let shards = world.shards();
+        listed.clear();
+        if shards.listed_count() * LOOKUP_COST < self.views.len() {
+            listed.extend(
+                shards.listed().filter_map(|block| Some((self.views.of_block(block)?, block))),
+            );
+        } else {
+            listed.extend(self.views.iter().filter(|&(_, block)| shards.is_listed(block)));
+        }
+        for views in listed.chunks(AT_ONCE) {
+            for &(view, block) in views {
+                shards[block].prefetch_head();
+                self.views.prefetch_head(view);
+            }
+            let mut eventful = ArrayVec::<_, AT_ONCE>::new();
+            for &(view, block) in views {
+                let events = shards.listed_events(block);
+                let is_plain = (events.moved | events.resumed | events.vacated).is_empty();
+                if is_plain && !events.has_rare && !self.views.has_rules(view) {
+                    self.views.make_due(view, events.dirty);
+                } else {
+                    self.prefetch_for(world, view, events);
+                    eventful.push((view, events));
+                }
+            }
+            eventful.into_iter().for_each(|(view, events)| self.absorb(world, view, events));
+        }
+        if world.grid.slow_distance.is_some() {
+            self.release_deferred(world);
+        }
+    }
+
+    #[inline]
+    fn prefetch_for(&self, world: &World, view: ViewId, events: &BlockEvents) {
+        let (id, scope) = (self.views.block(view), self.views.scope(view));
+        let block = world.block(id);
+        if self.views.watch(view) == Watch::Region {
+            block.prefetch_positions(events.moved);
+        }
+        if (events.vacated & scope | events.moved & !scope).any() {
+            block.prefetch_traits();
+            self.views.prefetch_progress(view);
+            self.views.prefetch_offsets(view);
+        }
+        if (events.vacated & scope).any() {
+            world
+                .shards()
+                .departures(id, events.vacated & scope)
+                .take(2)
+                .for_each(crate::cache::prefetch);
+        }
+    }
+
+    #[inline]
+    fn absorb(&mut self, world: &World, view: ViewId, events: &BlockEvents) {
+        let (block, watch) = (world.block(self.views.block(view)), self.views.watch(view));
+        let mut is_stale = false;
+        if events.vacated.any() {
+            self.vacate(world, view, events.vacated);
+            is_stale = watch == Watch::No || block.is_retired;
+        }
+        if events.moved.any() {
+            let (moved, near) = (events.moved & block.live, self.views.near(view));
+            is_stale |= match watch {
+                Watch::Region => {
+                    self.views.set_near(view, near & !moved | self.anchors.near(block, moved, near))
+                }
+                Watch::World => true,
+                // Only a rule puts such a lane in scope, and applying one marks the view.
+                Watch::No => false,
+            };
+        }
+        let (scope, now) = (self.views.scope(view), world.tick());
+        if (events.resumed & scope).any() {
+            self.views.skip_pauses(view, events.resumed & scope, now, |lane| {
+                let (chunk, lane) = block.chunk_of(lane);
+                now.widen(chunk.paused_since(lane))
+            });
+        }
+        if events.has_rare {
+            let rare = world.shards().rare_events(self.views.block(view));
+            is_stale |= rare.rescoped.any();
+            if (rare.renewed & scope).any() {
+                self.renew(world, view, rare.renewed & scope);
+            }
+            for lane in rare.adopted & scope {
+                self.adopt(world, view.lane(lane), world.store.id_at(block.slot(lane)));
+            }
+        }
+        if is_stale {
+            self.mark_stale(view);
+        }
+        self.absorb_changes(world, view, events, scope);
+    }
+
+    /// Makes due those of `lanes` that have a change for this player.
+    #[inline]
+    pub(super) fn absorb_changes(
+        &mut self,
+        world: &World,
+        view: ViewId,
+        events: &BlockEvents,
+        lanes: LaneMask,
+    ) {
+        if !events.has_rare && !self.views.has_rules(view) {
+            return self.views.make_due(view, events.dirty & lanes);
+        }
+        let (rare, rules) =
+            (world.shards().rare_events(self.views.block(view)), self.views.rules(view));
+        let [for_owner, for_others, for_group] = rare.private;
+        let private =
+            for_owner & rules.owned | for_others & !rules.owned | for_group & rules.member;
+        let changed = (events.dirty | private) & lanes & !rules.authored;
+        let waiting = changed & rules.far[0] & !rare.critical;
+        if waiting.any() {
+            self.views.rules_mut(view).deferred |= waiting;
+            self.deferring.insert(view.index());
+        }
+        self.views.make_due(view, changed & !waiting);
+        self.views.make_urgent(view, changed & rare.critical);
+    }
+
+    /// The object in this lane has a new sub-object.
+    fn adopt(&mut self, world: &World, at: ViewLane, parent: ObjectId) {
+        self.families.push(parent.slot());
+        if self.readiness.get(&parent.slot()).is_some_and(|report| report.object == parent) {
+            return;
+        }
+        // It is the first. A client that has a create without any will not wait for it; any other
+        // needs a create that asks it to report.
+        let is_created = self.views.created(at.view()).has(at.lane());
+        self.report_of(parent, Tick(0)).readiness = is_created.then_some(Readiness::Ready);
+        if !is_created {
+            self.renew(world, at.view(), at.mask());
+        }
+    }
+
+    fn release_deferred(&mut self, world: &World) {
+        let mut from = 0;
+        while let Some(index) = self.deferring.next(from) {
+            let view = ViewId(index as u32);
+            let rules = self.views.rules(view);
+            if rules.deferred.any() {
+                let level = world.block(self.views.block(view)).open_level(world.tick());
+                let released = rules.deferred
+                    & !rules.far.get(usize::from(level)).copied().unwrap_or_default();
+                self.views.rules_mut(view).deferred &= !released;
+                self.views.make_due(view, released);
+            } else {
+                self.deferring.remove(index);
+            }
+            from = index + 1;
+        }
+    }
+}

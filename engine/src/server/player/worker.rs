@@ -1,0 +1,188 @@
+//! One thread's part of the pass by player.
+
+use crossbeam::utils::CachePadded;
+
+use super::pack::{Load, Packed};
+use super::{Frame, Phase, Session, SessionEvent};
+use crate::cache::{prefetch, prefetch_all};
+use crate::error::DisconnectReason;
+use crate::ids::{PlayerId, Slot, ViewId};
+use crate::link::Datagrams;
+use crate::server::batch::Cost;
+use crate::server::encode::{Encoder, LargeCache, Pick, Sampler, Source, WriteContext};
+use crate::server::stats::Laps;
+use crate::server::world::BlockId;
+use crate::server::{ServerEvent, TickStats};
+use crate::wire::Close;
+
+/// What one batch of players has for the server. Batches are read in order, so the game hears the
+/// same on any number of threads.
+#[derive(Default)]
+#[repr(align(128))]
+pub(crate) struct Report {
+    pub(in crate::server) events: Vec<(PlayerId, SessionEvent)>,
+    /// What those events hold beyond their own size.
+    pub event_bytes: usize,
+    /// The slots that a player has stopped holding.
+    pub released: Vec<Slot>,
+    /// The sessions that have finished closing.
+    pub vacated: Vec<PlayerId>,
+    pub samples: Vec<Pick>,
+    /// The players who had picks.
+    pub served_players: usize,
+    pub stats: TickStats,
+}
+
+impl Report {
+    pub(super) fn tell(&mut self, player: PlayerId, event: ServerEvent) {
+        self.events.push((player, SessionEvent::ForGame(event)));
+    }
+
+    pub(super) fn end(&mut self, player: PlayerId, reason: DisconnectReason) {
+        self.events.push((player, SessionEvent::Ended(reason)));
+    }
+
+    #[inline]
+    fn count(&mut self, packed: &Packed, datagrams: &Datagrams) {
+        let TickStats { creates, absolutes, deltas, left_over, .. } = &mut self.stats;
+        for (total, (count, _)) in [creates, absolutes, deltas].into_iter().zip(packed.records) {
+            *total += u64::from(count);
+        }
+        *left_over += u64::from(packed.left_over);
+        self.stats.datagrams += datagrams.len() as u64;
+        self.stats.bytes += datagrams.byte_len() as u64;
+    }
+}
+
+/// What one thread keeps from tick to tick.
+#[derive(Default)]
+pub(crate) struct Worker {
+    pub context: WriteContext,
+    pub large: LargeCache,
+    /// Scratch space.
+    picks: Vec<Pick>,
+    listed: Vec<(ViewId, BlockId)>,
+}
+
+/// A worker during one tick.
+pub(crate) struct Shift<'a> {
+    frame: Frame<'a>,
+    sampler: Sampler,
+    /// Memory that a burst left behind is given back in this tick.
+    trims: bool,
+    encoder: Encoder<'a>,
+    large: &'a mut LargeCache,
+    picks: &'a mut Vec<Pick>,
+    listed: &'a mut Vec<(ViewId, BlockId)>,
+}
+
+impl Worker {
+    pub(in crate::server) fn begin<'a>(
+        worker: &'a mut CachePadded<Self>,
+        (frame, source, sampler): (Frame<'a>, Source<'a>, Sampler),
+        trims: bool,
+    ) -> Shift<'a> {
+        let Self { context, large, picks, listed } = &mut **worker;
+        // Which players a worker gets differs from tick to tick, so it keeps room for more.
+        picks.reserve(256);
+        listed.reserve(256);
+        Shift {
+            frame,
+            sampler,
+            trims,
+            encoder: context.encoder(source, trims),
+            large,
+            picks,
+            listed,
+        }
+    }
+}
+
+impl Shift<'_> {
+    /// Fills the outbox's slots of one batch of players, and notes what each will cost next time.
+    pub(in crate::server) fn serve(
+        &mut self,
+        sessions: &mut [Session],
+        (slots, costs): (&mut [(Option<PlayerId>, Datagrams)], &mut [Cost]),
+        report: &mut Report,
+    ) {
+        sessions.iter().take(2).for_each(Session::prefetch);
+        for index in 0..sessions.len() {
+            sessions.get(index + 2).into_iter().for_each(Session::prefetch);
+            if let (Some(next), Some((_, out))) = (sessions.get(index + 1), slots.get(index + 1)) {
+                prefetch(&self.frame.world.viewers[next.player.slot()]);
+                next.presence.prefetch();
+                next.link.prefetch_newest();
+                prefetch(&next.mailbox.acks);
+                prefetch_all(out.out.bytes());
+            }
+            let (session, (player, out)) = (&mut sessions[index], &mut slots[index]);
+            *player = Some(session.player);
+            // One player in each batch tells how the pass divides between selecting and packing.
+            let laps =
+                Laps::start(self.frame.config.stopwatch.filter(|_| index == costs.len() / 2));
+            let packed = self.serve_one(session, out, report, laps);
+            report.count(&packed, out);
+            costs[index] = session.cost(&packed);
+        }
+        report.stats.records_encoded += self.encoder.take_record_count();
+    }
+
+    /// Scope, picks and packing, in one visit.
+    #[inline]
+    fn serve_one(
+        &mut self,
+        session: &mut Session,
+        out: &mut Datagrams,
+        report: &mut Report,
+        mut laps: Laps,
+    ) -> Packed {
+        let frame = self.frame;
+        out.clear();
+        if self.trims {
+            out.fit();
+            session.link.fit();
+        }
+        if !session.is_live() {
+            session.repeat_goodbye(frame, out, report);
+            return Packed::default();
+        }
+        self.picks.clear();
+        session.update(frame, self.listed, report);
+        let (quota, bits) = session.select(frame, self.picks);
+        if session.presence.has_waiting_transfers() {
+            session.presence.start_transfers(
+                frame.world,
+                self.large,
+                &mut session.link.channels,
+                frame.now,
+            );
+        }
+        report.stats.select += laps.lap();
+        self.sampler.sample(session.player.slot(), self.picks, &mut report.samples);
+        report.served_players += usize::from(!self.picks.is_empty());
+        let packed = session.pack(
+            frame,
+            Load { quota, picks: self.picks, bits, encoder: &mut self.encoder },
+            out,
+        );
+        report.stats.pack += laps.lap();
+        packed
+    }
+}
+
+impl Session {
+    /// A tick of a session that has ended.
+    fn repeat_goodbye(&mut self, frame: Frame, out: &mut Datagrams, report: &mut Report) {
+        let Phase::Closing { reason, until } = &self.phase else { return };
+        if let Some(nonce) = self.nonce {
+            Close { token: nonce, reason: reason.clone() }.write(&mut out.out);
+            out.finish();
+        }
+        if frame.now >= *until {
+            self.phase = Phase::Vacant;
+            self.mailbox.close();
+            report.vacated.push(self.player);
+        }
+    }
+}

@@ -1,0 +1,276 @@
+//! A block: 64 lanes, each of which can hold one unit of one object.
+
+use wide::f32x8;
+
+use super::chunk::Chunk;
+use super::ids::BlockKey;
+use super::rates::HeldChanges;
+use super::wanted::WantedAges;
+use crate::cache::prefetch;
+use crate::ids::{CHUNK_LANES, CHUNKS, LANES, LaneMask, Slot};
+use crate::schema::{Audience, Modes, NodeLayout};
+
+/// What happened to a block's lanes in this tick, as far as every viewer reads it.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct BlockEvents {
+    /// Lanes with a change for everyone.
+    pub dirty: LaneMask,
+    /// Its position is new, or its occupant.
+    pub moved: LaneMask,
+    /// It changed after a pause. See [`Chunk::paused_since`].
+    pub resumed: LaneMask,
+    /// The occupant at the last tick has left.
+    pub vacated: LaneMask,
+    /// Of those: an object of the same slot is in the lane again.
+    pub refilled: LaneMask,
+    /// Where the departures of `vacated` start among the shard's.
+    pub first_departure: u32,
+    /// Some of the [`RareEvents`] are set.
+    pub has_rare: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct RareEvents {
+    /// Something other than its position that bears on scope has changed.
+    pub rescoped: LaneMask,
+    /// Its create is out of date, also for those who have it.
+    pub renewed: LaneMask,
+    /// It has a new sub-object.
+    pub adopted: LaneMask,
+    pub critical: LaneMask,
+    /// Changes for the owner, for the others, and for the group.
+    pub private: [LaneMask; 3],
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Occupant {
+    pub slot: Slot,
+    pub table: u16,
+    /// Changes go out on every 2^`level`-th tick.
+    pub level: u8,
+    pub importance: i8,
+}
+
+/// What is true of a lane's occupant: as `bool`s for one lane, and as masks for a block.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Traits<T> {
+    /// In scope for being near, or for being in the world.
+    pub public: T,
+    pub lingering: T,
+    /// Unit 0 of its object.
+    pub leading: T,
+    /// Leading, and its object has more units or sub-objects.
+    pub followed: T,
+    /// Its object has relations.
+    pub tied: T,
+    /// Some of its nodes are not for everyone.
+    pub restricted: T,
+    pub large: T,
+    /// Its create names paths.
+    pub named: T,
+    /// It has the position of an object that is no sub-object.
+    pub locating: T,
+    /// Its level is above zero.
+    pub slow: T,
+    /// Its importance is not zero.
+    pub weighted: T,
+}
+
+/// The places of one chunk's lanes, from the block's origin. NaN for a lane without one.
+#[derive(Clone, Copy)]
+#[repr(C, align(64))]
+struct Positions([[f32; CHUNK_LANES]; 2]);
+
+/// The runs that were encoded for a block ahead of the players' pass.
+#[derive(Clone, Copy, Default)]
+pub(super) struct EncodedAges {
+    /// Bit `n` stands for the age `n + 1`.
+    pub ages: u64,
+    pub first_run: u32,
+}
+
+/// The fields that most visits read come first.
+#[repr(C, align(64))]
+pub(crate) struct Block {
+    /// Left over from an earlier tick unless the block is listed in its shard.
+    pub(super) events: BlockEvents,
+    pub(super) encoded: EncodedAges,
+    pub(super) wanted: WantedAges,
+    pub live: LaneMask,
+    /// The place that positions are measured from.
+    origin: [f64; 2],
+    /// None for a resting block, whose units are in their rows.
+    pub(super) chunks: Vec<Chunk>,
+    /// It is empty, and its number is free from the next tick on.
+    pub is_retired: bool,
+    pub key: BlockKey,
+    pub traits: Traits<LaneMask>,
+    pub(super) rare: RareEvents,
+    /// The next seal decides whether these lanes' units go to another block.
+    pub(super) leaving: LaneMask,
+    pub(super) held: HeldChanges,
+    positions: [Positions; CHUNKS],
+    pub occupants: [Occupant; LANES],
+}
+
+impl Block {
+    pub(super) fn new(key: BlockKey, origin: [f64; 2], phase: u8) -> Self {
+        Self {
+            events: BlockEvents::default(),
+            encoded: EncodedAges::default(),
+            wanted: WantedAges::default(),
+            live: LaneMask::NONE,
+            origin,
+            chunks: Vec::new(),
+            is_retired: false,
+            key,
+            traits: Traits::default(),
+            rare: RareEvents::default(),
+            leaving: LaneMask::NONE,
+            held: HeldChanges::new(phase),
+            positions: [Positions([[f32::NAN; CHUNK_LANES]; 2]); CHUNKS],
+            occupants: [Occupant::default(); LANES],
+        }
+    }
+
+    #[inline]
+    pub fn slot(&self, lane: usize) -> Slot {
+        self.occupants[lane % LANES].slot
+    }
+
+    /// The chunk of an active lane, and the lane's place in it.
+    #[inline]
+    pub fn chunk_of(&self, lane: usize) -> (&Chunk, usize) {
+        (&self.chunks[lane / CHUNK_LANES], lane % CHUNK_LANES)
+    }
+
+    #[inline]
+    pub(super) fn clear_events(&mut self) {
+        if std::mem::take(&mut self.events).has_rare {
+            self.rare = RareEvents::default();
+        }
+    }
+
+    #[inline]
+    pub(super) fn rare_mut(&mut self) -> &mut RareEvents {
+        self.events.has_rare = true;
+        &mut self.rare
+    }
+
+    /// Notes a change of `node` in these lanes.
+    #[inline(always)]
+    pub(super) fn mark_changed(&mut self, lanes: LaneMask, node: &NodeLayout) {
+        match node.audience {
+            Audience::Everyone => self.events.dirty |= lanes,
+            Audience::Owner => self.rare_mut().private[0] |= lanes,
+            Audience::Others => self.rare_mut().private[1] |= lanes,
+            Audience::Group => self.rare_mut().private[2] |= lanes,
+        }
+        if node.modes.contains(Modes::CRITICAL) {
+            self.rare_mut().critical |= lanes;
+        }
+    }
+
+    /// Says whether that changes who has the lane in scope.
+    #[inline]
+    pub(super) fn describe(&mut self, lane: usize, occupant: Occupant, new: Traits<bool>) -> bool {
+        let own = &mut self.traits;
+        let before = (own.public, own.lingering);
+        self.occupants[lane] = occupant;
+        own.public.set(lane, new.public);
+        own.lingering.set(lane, new.lingering);
+        own.leading.set(lane, new.leading);
+        own.followed.set(lane, new.followed);
+        own.tied.set(lane, new.tied);
+        own.restricted.set(lane, new.restricted);
+        own.large.set(lane, new.large);
+        own.named.set(lane, new.named);
+        own.locating.set(lane, new.locating);
+        own.slow.set(lane, new.slow);
+        own.weighted.set(lane, new.weighted);
+        before != (own.public, own.lingering)
+    }
+
+    #[inline(always)]
+    fn offset_of(&self, position: [f64; 2]) -> [f32; 2] {
+        [(position[0] - self.origin[0]) as f32, (position[1] - self.origin[1]) as f32]
+    }
+
+    /// Where the block has the lane, from its origin.
+    #[inline(always)]
+    pub(super) fn offset(&self, lane: usize) -> [f32; 2] {
+        let Positions([xs, ys]) = &self.positions[lane / CHUNK_LANES % CHUNKS];
+        [xs[lane % CHUNK_LANES], ys[lane % CHUNK_LANES]]
+    }
+
+    /// Whether the block has the lane within `tolerance` of `position` on both axes.
+    #[inline(always)]
+    pub(super) fn has_position(&self, lane: usize, position: [f64; 2], tolerance: f32) -> bool {
+        let ([x, y], [own_x, own_y]) = (self.offset_of(position), self.offset(lane));
+        ((x - own_x).abs() < tolerance) & ((y - own_y).abs() < tolerance)
+    }
+
+    #[inline]
+    pub(super) fn set_position(&mut self, lane: usize, position: Option<[f64; 2]>) {
+        let [x, y] = position.map_or([f32::NAN; 2], |position| self.offset_of(position));
+        let Positions([xs, ys]) = &mut self.positions[lane / CHUNK_LANES];
+        (xs[lane % CHUNK_LANES], ys[lane % CHUNK_LANES]) = (x, y);
+    }
+
+    /// Which of `lanes` are within each distance of `place`.
+    #[inline]
+    pub fn within<const N: usize>(
+        &self,
+        lanes: LaneMask,
+        place: [f64; 2],
+        distances: [f64; N],
+    ) -> [LaneMask; N] {
+        let [x, y] = self.offset_of(place);
+        let limits: [_; N] = std::array::from_fn(|at| f32x8::splat(distances[at].powi(2) as f32));
+        let mut masks = [LaneMask::NONE; N];
+        for (chunk, bits) in lanes.chunks() {
+            let Positions([xs, ys]) = self.positions[chunk];
+            let (dx, dy) = (f32x8::from(xs) - x, f32x8::from(ys) - y);
+            let squares = dx * dx + dy * dy;
+            for (mask, &limit) in masks.iter_mut().zip(&limits) {
+                *mask |=
+                    LaneMask::from_chunk(chunk, bits & squares.simd_le(limit).to_bitmask() as u8);
+            }
+        }
+        masks
+    }
+
+    /// Prefetches the events and the live lanes.
+    #[inline]
+    pub fn prefetch_head(&self) {
+        prefetch(&self.events);
+        prefetch(&self.live);
+    }
+
+    /// Prefetches the key and the traits.
+    #[inline]
+    pub fn prefetch_traits(&self) {
+        prefetch(&self.key);
+        prefetch(&self.traits.weighted);
+    }
+
+    #[inline]
+    pub fn prefetch_positions(&self, lanes: LaneMask) {
+        lanes.chunks().for_each(|(chunk, _)| prefetch(&self.positions[chunk]));
+    }
+
+    /// Prefetches where the lane's columns are, if it has any.
+    #[inline]
+    pub fn prefetch_chunk(&self, lane: usize) {
+        crate::cache::prefetch_span(&self.chunks, lane / CHUNK_LANES, 1);
+    }
+
+    /// Prefetches what a unit touches when it takes or leaves the lane.
+    #[inline]
+    pub fn prefetch_lane(&self, lane: usize) {
+        self.prefetch_head();
+        self.prefetch_traits();
+        prefetch(&self.leaving);
+        prefetch(&self.occupants[lane]);
+    }
+}

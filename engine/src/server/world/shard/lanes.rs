@@ -1,0 +1,176 @@
+//! Gives out a shard's lanes, and takes them back.
+//!
+//! Resting blocks cover one cell each. Active blocks start with the largest region, and go down a
+//! level where that is crowded, so regions follow the density and no unit has to move for it.
+
+use smallvec::SmallVec;
+
+use super::block::Block;
+use super::chunk::Chunk;
+use super::ids::{BlockId, BlockKey, BlockLane, MAX_BLOCKS_PER_SHARD};
+use super::{Shard, ShardContext};
+use crate::ids::{CHUNK_LANES, LaneMask};
+
+/// A region that has this many active blocks sends newcomers to its quarters.
+const MAX_BLOCKS_PER_REGION: usize = 4;
+/// In place of a table: any vacant lane of a resting block, or an empty chunk of an active one.
+const ANY_TABLE: u16 = u16::MAX;
+
+/// The blocks of one key in one shard.
+#[derive(Default)]
+pub(super) struct Bin {
+    pub blocks: SmallVec<[BlockId; 2]>,
+    pub population: u32,
+    /// Each block that has room for a table, in order. Filling the lowest first lets the highest
+    /// run empty.
+    with_room: SmallVec<[(u16, BlockId); 2]>,
+}
+
+impl Bin {
+    fn block_for(&self, table: u16) -> Option<BlockId> {
+        let first = |table| {
+            let at = self.with_room.partition_point(|&(own, _)| own < table);
+            self.with_room.get(at).filter(|&&(own, _)| own == table).map(|&(_, block)| block)
+        };
+        first(table).or_else(|| first(ANY_TABLE))
+    }
+
+    fn set_room(&mut self, entry: (u16, BlockId), has_room: bool) {
+        match (self.with_room.binary_search(&entry), has_room) {
+            (Ok(at), false) => _ = self.with_room.remove(at),
+            (Err(at), true) => self.with_room.insert(at, entry),
+            _ => {}
+        }
+    }
+
+    /// Notes where the block has room, after a unit of `table` has come or gone.
+    fn review(&mut self, id: BlockId, block: &Block, table: u16) {
+        if id.shard().is_active() {
+            self.set_room((table, id), block.room_beside(table).any());
+            self.set_room((ANY_TABLE, id), block.empty_chunks().any());
+        } else {
+            self.set_room((ANY_TABLE, id), block.live != LaneMask::ALL);
+        }
+    }
+}
+
+impl Block {
+    /// The vacant lanes of the chunks that have units of the table.
+    fn room_beside(&self, table: u16) -> LaneMask {
+        let own = self.live.chunks().filter(|&(chunk, _)| self.chunks[chunk].table() == table);
+        own.fold(LaneMask::NONE, |room, (chunk, live)| room | LaneMask::from_chunk(chunk, !live))
+    }
+
+    fn empty_chunks(&self) -> LaneMask {
+        !self
+            .live
+            .chunks()
+            .fold(LaneMask::NONE, |used, (chunk, _)| used | LaneMask::of_chunk(chunk))
+    }
+}
+
+impl Shard {
+    /// Takes a vacant lane for a unit of `table`: `preferred` if that will do. `key` has one cell,
+    /// if it has a region.
+    pub(super) fn occupy(
+        &mut self,
+        context: &ShardContext,
+        (key, table): (BlockKey, u16),
+        preferred: BlockLane,
+    ) -> BlockLane {
+        let is_active = self.id.is_active();
+        let is_usable = !is_active && preferred.block().shard() == self.id && {
+            let block = &self.blocks[preferred.block().index()];
+            block.key == key && !block.is_retired && !block.live.has(preferred.lane())
+        };
+        let id = if is_usable { preferred.block() } else { self.block_for(context, key, table) };
+        let block = &mut self.blocks[id.index()];
+        let lane = match is_active {
+            true => block.room_beside(table).first().unwrap_or_else(|| {
+                let lane = block.empty_chunks().first().expect("the block has room");
+                let spare = self.spare_chunks.get_mut(&table).and_then(Vec::pop);
+                let new = || Chunk::new(table, context.layout.table(table), context.ring);
+                block
+                    .chunks
+                    .resize_with(block.chunks.len().max(lane / CHUNK_LANES + 1), Chunk::default);
+                block.chunks[lane / CHUNK_LANES] = spare.unwrap_or_else(new);
+                lane
+            }),
+            false if is_usable => preferred.lane(),
+            false => (!block.live).first().expect("the block has room"),
+        };
+        block.live |= LaneMask::only(lane);
+        let bin = self.bins.get_mut(&block.key).expect("a block is in its bin");
+        bin.population += 1;
+        bin.review(id, block, table);
+        self.population += 1;
+        id.lane(lane)
+    }
+
+    fn block_for(&mut self, context: &ShardContext, key: BlockKey, table: u16) -> BlockId {
+        let is_active = self.id.is_active();
+        let mut level = key.region().filter(|_| is_active).map_or(0, |region| region.top_level());
+        loop {
+            let bin = self.bins.get(&key.at_level(level));
+            if let Some(block) = bin.and_then(|bin| bin.block_for(table)) {
+                return block;
+            }
+            if level == 0 || bin.is_none_or(|bin| bin.blocks.len() < MAX_BLOCKS_PER_REGION) {
+                return self.found(context, key.at_level(level));
+            }
+            level -= 1;
+        }
+    }
+
+    #[cold]
+    fn found(&mut self, context: &ShardContext, key: BlockKey) -> BlockId {
+        let id = self.spare_blocks.pop().unwrap_or(self.id.block(self.blocks.len()));
+        let origin = key.region().map_or([0.0; 2], |region| context.grid.corner_of(region.cell()));
+        let block = Block::new(key, origin, (id.index() + self.id.index()) as u8);
+        if let Some(spare) = self.blocks.get_mut(id.index()) {
+            spare.chunks = std::mem::replace(spare, block).chunks;
+        } else {
+            assert!(self.blocks.len() < MAX_BLOCKS_PER_SHARD, "one place has too many units");
+            if self.blocks.len() == self.blocks.capacity() {
+                // Blocks are large, so doubling would waste much.
+                self.blocks.reserve_exact(self.blocks.len() / 8 + 1);
+            }
+            self.blocks.push(block);
+            self.listed.cover(self.blocks.len());
+        }
+        self.bins.entry(key).or_default().blocks.push(id);
+        self.founded.push((key, id));
+        self.by_level[usize::from(key.region().map_or(0, |region| region.level()))] += 1;
+        id
+    }
+
+    pub(super) fn vacate(&mut self, at: BlockLane) {
+        self.list(at.block()).events.vacated |= at.mask();
+        let block = &mut self.blocks[at.block().index()];
+        block.live &= !at.mask();
+        block.forget_changes(at.mask());
+        let (chunk, table) = (at.lane() / CHUNK_LANES, block.occupants[at.lane()].table);
+        if self.id.is_active() && (block.live & LaneMask::of_chunk(chunk)).is_empty() {
+            let chunk = std::mem::take(&mut block.chunks[chunk]);
+            self.spare_chunks.entry(table).or_default().push(chunk);
+        }
+        let bin = self.bins.get_mut(&block.key).expect("a block is in its bin");
+        bin.population -= 1;
+        bin.review(at.block(), block, table);
+        self.population -= 1;
+    }
+
+    /// Gives up an empty block. Its viewers have this tick to notice.
+    pub(super) fn retire(&mut self, id: BlockId) {
+        let block = &mut self.blocks[id.index()];
+        block.is_retired = true;
+        let bin = self.bins.get_mut(&block.key).expect("a block is in its bin");
+        bin.blocks.retain(|&mut other| other != id);
+        bin.set_room((ANY_TABLE, id), false);
+        if bin.blocks.is_empty() {
+            self.bins.remove(&block.key);
+        }
+        self.by_level[usize::from(block.key.region().map_or(0, |region| region.level()))] -= 1;
+        self.retired.push(id);
+    }
+}

@@ -1,0 +1,235 @@
+//! Runs: the encoded records of some lanes of one block, which many players can copy.
+
+use fearless_simd::Simd;
+
+use super::block::Block;
+use super::chunk::Ring;
+use crate::bits::{BitWriter, MAX_STEP_BITS, Piece};
+use crate::cache::{prefetch, prefetch_all};
+use crate::headroom::{Headroom, fit};
+use crate::ids::{CHUNK_LANES, LaneMask, Tick};
+use crate::schema::{Layout, NodeLayout, Standing};
+use crate::wire::Codebook;
+
+/// What one node takes in some lanes of a run, for the statistics.
+#[derive(Clone, Copy)]
+pub(crate) struct NodeShare {
+    pub lanes: LaneMask,
+    pub ordinal: u32,
+    pub bits: u32,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Run<'a> {
+    pub lanes: LaneMask,
+    /// With the slack that copying needs.
+    pub bytes: &'a [u8],
+    /// The bit at which each record starts, and that at which the last one ends.
+    pub bounds: &'a [u32],
+    pub shares: &'a [NodeShare],
+}
+
+impl Run<'_> {
+    #[inline(always)]
+    pub fn prefetch(&self) {
+        prefetch_all(self.bounds);
+        prefetch_all(self.bytes);
+        prefetch_all(self.shares);
+    }
+}
+
+#[derive(Clone, Copy)]
+struct RunHead {
+    lanes: LaneMask,
+    first_bound: u32,
+    shares: [u32; 2],
+    first_byte: u32,
+    end_byte: u32,
+}
+
+/// What encoding a delta reads besides its block.
+#[derive(Clone, Copy)]
+pub(crate) struct DeltaSource<'a> {
+    pub layout: &'a Layout,
+    pub codebook: &'a Codebook,
+    pub ring: Ring,
+    pub now: Tick,
+    pub millis: u64,
+}
+
+/// Some runs, and the one that is being written after them.
+#[derive(Default)]
+pub(crate) struct Runs {
+    heads: Vec<RunHead>,
+    out: BitWriter,
+    bounds: Vec<u32>,
+    shares: Vec<NodeShare>,
+    /// Where the shares of the open run start.
+    first_share: usize,
+    pieces: Vec<Piece>,
+    headroom: [Headroom; 4],
+}
+
+impl Runs {
+    pub fn len(&self) -> usize {
+        self.heads.len()
+    }
+
+    pub fn record_count(&self) -> usize {
+        self.bounds.len() - self.heads.len()
+    }
+
+    #[inline]
+    pub fn clear(&mut self) {
+        let used = [self.heads.len(), self.out.byte_len(), self.bounds.len(), self.shares.len()];
+        self.headroom.iter_mut().zip(used).for_each(|(headroom, used)| headroom.note(used));
+        self.heads.clear();
+        self.out.rewind(0);
+        self.bounds.clear();
+        self.shares.clear();
+        self.first_share = 0;
+    }
+
+    /// Fits the memory to the recent ticks. It must be empty.
+    pub fn fit(&mut self) {
+        let [heads, bytes, bounds, shares] = &mut self.headroom;
+        fit!(self.heads, heads, 8);
+        fit!(self.bounds, bounds, 128);
+        fit!(self.shares, shares, 32);
+        if let Some(capacity) = bytes.review(self.out.capacity(), 1024) {
+            self.out.set_capacity(capacity);
+        }
+    }
+
+    #[inline]
+    pub fn prefetch_head(&self, index: usize) {
+        self.heads.get(index).into_iter().for_each(prefetch);
+    }
+
+    #[inline]
+    pub fn get(&self, index: usize) -> Run<'_> {
+        let RunHead { lanes, first_bound, shares, first_byte, end_byte } = self.heads[index];
+        Run {
+            lanes,
+            bytes: self.out.padded(first_byte as usize..end_byte as usize),
+            bounds: &self.bounds[first_bound as usize..][..=lanes.count() as usize],
+            shares: &self.shares[shares[0] as usize..shares[1] as usize],
+        }
+    }
+
+    /// Adds a run. `write` must add a record for each of `lanes`, in order.
+    #[inline(always)]
+    pub fn push(&mut self, lanes: LaneMask, write: impl FnOnce(&mut RunWriter)) {
+        let (first_bound, start) = (self.bounds.len() as u32, self.out.bit_len());
+        self.bounds.push(0);
+        write(&mut RunWriter { runs: self, start });
+        self.out.align();
+        self.out.pad();
+        let first_share = std::mem::replace(&mut self.first_share, self.shares.len());
+        self.heads.push(RunHead {
+            lanes,
+            first_bound,
+            shares: [first_share as u32, self.shares.len() as u32],
+            first_byte: (start / 8) as u32,
+            end_byte: self.out.byte_len() as u32,
+        });
+    }
+}
+
+/// Adds the records of one run.
+pub(crate) struct RunWriter<'a> {
+    runs: &'a mut Runs,
+    /// The run's first bit.
+    start: usize,
+}
+
+/// Counts a node's bits in `lanes` among the shares from `first` on.
+#[inline(always)]
+fn share(shares: &mut Vec<NodeShare>, first: usize, new: NodeShare) {
+    // Records of one table come together, so a node's share is among the last few if anywhere.
+    match shares[first..].iter_mut().rev().take(4).find(|own| own.ordinal == new.ordinal) {
+        Some(own) => (own.lanes, own.bits) = (own.lanes | new.lanes, own.bits + new.bits),
+        None => shares.push(new),
+    }
+}
+
+impl RunWriter<'_> {
+    /// Adds the record that `write` writes. It also tells the bits of each node.
+    #[inline(always)]
+    pub fn put_record(
+        &mut self,
+        lane: usize,
+        write: impl FnOnce(&mut BitWriter, &mut dyn FnMut(&NodeLayout, usize)),
+    ) {
+        let Runs { out, bounds, shares, first_share, .. } = self.runs;
+        let lanes = LaneMask::only(lane);
+        write(out, &mut |node, bits| {
+            share(
+                shares,
+                *first_share,
+                NodeShare { lanes, ordinal: node.ordinal, bits: bits as u32 },
+            )
+        });
+        bounds.push((out.bit_len() - self.start) as u32);
+    }
+
+    /// Adds the deltas of some lanes of an active block. `head` can write what precedes each.
+    #[inline(always)]
+    pub fn put_deltas<S: Simd>(
+        &mut self,
+        (simd, source): (S, DeltaSource),
+        (block, lanes): (&Block, LaneMask),
+        (age, standing): (u32, Standing),
+        mut head: Option<impl FnMut(&mut BitWriter, usize)>,
+    ) {
+        let Runs { out, bounds, shares, first_share, pieces, .. } = self.runs;
+        let (codes, start) = (source.codebook.codes(age, source.millis), self.start);
+        for (index, bits) in lanes.chunks() {
+            let (chunk, lanes) = (&block.chunks[index], LaneMask::from_chunk(index, bits));
+            let unit = source.layout.table(chunk.table());
+            chunk.deltas((unit, &codes), (source.ring, source.now), age).write(
+                simd,
+                (bits, standing),
+                pieces,
+                #[inline(always)]
+                |node, bits| {
+                    share(shares, *first_share, NodeShare { lanes, ordinal: node.ordinal, bits })
+                },
+            );
+            match &mut head {
+                None => put_pieces(out, (bounds, start), pieces, lanes),
+                Some(head) => {
+                    for lane in lanes {
+                        head(out, lane);
+                        put_pieces(out, (bounds, start), pieces, LaneMask::only(lane));
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// Writes the records of some lanes of one chunk, and notes where each ends, from bit `start`.
+#[inline(always)]
+fn put_pieces(
+    out: &mut BitWriter,
+    (bounds, start): (&mut Vec<u32>, usize),
+    pieces: &[Piece],
+    lanes: LaneMask,
+) {
+    let (mut ends, mut count) = ([0; CHUNK_LANES], 0);
+    out.append(
+        pieces.len() * CHUNK_LANES * MAX_STEP_BITS as usize,
+        #[inline(always)]
+        |out| {
+            for lane in lanes.into_iter().map(|lane| lane % CHUNK_LANES) {
+                pieces.iter().for_each(|piece| out.put(piece.bits[lane], piece.lengths[lane]));
+                ends[count % CHUNK_LANES] = (out.bit_len() - start) as u32;
+                count += 1;
+            }
+        },
+    );
+    // Appending all eight and cutting some off again needs no loop.
+    bounds.extend_from_slice(&ends);
+    bounds.truncate(bounds.len() - CHUNK_LANES + count);
+}

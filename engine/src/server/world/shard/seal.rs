@@ -1,0 +1,230 @@
+//! A shard's part of the seal: units leave and arrive, history is saved, and deltas are encoded.
+
+use fearless_simd::{Level, Simd, dispatch};
+
+use super::block::{Block, EncodedAges, Occupant, Traits};
+use super::ids::{BlockKey, BlockLane};
+use super::runs::DeltaSource;
+use super::{Shard, ShardContext};
+use crate::bits::BitWriter;
+use crate::ids::{CHUNK_LANES, LaneMask, ObjectId};
+use crate::schema::Standing;
+use crate::server::batch::Cost;
+use crate::server::world::store::{STAMPS, awaits_clock};
+
+/// The spare chunks, and the memory of a burst, are given back once in this many ticks.
+const TRIM_PERIOD: u64 = 64;
+/// Lists no longer than this are not worth shrinking.
+const KEPT_ENTRIES: usize = 256;
+const LOOKAHEAD: usize = 4;
+
+/// A unit that left its lane in this tick.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Departure {
+    pub lane: BlockLane,
+    pub object: ObjectId,
+    /// Its place among its object's units. The leading one is 0.
+    pub unit: u8,
+    /// It has another lane now. Otherwise it was despawned.
+    pub has_hopped: bool,
+    /// By [`Standing`]: the stamp of the last change before this tick. A player who has that needs
+    /// no create in the new lane. `None` if every player needs one.
+    pub last_changes: Option<[u32; Standing::COUNT]>,
+}
+
+/// A unit that takes a lane in this tick.
+pub(crate) struct Arrival<'a> {
+    pub key: BlockKey,
+    pub position: Option<[f64; 2]>,
+    pub occupant: Occupant,
+    pub traits: Traits<bool>,
+    /// The lane of the slot's last object.
+    pub preferred: BlockLane,
+    /// For an active block: its state, and its updated words as of the last tick.
+    pub state: &'a [u32],
+    pub before: &'a [u32],
+    /// It comes out of a rest, with changes of this tick.
+    pub wakes: bool,
+}
+
+impl Shard {
+    /// About what [`Self::seal`] takes.
+    pub fn seal_cost(&self) -> Cost {
+        let lanes = if self.id.is_active() { self.population } else { 0 };
+        Cost(500) + Cost(12) * (lanes + self.runs.record_count()) + Cost(200) * self.despawned.len()
+    }
+
+    #[inline]
+    pub fn prefetch_lane(&self, at: BlockLane) {
+        self.blocks[at.block().index()].prefetch_lane(at.lane());
+    }
+
+    pub fn depart(&mut self, mut departure: Departure) {
+        let (at, block) = (departure.lane, self.list(departure.lane.block()));
+        if block.events.has_rare && (block.rare.renewed | block.rare.adopted).has(at.lane()) {
+            departure.last_changes = None;
+        }
+        self.vacate(at);
+        self.departures.push(departure);
+    }
+
+    /// Frees the lanes of the despawned units.
+    pub fn bury(&mut self) {
+        for index in 0..self.despawned.len() {
+            if let Some(ahead) = self.despawned.get(index + LOOKAHEAD) {
+                self.prefetch_lane(ahead.lane);
+            }
+            self.depart(self.despawned[index]);
+        }
+        self.despawned.clear();
+        self.despawned.shrink_to(KEPT_ENTRIES);
+    }
+
+    pub fn arrive(&mut self, context: &ShardContext, arrival: Arrival) -> BlockLane {
+        let Arrival { key, occupant, traits, state, .. } = arrival;
+        let at = self.occupy(context, (key, occupant.table), arrival.preferred);
+        self.rates.note_level(occupant.level);
+        let block = self.list(at.block());
+        if traits.leading && block.slot(at.lane()) == occupant.slot && arrival.preferred == at {
+            block.events.refilled |= block.events.vacated & at.mask();
+        }
+        block.events.moved |= at.mask();
+        block.describe(at.lane(), occupant, traits);
+        block.set_position(at.lane(), arrival.position);
+        if at.is_active() {
+            let unit = context.layout.table(occupant.table);
+            let chunk = &mut block.chunks[at.lane() / CHUNK_LANES];
+            chunk.fill(at.lane() % CHUNK_LANES, (unit, context.ring), state, arrival.before);
+            let fresh = [context.now.stamp(), awaits_clock(context.now)];
+            for (node, stamp) in unit.nodes.iter().zip(&state[STAMPS..unit.values_at()]) {
+                if arrival.wakes && fresh.contains(stamp) {
+                    block.mark_changed(at.mask(), node);
+                }
+            }
+        }
+        at
+    }
+
+    /// Ends the tick's writing, once every unit has its lane. A unit that has not changed for
+    /// `idle_ticks` goes to rest at the next seal.
+    pub fn seal(
+        &mut self,
+        context: &ShardContext,
+        source: DeltaSource,
+        (simd, idle_ticks): (Level, u32),
+    ) {
+        for at in self.leaving.drain(..) {
+            self.blocks[at.block().index()].leaving &= !at.mask();
+        }
+        self.index_departures();
+        self.gate_slow_lanes(context.now, context.grid.slow_distance.is_some());
+        self.runs.clear();
+        if (context.now.0 + self.id.index() as u64).is_multiple_of(TRIM_PERIOD) {
+            self.trim();
+        }
+        if self.id.is_active() {
+            dispatch!(simd, simd => self.seal_blocks(simd, source, idle_ticks));
+        }
+    }
+
+    fn index_departures(&mut self) {
+        self.departures.sort_unstable_by_key(|departure| departure.lane);
+        for index in (0..self.departures.len()).rev() {
+            let id = self.departures[index].lane.block();
+            let block = &mut self.blocks[id.index()];
+            block.events.first_departure = index as u32;
+            if block.live.is_empty() && !block.is_retired {
+                self.retire(id);
+            }
+        }
+    }
+
+    fn trim(&mut self) {
+        self.runs.fit();
+        // As many spares as a quarter of those in use absorb the ups and downs of a steady world.
+        let kept = (self.population / CHUNK_LANES).div_ceil(4);
+        self.spare_chunks.retain(|_, chunks| {
+            chunks.truncate(kept);
+            kept > 0
+        });
+        self.leaving.shrink_to(KEPT_ENTRIES);
+        self.relayed.shrink_to(KEPT_ENTRIES);
+    }
+
+    #[inline(always)]
+    fn seal_blocks<S: Simd>(&mut self, simd: S, source: DeltaSource, idle_ticks: u32) {
+        self.blocks.iter().take(2).for_each(Block::prefetch_head);
+        self.blocks.first().into_iter().for_each(|block| block.prefetch_states(source));
+        for index in 0..self.blocks.len() {
+            self.blocks.get(index + 3).into_iter().for_each(Block::prefetch_head);
+            if let Some(ahead) = self.blocks.get(index + 2) {
+                crate::cache::prefetch_lines(&ahead.chunks);
+            }
+            self.blocks.get(index + 1).into_iter().for_each(|next| next.prefetch_states(source));
+            let block = &mut self.blocks[index];
+            let idle = block.save_history(simd, source, idle_ticks);
+            let dirty = if self.listed.has(index) { block.events.dirty } else { LaneMask::NONE };
+            let wanted = block.wanted.take();
+            let ages = if dirty.any() { wanted } else { 0 };
+            block.encoded = EncodedAges { ages, first_run: self.runs.len() as u32 };
+            for bit in LaneMask(ages) {
+                let form = (bit as u32 + 1, Standing::default());
+                self.runs.push(
+                    dirty,
+                    #[inline(always)]
+                    |run| {
+                        run.put_deltas(
+                            (simd, source),
+                            (block, dirty),
+                            form,
+                            None::<fn(&mut BitWriter, usize)>,
+                        )
+                    },
+                );
+            }
+            if idle.any() {
+                let resting = idle & !block.held.lanes();
+                resting
+                    .into_iter()
+                    .for_each(|lane| self.reconsider(self.id.block(index).lane(lane)));
+            }
+        }
+    }
+}
+
+impl Block {
+    /// Returns the lanes that have not changed for `idle_ticks`.
+    #[inline(always)]
+    fn save_history<S: Simd>(&mut self, simd: S, source: DeltaSource, idle_ticks: u32) -> LaneMask {
+        let mut idle = LaneMask::NONE;
+        for (index, live) in self.live.chunks() {
+            let chunk = &mut self.chunks[index];
+            let unit = (source.layout.table(chunk.table()), source.ring);
+            let bits = chunk.seal(simd, unit, (source.now, source.millis as u32), idle_ticks);
+            idle |= LaneMask::from_chunk(index, bits & live);
+        }
+        idle
+    }
+
+    /// Prefetches the present state, its place in the history, and the bases that players want.
+    #[inline(always)]
+    fn prefetch_states(&self, source: DeltaSource) {
+        let ages = LaneMask(self.wanted.peek() << 1 | 1);
+        for (index, _) in self.live.chunks() {
+            let chunk = &self.chunks[index];
+            let unit = source.layout.table(chunk.table());
+            chunk.prefetch_columns();
+            ages.into_iter().for_each(|age| chunk.prefetch_past(unit, source.ring, age as u32));
+        }
+    }
+
+    /// Prefetches what deltas of these lanes read.
+    #[inline]
+    pub fn prefetch_deltas(&self, source: DeltaSource, lanes: LaneMask, age: u32) {
+        for (index, _) in lanes.chunks() {
+            let chunk = &self.chunks[index];
+            chunk.prefetch_columns();
+            chunk.prefetch_past(source.layout.table(chunk.table()), source.ring, age);
+        }
+    }
+}

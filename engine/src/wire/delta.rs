@@ -1,0 +1,147 @@
+//! Writes what `take_delta` reads, for the eight lanes of a chunk at once.
+//!
+//! The schema is interpreted once for each column, and not for each record.
+
+use bytemuck::{Pod, Zeroable, cast_ref};
+use fearless_simd::prelude::*;
+use fearless_simd::{f32x8, i32x8, mask32x8, u32x8};
+
+use super::codebook::Codes;
+use crate::bits::{ParallelWriter, Piece};
+use crate::ids::{CHUNK_LANES, LaneMask};
+use crate::schema::{NodeLayout, NodeMask, Prediction, ROUNDER, Standing, UnitLayout, WordHistory};
+
+/// One word of each lane of a chunk.
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[repr(C, align(32))]
+pub(crate) struct Column(pub [u32; CHUNK_LANES]);
+
+/// A column of narrow words, or half of a column of wide ones.
+pub(crate) type HalfColumn = [u16; CHUNK_LANES];
+
+/// A chunk's updated words at some earlier tick, laid out as [`WordHistory`] says.
+#[derive(Clone, Copy)]
+pub(crate) struct Past<'a>(pub &'a [HalfColumn]);
+
+impl Past<'_> {
+    #[inline(always)]
+    pub fn column(self, word: WordHistory) -> [u32; CHUNK_LANES] {
+        let halves = &self.0[word.half as usize..];
+        if word.is_wide {
+            let both: &[HalfColumn; 2] = halves.first_chunk().expect("a wide word has two halves");
+            bytemuck::pod_read_unaligned(cast_ref::<_, [u8; 32]>(both))
+        } else {
+            let [a, b, c, d, e, f, g, h] = halves[0];
+            [a.into(), b.into(), c.into(), d.into(), e.into(), f.into(), g.into(), h.into()]
+        }
+    }
+}
+
+/// The changes of one chunk since one base.
+#[derive(Clone, Copy)]
+pub(crate) struct Deltas<'a> {
+    pub unit: &'a UnitLayout,
+    pub codes: &'a Codes<'a>,
+    pub old: Past<'a>,
+    pub new: &'a [Column],
+    /// For each node: the stamp of its last change.
+    pub stamps: &'a [Column],
+    /// The stamp of the present tick, and the ticks since the base.
+    pub now: u32,
+    pub age: u32,
+}
+
+impl Deltas<'_> {
+    /// The lanes in which one of the nodes has changed since the base.
+    #[inline(always)]
+    pub fn changed<S: Simd>(&self, simd: S, nodes: NodeMask) -> mask32x8<S> {
+        let mut changed = mask32x8::splat(simd, false);
+        for node in LaneMask(nodes) {
+            let stamps = u32x8::load_array(simd, self.stamps[node].0);
+            changed |= (u32x8::splat(simd, self.now) - stamps).simd_lt(self.age);
+        }
+        changed
+    }
+
+    #[inline(always)]
+    fn word<S: Simd>(&self, simd: S, at: usize) -> [i32x8<S>; 2] {
+        let (old, new) = (self.old.column(self.unit.history[at]), self.new[at].0);
+        [u32x8::load_array(simd, old).bitcast(), u32x8::load_array(simd, new).bitcast()]
+    }
+
+    /// What is left of the change of the unit's word `at` after prediction, zigzagged.
+    #[inline(always)]
+    pub fn residuals<S: Simd>(&self, simd: S, node: &NodeLayout, at: usize) -> u32x8<S> {
+        let [old, new] = self.word(simd, at);
+        let expected = match (self.unit.history[at].prediction, &node.kinematics) {
+            (Prediction::Drift { axis }, Some(motion)) => {
+                // The steps of `Codes::drift`, which must give the same integers.
+                let axis = usize::from(axis) % 4;
+                let [before, after] = self.word(simd, node.start + motion.velocity + axis);
+                let (low, [early, late]) = (motion.velocity_low[axis], self.codes.weights);
+                let (before, after): (f32x8<S>, f32x8<S>) =
+                    ((before + low).to_float(), (after + low).to_float());
+                let gain = self.codes.gains[node.ordinal as usize].as_array()[axis];
+                let steps = (before * early + after * late) * gain + ROUNDER;
+                old + (steps.bitcast::<i32x8<S>>() - ROUNDER.to_bits() as i32)
+            }
+            (Prediction::Clock, _) => i32x8::splat(simd, self.codes.millis as i32),
+            _ => old,
+        };
+        let difference = new - expected;
+        (difference << 1 ^ difference >> 31).bitcast()
+    }
+
+    /// Leaves a record in `pieces` for each of `lanes`. `count` learns the bits of each node.
+    #[inline(always)]
+    pub fn write<S: Simd>(
+        &self,
+        simd: S,
+        (lanes, standing): (u8, Standing),
+        pieces: &mut Vec<Piece>,
+        mut count: impl FnMut(&NodeLayout, u32),
+    ) {
+        let (unit, mut out) = (self.unit, ParallelWriter::new(simd, pieces));
+        let (lanes, one) = (mask32x8::from_bitmask(simd, lanes.into()), u32x8::splat(simd, 1));
+        if unit.is_restricted {
+            out.put(lanes, one * u32::from(standing.0), one * Standing::BITS);
+        }
+        // The only node of a unit needs no guard.
+        let is_guarded = !unit.updated[usize::from(standing.0)].is_power_of_two();
+        for step in unit.walk(standing) {
+            let mut present = lanes;
+            if is_guarded {
+                let guarded =
+                    if step.parent == 0 { lanes } else { lanes & self.changed(simd, step.parent) };
+                present &= self.changed(simd, step.nodes);
+                out.put(guarded, present.to_vector().bitcast::<u32x8<S>>() & one, one);
+            }
+            if let Some(node) = unit.node_at(step).filter(|_| present.any_true()) {
+                count(node, self.write_node(simd, node, present, &mut out).reduce_sum());
+            }
+        }
+        out.flush();
+    }
+
+    #[inline(always)]
+    fn write_node<S: Simd>(
+        &self,
+        simd: S,
+        node: &NodeLayout,
+        lanes: mask32x8<S>,
+        out: &mut ParallelWriter<S>,
+    ) -> u32x8<S> {
+        let shifts = &self.codes.shifts[self.unit.word_base..][node.words()];
+        let mut bits = u32x8::splat(simd, 0);
+        for (at, &shift) in node.words().zip(shifts) {
+            let mut present = lanes;
+            if node.is_gated
+                && let Some((distance, threshold)) = self.unit.specs[at].gate()
+            {
+                present &= u32x8::load_array(simd, self.new[at - distance].0).simd_gt(threshold);
+            }
+            bits += out.put_golomb(present, self.residuals(simd, node, at), shift.into());
+        }
+        bits
+    }
+}
