@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use syncgrove::{ObjectId, ObjectType, SyncData, SyncTree};
 
-use super::dice::Dice;
+use crate::dice::Dice;
 
 pub const WAGON: ObjectType = ObjectType(9);
 

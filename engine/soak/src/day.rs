@@ -5,14 +5,13 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use syncgrove::sim::{LinkConfig, Rig, Rng, Seat};
 use syncgrove::{
-    ClientEvent, Config, Delivery, GroupId, GroupKind, ObjectId, Recipients, Relevance, Schema,
-    ServerEvent, SpawnOptions, Threads, Viewpoint, Visibility,
+    Client, ClientEvent, Config, Delivery, GroupId, GroupKind, Inbox, ObjectId, Outbox, Recipients,
+    Relevance, Schema, Server, ServerEvent, SpawnOptions, Threads, Viewpoint, Visibility,
 };
 
-use super::Situations;
-use super::dice::Dice;
-use super::wagon::{Motion, Order, WAGON, Wagon};
-use crate::heap::counted;
+use crate::Situations;
+use crate::dice::Dice;
+use crate::wagon::{Motion, Order, WAGON, Wagon};
 
 const TICKS_PER_SECOND: usize = 30;
 const WAGONS: usize = 24;
@@ -32,13 +31,17 @@ const REACH: f64 = 60.0;
 /// Long enough for the last silent player to time out.
 const REST_TICKS: usize = 15 * TICKS_PER_SECOND;
 
-/// The bytes that each end holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Heaps {
-    /// With its inboxes and its outbox.
-    pub server: i64,
-    /// Of the clients that were there from the start.
-    pub clients: i64,
+/// What is left of a long game, for the caller to weigh.
+#[derive(Debug)]
+pub struct Ends {
+    /// The server.
+    pub server: Server,
+    /// What its last tick sent.
+    pub outbox: Outbox,
+    /// Those of the players who were there from the start.
+    pub inboxes: Vec<Inbox>,
+    /// Those of the players who were there from the start.
+    pub clients: Vec<Client>,
 }
 
 struct Day<'a> {
@@ -51,13 +54,13 @@ struct Day<'a> {
     situations: &'a mut Situations,
 }
 
-/// Plays for `length`, requires the replicas to converge, and weighs each end by dropping it. A
-/// longer game begins as a shorter one does. `progress` is called for each second.
-pub fn heaps_after(
+/// Plays for `length`, and requires the replicas to converge. A longer game begins as a shorter one
+/// does, and ends on the same objects. `progress` is called for each second.
+pub fn play_long_game(
     length: Duration,
     situations: &mut Situations,
     mut progress: impl FnMut(),
-) -> Result<Heaps> {
+) -> Result<Ends> {
     let mut day = Day::new(situations)?;
     for second in 1..=length.as_secs() {
         let load;
@@ -71,12 +74,9 @@ pub fn heaps_after(
     }
     day.rest()?;
     let Rig { server, outbox, seats, .. } = day.rig;
-    let (clients, inboxes): (Vec<_>, Vec<_>) =
+    let (clients, inboxes) =
         seats.into_iter().take(STAYERS).map(|seat| (seat.client, seat.inbox)).unzip();
-    Ok(Heaps {
-        server: -counted(|| drop((server, outbox, inboxes))).1.bytes,
-        clients: -counted(|| drop(clients)).1.bytes,
-    })
+    Ok(Ends { server, outbox, inboxes, clients })
 }
 
 fn lossy() -> LinkConfig {

@@ -2,7 +2,7 @@
 
 use syncgrove::{Content, Importance, Modes, NodeDef, ObjectId};
 
-use super::game::{Game, Outcome};
+use crate::game::{Game, Outcome};
 
 const BYTES_PER_TICK: f64 = 150.0;
 /// More than a record of one motion node takes, with its framing and its share of the headers.

@@ -1,5 +1,13 @@
-//! Whole-system simulation: one seed picks a schema, settings, a game and faults, and the contract
-//! is checked at every step.
+//! Whole-system simulation of syncgrove on a [`Rig`](syncgrove::sim::Rig): one seed picks a schema,
+//! settings, a game and faults, and the contract is checked at every step.
+//!
+//! `syncgrove-bench soak` is its command line.
+//!
+//! ```
+//! use syncgrove_soak::{Situations, run_seed};
+//!
+//! assert_eq!(run_seed(1, &mut Situations::default(), None), Ok(()));
+//! ```
 
 mod day;
 mod dice;
@@ -21,7 +29,7 @@ mod wagon;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-pub use day::{Heaps, heaps_after};
+pub use day::{Ends, play_long_game};
 use game::Game;
 pub use situations::Situations;
 use syncgrove::Threads;

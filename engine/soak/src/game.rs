@@ -10,11 +10,11 @@ use syncgrove::{
     Error, FieldDef, GroupId, ObjectId, ObjectType, PlayerId, Role, Schema, Threads, TypeDef, Value,
 };
 
-use super::dice::Dice;
-use super::messages::Ledger;
-use super::situations::Situations;
-use super::traffic::Traffic;
-use super::{schemas, settings};
+use crate::dice::Dice;
+use crate::messages::Ledger;
+use crate::situations::Situations;
+use crate::traffic::Traffic;
+use crate::{schemas, settings};
 
 /// What went wrong.
 pub type Outcome = Result<(), Box<dyn std::error::Error>>;

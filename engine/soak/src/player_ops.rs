@@ -3,9 +3,9 @@
 use syncgrove::sim::{Action, LinkConfig};
 use syncgrove::{Call, Content, Node, NodeDef, ObjectId, PlayerOptions, WorldId};
 
-use super::game::{Game, LEVELS, Outcome, Player, RESOURCES};
-use super::schemas::{self, leaves};
-use super::settings;
+use crate::game::{Game, LEVELS, Outcome, Player, RESOURCES};
+use crate::schemas::{self, leaves};
+use crate::settings;
 
 const MOST_CONNECTED: usize = 4;
 

@@ -3,9 +3,9 @@
 use syncgrove::sim::Action;
 use syncgrove::{GroupKind, Server, Viewpoint, Visibility, WorldId};
 
-use super::game::{Game, Outcome, REACH};
-use super::schemas::IMPORTANCES;
-use super::settings::RELEVANCES;
+use crate::game::{Game, Outcome, REACH};
+use crate::schemas::IMPORTANCES;
+use crate::settings::RELEVANCES;
 
 impl Game<'_> {
     pub fn world(&mut self) -> WorldId {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use syncgrove::Delivery;
 
-use super::game::{Game, Outcome};
+use crate::game::{Game, Outcome};
 
 /// The messages of one direction that were queued and have not arrived. Each starts with its serial.
 #[derive(Default)]

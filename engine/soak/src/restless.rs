@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use syncgrove::ClientEvent;
 
-use super::game::{Game, Outcome};
-use super::story::Operation;
-use super::traffic::{Traffic, times};
+use crate::game::{Game, Outcome};
+use crate::story::Operation;
+use crate::traffic::{Traffic, times};
 
 /// The world moves on for this long at most, for waits whose bound is longer still.
 const LONGEST_OVERTIME: Duration = Duration::from_secs(30);

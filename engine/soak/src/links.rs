@@ -2,8 +2,8 @@
 
 use syncgrove::sim::{CapacityTrace, LinkConfig};
 
-use super::dice::Dice;
-use super::game::{Game, Outcome};
+use crate::dice::Dice;
+use crate::game::{Game, Outcome};
 
 const DELAYS_MILLIS: [u64; 6] = [0, 0, 20, 60, 125, 200];
 const DEEP_BUFFER_BYTES: usize = 2 << 20;

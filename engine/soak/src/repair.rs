@@ -2,8 +2,8 @@
 
 use syncgrove::{Content, Modes, Node, ServerEvent, Value};
 
-use super::game::{Game, Outcome};
-use super::schemas::leaves;
+use crate::game::{Game, Outcome};
+use crate::schemas::leaves;
 
 /// Several rounds of checksums over the largest world, at one a tick.
 const MOST_STEPS: usize = 10_000;

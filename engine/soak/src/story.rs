@@ -6,7 +6,7 @@ use std::time::Duration;
 use syncgrove::sim::LinkConfig;
 use syncgrove::{Bandwidth, ClientEvent, DisconnectReason, PlayerOptions, ServerEvent, Time};
 
-use super::game::{Game, LEVELS, Outcome, RESOURCES};
+use crate::game::{Game, LEVELS, Outcome, RESOURCES};
 
 /// Longer than a timeout, the slowest update level and the largest backlog together.
 const SETTLE_STEPS: usize = 4000;

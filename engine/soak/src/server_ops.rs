@@ -5,11 +5,11 @@ use syncgrove::{
     Call, Collection, Content, Node, NodeDef, ObjectId, Recipients, SpawnOptions, Succession,
 };
 
-use super::game::{Game, LEVELS, Outcome, REACH, RESOURCES};
-use super::schemas::{fields_of, leaves};
-use super::settings::RELEVANCES;
-use super::traffic::{CHEST, DART};
-use super::wagon::{Motion, WAGON, Wagon};
+use crate::game::{Game, LEVELS, Outcome, REACH, RESOURCES};
+use crate::schemas::{fields_of, leaves};
+use crate::settings::RELEVANCES;
+use crate::traffic::{CHEST, DART};
+use crate::wagon::{Motion, WAGON, Wagon};
 
 const NAMES: [&str; 3] = ["door", "lamp", "gate"];
 

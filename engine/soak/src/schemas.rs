@@ -5,9 +5,9 @@ use syncgrove::{
     ResourcePolicy, Role, Schema, TypeDef, UnitDef,
 };
 
-use super::dice::Dice;
-use super::traffic::{CHEST, Chest, DART, Dart};
-use super::wagon::{WAGON, Wagon};
+use crate::dice::Dice;
+use crate::traffic::{CHEST, Chest, DART, Dart};
+use crate::wagon::{WAGON, Wagon};
 
 pub const IMPORTANCES: [Importance; 5] = {
     use Importance::*;

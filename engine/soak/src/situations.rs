@@ -9,11 +9,11 @@ use syncgrove::{ClientEvent, DisconnectReason, HandOverCause, ServerEvent};
 pub struct Situations(pub BTreeMap<&'static str, u64>);
 
 impl Situations {
-    pub(super) fn count(&mut self, situation: &'static str, times: impl Into<u64>) {
+    pub(crate) fn count(&mut self, situation: &'static str, times: impl Into<u64>) {
         *self.0.entry(situation).or_default() += times.into();
     }
 
-    pub(super) fn see_server(&mut self, event: &ServerEvent) {
+    pub(crate) fn see_server(&mut self, event: &ServerEvent) {
         match event {
             ServerEvent::AuthorityChanged { from, to, cause, .. } => {
                 use HandOverCause::*;
@@ -34,7 +34,7 @@ impl Situations {
         }
     }
 
-    pub(super) fn see_client(&mut self, event: &ClientEvent) {
+    pub(crate) fn see_client(&mut self, event: &ClientEvent) {
         let situation = match event {
             ClientEvent::Spawned { placed: Some(_), .. } => "placed object matched",
             ClientEvent::Spawned { waited, .. } if !waited.is_zero() => {

@@ -7,8 +7,8 @@ use std::f64::consts::TAU;
 use syncgrove::sim::Action;
 use syncgrove::{Node, ObjectId, ObjectType, Relevance, SpawnOptions, SyncTree};
 
-use super::game::{Game, Outcome};
-use super::wagon::Motion;
+use crate::game::{Game, Outcome};
+use crate::wagon::Motion;
 
 pub const DART: ObjectType = ObjectType(10);
 pub const CHEST: ObjectType = ObjectType(11);

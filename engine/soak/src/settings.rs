@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use syncgrove::{Bandwidth, ClientConfig, Config, Plane, Relevance, Threads, Tick, Time};
 
-use super::dice::Dice;
+use crate::dice::Dice;
 
 pub const RELEVANCES: [Relevance; 8] = {
     use Relevance::*;
