@@ -5,6 +5,7 @@ mod bit_io;
 #[allow(dead_code, unused_imports, reason = "only part of the engine's module is measured")]
 #[path = "../../../engine/src/bits/mod.rs"]
 mod bits;
+mod cliffs;
 mod interest;
 mod quantizing;
 mod running;
@@ -13,9 +14,10 @@ mod ticks;
 use std::time::Duration;
 
 use criterion::Criterion;
+use syncgrove_bench::heap::Counting;
 
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: Counting = Counting;
 
 fn main() {
     let mut criterion = Criterion::default()
@@ -28,5 +30,6 @@ fn main() {
     ticks::bench(&mut criterion);
     batching::bench(&mut criterion);
     interest::bench(&mut criterion);
+    cliffs::bench(&mut criterion);
     criterion.final_summary();
 }
