@@ -268,6 +268,8 @@ impl Stage {
     }
 
     /// The timed part. Returns the time until the end of ingest, of the writes and of the tick.
+    /// It is never inlined, so that a profile shows it.
+    #[inline(never)]
     fn serve(&mut self, source: &dyn Source, runs: bool) -> Result<[Duration; 3], Error> {
         let Self { server, seats, arrivals, now, .. } = self;
         let start = Instant::now();

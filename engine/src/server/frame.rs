@@ -79,8 +79,8 @@ impl Server {
 
     fn ingest_players(&mut self, team: Team, cost: Cost) {
         let event_room = self.event_room();
-        let Self { world, config, tuner, now, simulated, batches, .. } = self;
-        let frame = Frame { world, config, tuner, now: *now, simulated: *simulated };
+        let Self { world, config, tuner, multicasts, now, simulated, batches, .. } = self;
+        let frame = Frame { world, config, tuner, multicasts, now: *now, simulated: *simulated };
         batches.plan(team.batch_count(cost), self.costs.iter().copied());
         let items = (&mut self.sessions[..], Outputs::new(&mut self.reports, batches));
         team.for_each(batches, items, |(sessions, report)| {
@@ -111,8 +111,8 @@ impl Server {
 
     fn serve_players(&mut self, team: Team, outbox: &mut Outbox) {
         let cost = self.players_cost() + FOUNDED_COST * self.world.shards().founded_count();
-        let Self { world, config, tuner, now, simulated, batches, workers, .. } = self;
-        let frame = Frame { world, config, tuner, now: *now, simulated: *simulated };
+        let Self { world, config, tuner, multicasts, now, simulated, batches, workers, .. } = self;
+        let frame = Frame { world, config, tuner, multicasts, now: *now, simulated: *simulated };
         let source = Source::new(world, self.simd, &tuner.current.codebook, simulated.as_millis());
         let sampler = tuner.sampler(world.tick(), self.served_players.max(self.player_count / 8));
         let trims = world.tick().0.is_multiple_of(TRIM_PERIOD);
@@ -154,6 +154,7 @@ impl Server {
         stats.take_tally(&tally);
         self.tuner.end_tick(world.store.layout(), world.tick(), tally.records_sent());
         self.world.end_tick();
+        self.multicasts.clear();
         self.act_on_reports();
     }
 

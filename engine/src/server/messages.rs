@@ -87,17 +87,7 @@ impl Server {
                 (owner, parcel.tagged(Tag::Owner(object)))
             }
             Recipients::All | Recipients::AllExcept(_) => {
-                self.world.list_viewers(object.slot(), &mut self.recipients);
-                for index in 0..self.recipients.len() {
-                    let player = self.sessions[self.recipients[index] as usize].player;
-                    let is_recipient = recipients != Recipients::AllExcept(player)
-                        && self.is_in_scope(player, object);
-                    if is_recipient
-                        && self.queue_call(player, object, parcel.clone(), is_reliable).is_err()
-                    {
-                        self.end_session(player, DisconnectReason::QueueOverflow);
-                    }
-                }
+                self.multicast(object, (parcel, is_reliable), recipients);
                 return Ok(());
             }
         };
@@ -106,6 +96,23 @@ impl Server {
             return Err(Error::NotInScope { player, object });
         }
         self.queue_call(player, object, parcel, is_reliable)
+    }
+
+    fn multicast(&mut self, object: ObjectId, (parcel, is_reliable): (Parcel, bool), recipients: Recipients) {
+        self.world.list_viewers(object.slot(), &mut self.recipients);
+        for index in 0..self.recipients.len() {
+            let (slot, is_sure) = self.recipients[index];
+            let Some(player) = self.world.viewers[slot].player else { continue };
+            if recipients == Recipients::AllExcept(player) || !(is_sure || self.is_in_scope(player, object)) {
+                continue;
+            }
+            if !is_reliable {
+                self.multicasts.add_recipient(player);
+            } else if self.queue_call(player, object, parcel.clone(), true).is_err() {
+                self.end_session(player, DisconnectReason::QueueOverflow);
+            }
+        }
+        self.multicasts.finish(object, parcel);
     }
 
     fn queue_call(

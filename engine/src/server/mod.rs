@@ -33,7 +33,7 @@ pub use explain::Explanation;
 pub use io::{Inbox, Outbox};
 pub use messages::Recipients;
 pub use options::{PlayerOptions, SpawnOptions};
-use player::{Phase, Report, Session, Worker};
+use player::{Multicasts, Phase, Report, Session, Worker};
 use pool::Pool;
 pub use pool::Threads;
 pub use stats::{NodeStats, PlayerStats, TickStats};
@@ -71,6 +71,7 @@ pub struct Server {
     event_bytes: usize,
     grants: Grants,
     holders: Holders,
+    multicasts: Multicasts,
     /// The latest time that the host has given, and that of the last tick.
     now: Time,
     last_tick: Option<Time>,
@@ -89,7 +90,7 @@ pub struct Server {
     /// Scratch space.
     words: Vec<u32>,
     rooms: Vec<f64>,
-    recipients: Vec<u32>,
+    recipients: Vec<(u32, bool)>,
     min_datagram_bytes: usize,
     ingest_time: Duration,
     stats: TickStats,
@@ -120,6 +121,7 @@ impl Server {
             event_bytes: 0,
             grants: Grants::default(),
             holders: Holders::default(),
+            multicasts: Multicasts::default(),
             now: Time::ZERO,
             last_tick: None,
             simulated: Time::ZERO,
@@ -224,6 +226,7 @@ impl Server {
         session.calls.holds.keys().for_each(|&slot| self.holders.release(slot));
         session.close(Phase::Closing { reason: reason.clone(), until: self.now + CLOSING_TIME });
         self.world.remove_viewer(player);
+        self.multicasts.forget(player);
         self.player_count -= 1;
         self.events.push_back(ServerEvent::Disconnected { player, reason });
     }

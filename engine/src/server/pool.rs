@@ -8,7 +8,7 @@ use crate::error::Error;
 use crate::sync::{AtomicBool, Ordering};
 
 /// Below this, waking another thread costs more than it saves.
-const MIN_PARALLEL: Cost = Cost(100_000);
+const MIN_PARALLEL: Cost = Cost(40_000);
 /// The same for a caller outside the pool, which must wake two threads and be woken itself.
 const MIN_HANDED_OVER: Cost = Cost(700_000);
 /// How often in a row a helper finds nothing to do before it goes to sleep.

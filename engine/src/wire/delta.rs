@@ -2,9 +2,9 @@
 //!
 //! The schema is interpreted once for each column, and not for each record.
 
-use bytemuck::{Pod, Zeroable, cast_ref};
+use bytemuck::{Pod, Zeroable, cast};
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x8, i32x8, mask32x8, u32x8};
+use fearless_simd::{f32x8, i32x8, mask32x8, u16x8, u16x16, u32x8};
 
 use super::codebook::Codes;
 use crate::bits::{ParallelWriter, Piece};
@@ -24,15 +24,23 @@ pub(crate) type HalfColumn = [u16; CHUNK_LANES];
 pub(crate) struct Past<'a>(pub &'a [HalfColumn]);
 
 impl Past<'_> {
+    /// One word of one lane.
+    pub fn word(self, word: WordHistory, lane: usize) -> u32 {
+        let halves = self.0[word.half as usize..].as_flattened();
+        match word.is_wide {
+            true => cast([halves[2 * lane], halves[2 * lane + 1]]),
+            false => halves[lane].into(),
+        }
+    }
+
     #[inline(always)]
-    pub fn column(self, word: WordHistory) -> [u32; CHUNK_LANES] {
-        let halves = &self.0[word.half as usize..];
+    fn column<S: Simd>(self, simd: S, word: WordHistory) -> i32x8<S> {
+        let at = word.half as usize;
         if word.is_wide {
-            let both: &[HalfColumn; 2] = halves.first_chunk().expect("a wide word has two halves");
-            bytemuck::pod_read_unaligned(cast_ref::<_, [u8; 32]>(both))
+            u16x16::from_slice(simd, self.0[at..at + 2].as_flattened()).bitcast()
         } else {
-            let [a, b, c, d, e, f, g, h] = halves[0];
-            [a.into(), b.into(), c.into(), d.into(), e.into(), f.into(), g.into(), h.into()]
+            let (low, high) = u16x8::load_array_ref(simd, &self.0[at]).widen();
+            low.combine(high).bitcast()
         }
     }
 }
@@ -65,8 +73,7 @@ impl Deltas<'_> {
 
     #[inline(always)]
     fn word<S: Simd>(&self, simd: S, at: usize) -> [i32x8<S>; 2] {
-        let (old, new) = (self.old.column(self.unit.history[at]), self.new[at].0);
-        [u32x8::load_array(simd, old).bitcast(), u32x8::load_array(simd, new).bitcast()]
+        [self.old.column(simd, self.unit.history[at]), u32x8::load_array_ref(simd, &self.new[at].0).bitcast()]
     }
 
     /// What is left of the change of the unit's word `at` after prediction, zigzagged.

@@ -126,17 +126,16 @@ impl PendingCalls {
         self.by_object.len() < MAX_CALLED_OBJECTS || self.by_object.contains_key(&object)
     }
 
-    /// `message` is the id of a reliable call in its channel.
-    pub fn add(
-        &mut self,
-        world: &World,
-        holders: &mut Holders,
-        object: ObjectId,
-        message: Option<u64>,
-    ) {
+    /// Has the next tick hurry the state that a call follows.
+    pub fn note_call(&mut self, object: ObjectId) {
         if self.called.last() != Some(&object) {
             self.called.push(object);
         }
+    }
+
+    /// `message` is the id of a reliable call in its channel.
+    pub fn add(&mut self, world: &World, holders: &mut Holders, object: ObjectId, message: Option<u64>) {
+        self.note_call(object);
         let Some(message) = message else { return };
         let follows = last_changes(world, object).map(|(_, tick)| tick).collect();
         let pending = Pending { message, follows, despawned: None };

@@ -3,6 +3,7 @@
 mod anchors;
 pub(super) mod calls;
 mod ingest;
+mod multicasts;
 mod pack;
 mod presence;
 pub(crate) mod schedule;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use self::calls::PendingCalls;
+pub(super) use self::multicasts::Multicasts;
 use self::pack::Packed;
 use self::presence::{Presence, Sight};
 use self::schedule::{Bandwidth, Pace, Policy, Schedule, Turn};
@@ -60,6 +62,7 @@ pub(super) struct Frame<'a> {
     pub world: &'a World,
     pub config: &'a Config,
     pub tuner: &'a Tuner,
+    pub multicasts: &'a Multicasts,
     pub now: Time,
     /// The time that the tick's state belongs to.
     pub simulated: Time,
@@ -211,6 +214,11 @@ impl Session {
         self.presence.update(Sight { world, viewer, holds: &self.calls.holds, now }, listed);
         self.schedule.follow_hops(self.presence.hops());
         let channels = &mut self.link.channels;
+        for call in frame.multicasts.of(player) {
+            // An unreliable message that has no room is dropped and counted, and is no error.
+            _ = channels.send(Channel::Unreliable, now, call.parcel.clone());
+            self.calls.note_call(call.object);
+        }
         if self.calls.advance(world, &mut self.presence, channels, (now, config.max_lag)) {
             report.end(player, DisconnectReason::TooFarBehind);
         }

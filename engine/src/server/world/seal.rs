@@ -22,6 +22,8 @@ const ROUND: usize = 1 << 13;
 const MAX_STARTED_MOVERS: usize = 4096;
 /// The active lanes of a key without a region fill one shard after the other, this many at a time.
 const SPREAD_LANES: u32 = 256;
+/// A shard takes more of them once it has room for this many, so that one tick's stay together.
+const MIN_SPREAD_ROOM: u32 = 16;
 const LOOKAHEAD: usize = 4;
 
 /// What a seal needs besides the world.
@@ -244,7 +246,8 @@ impl Spread {
             self.turn += 1;
             // What earlier laps have given out is not in the population yet.
             let taken = shards.population(shard(self.turn), key).max(laps * SPREAD_LANES);
-            self.room = ((laps + 1) * SPREAD_LANES).saturating_sub(taken);
+            let room = ((laps + 1) * SPREAD_LANES).saturating_sub(taken);
+            self.room = if room >= MIN_SPREAD_ROOM { room } else { 0 };
         }
         self.room -= 1;
         shard(self.turn)

@@ -190,39 +190,41 @@ impl World {
         }
     }
 
-    /// Lists the slot of every player who has the object in scope, in order, and perhaps a few more.
-    pub fn list_viewers(&self, slot: Slot, players: &mut Vec<u32>) {
-        let slot = self.top_level(slot);
-        let (settings, viewers) = (self.settings(slot), &self.viewers);
-        let position =
-            self.store.position(slot).filter(|_| settings.relevance != Relevance::Always);
+    /// Lists, in order, the slot of every player who can have the object in scope, and whether it
+    /// surely has.
+    pub fn list_viewers(&self, slot: Slot, players: &mut Vec<(u32, bool)>) {
+        let (top, viewers) = (self.top_level(slot), &self.viewers);
+        let settings = self.settings(top);
+        let position = self.store.position(top).filter(|_| settings.relevance != Relevance::Always);
         players.clear();
         match (settings.relevance, position) {
+            _ if self.store.slot(slot).life == Life::Deferred => return,
             (Relevance::Owner | Relevance::Listed, _) => {}
-            _ if settings.world == WorldId::ALL => players.extend(0..viewers.len() as u32),
-            (_, None) => players.extend(viewers.in_world(settings.world)),
+            _ if settings.world == WorldId::ALL => {
+                players.extend(viewers.players().map(|player| (player.slot(), position.is_none())))
+            }
+            (_, None) => players.extend(viewers.in_world(settings.world).iter().map(|&player| (player, true))),
             (_, Some(position)) => {
-                let around = viewers.around(settings.world, self.grid.cell_of(position));
-                players
-                    .extend(around.filter(|&player| self.may_be_near(&viewers[player], position)));
+                for player in viewers.around(settings.world, self.grid.cell_of(position)) {
+                    let is_within = |factor| self.is_within(&viewers[player], position, factor);
+                    players.extend(is_within(1.0 + self.grid.hysteresis).then(|| (player, is_within(1.0))));
+                }
             }
         }
-        if let Some(ties) = self.ties(slot) {
-            players.extend(ties.marked.iter().copied().chain(ties.owner.map(PlayerId::slot)));
-            let groups = ties.groups.iter().filter_map(|&id| self.groups.get(id));
-            players.extend(groups.flat_map(|group| &group.members));
+        if let Some(ties) = self.ties(top) {
+            let members = ties.groups.iter().filter_map(|&id| self.groups.get(id)).flat_map(|group| &group.members);
+            let tied = ties.marked.iter().chain(members).copied().chain(ties.owner.map(PlayerId::slot));
+            players.extend(tied.map(|player| (player, false)));
         }
         players.sort_unstable();
-        players.dedup();
+        players.dedup_by_key(|&mut (player, _)| player);
     }
 
-    /// Whether the position is within the radius and the hysteresis of one of the viewpoints.
+    /// Whether the position is within `factor` times the radius of one of the viewpoints.
     #[inline]
-    pub fn may_be_near(&self, viewer: &Viewer, position: [f64; 2]) -> bool {
-        viewer.viewpoints().iter().any(|viewpoint| {
-            self.grid.distance(viewpoint, position)
-                <= viewpoint.radius * (1.0 + self.grid.hysteresis)
-        })
+    pub fn is_within(&self, viewer: &Viewer, position: [f64; 2], factor: f64) -> bool {
+        let mut viewpoints = viewer.viewpoints().iter();
+        viewpoints.any(|viewpoint| self.grid.distance(viewpoint, position) <= viewpoint.radius * factor)
     }
 
     /// Has every player with a tie to the object look at it again.

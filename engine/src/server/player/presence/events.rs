@@ -34,7 +34,7 @@ impl Presence {
             for &(view, block) in views {
                 let events = shards.listed_events(block);
                 let is_plain = (events.moved | events.resumed | events.vacated).is_empty();
-                if is_plain && !events.has_rare && !self.views.has_rules(view) {
+                if is_plain && !events.has_rare_for_all && !self.views.has_rules(view) {
                     self.views.make_due(view, events.dirty);
                 } else {
                     self.prefetch_for(world, view, events);
@@ -95,7 +95,7 @@ impl Presence {
                 now.widen(chunk.paused_since(lane))
             });
         }
-        if events.has_rare {
+        if events.has_rare_for_all {
             let rare = world.shards().rare_events(self.views.block(view));
             is_stale |= rare.rescoped.any();
             if (rare.renewed & scope).any() {
@@ -120,7 +120,7 @@ impl Presence {
         events: &BlockEvents,
         lanes: LaneMask,
     ) {
-        if !events.has_rare && !self.views.has_rules(view) {
+        if !events.has_rare_for_all && !self.views.has_rules(view) {
             return self.views.make_due(view, events.dirty & lanes);
         }
         let (rare, rules) =

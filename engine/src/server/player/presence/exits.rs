@@ -140,7 +140,7 @@ impl Presence {
         let (world, block) = (sight.world, self.views.block(exits.view));
         // With nothing kept by object, a lane that the slot's next object has taken needs no look.
         let is_plain =
-            self.readiness.is_empty() && self.transfers.is_empty() && self.superseded.is_empty();
+            self.readiness.is_empty() && self.transfers.is_empty();
         let refilled = world.shards().listed_events(block).refilled;
         let replaced = match is_plain {
             true => exits.lanes & refilled & self.views.scope(exits.view) & !exits.due,

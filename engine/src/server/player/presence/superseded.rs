@@ -4,10 +4,14 @@
 //! would never learn that of an object that crosses a cell in every round trip.
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::Presence;
 use crate::ids::{LaneMask, ObjectId, Tick, ViewId, ViewLane};
 use crate::server::world::World;
+
+/// Maps no larger than this are not worth shrinking.
+const KEPT_ENTRIES: usize = 32;
 
 struct Create {
     lane: usize,
@@ -19,7 +23,9 @@ struct Create {
 
 #[derive(Default)]
 pub(super) struct Superseded {
-    by_view: FxHashMap<ViewId, Vec<Create>>,
+    by_view: FxHashMap<ViewId, SmallVec<[Create; 1]>>,
+    /// Has the bit of each of those views, modulo 64, so that the others need no lookup.
+    views: LaneMask,
     /// For each object that is still in the stay that its creates were sent in: where the ticks of
     /// the first and of the last end.
     stays: FxHashMap<ObjectId, (Tick, Tick)>,
@@ -41,14 +47,15 @@ impl Superseded {
     #[inline]
     pub fn expire(&mut self) {
         let Some(settled) = self.settled.take() else { return };
-        self.by_view.retain(|_, creates| {
+        self.views = LaneMask::NONE;
+        self.by_view.retain(|view, creates| {
             creates.retain(|create| create.ticks.end > settled);
+            self.views |= if creates.is_empty() { LaneMask::NONE } else { LaneMask::only(view.index()) };
             !creates.is_empty()
         });
         self.stays.retain(|_, &mut (_, last)| last > settled);
-        if self.by_view.is_empty() {
-            *self = Self::default();
-        }
+        self.by_view.shrink_to((2 * self.by_view.len()).max(KEPT_ENTRIES));
+        self.stays.shrink_to((2 * self.stays.len()).max(KEPT_ENTRIES));
     }
 }
 
@@ -62,12 +69,14 @@ impl Presence {
     /// Call this before the lane's stamp is overwritten.
     pub(super) fn supersede(&mut self, at: ViewLane, (object, unit): (ObjectId, u8), now: Tick) {
         let (lane, ticks) = (at.lane(), self.views.stamp(at)..now);
-        let Superseded { by_view, stays, .. } = &mut self.superseded;
+        let Superseded { by_view, views, stays, .. } = &mut self.superseded;
+        *views |= LaneMask::only(at.view().index());
         by_view.entry(at.view()).or_default().push(Create { lane, ticks, object, unit });
         stays.entry(object).or_insert((now, now)).1 = now;
     }
 
     /// A packet of `tick` with lanes of this view is settled. `arrived` is empty if it was lost.
+    #[inline]
     pub(super) fn settle_superseded(
         &mut self,
         world: &World,
@@ -75,8 +84,11 @@ impl Presence {
         arrived: LaneMask,
         tick: Tick,
     ) {
-        let Superseded { by_view, stays, settled } = &mut self.superseded;
+        let Superseded { by_view, views, stays, settled } = &mut self.superseded;
         *settled = (*settled).max(Some(tick));
+        if !views.has(view.index()) {
+            return;
+        }
         let is_proven = |create: &&Create| {
             arrived.has(create.lane)
                 && create.ticks.contains(&tick)

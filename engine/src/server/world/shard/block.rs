@@ -27,6 +27,8 @@ pub(crate) struct BlockEvents {
     pub first_departure: u32,
     /// Some of the [`RareEvents`] are set.
     pub has_rare: bool,
+    /// Some of those can matter to a player who is neither an owner nor in a group.
+    pub has_rare_for_all: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -153,8 +155,14 @@ impl Block {
 
     #[inline]
     pub(super) fn rare_mut(&mut self) -> &mut RareEvents {
-        self.events.has_rare = true;
+        (self.events.has_rare, self.events.has_rare_for_all) = (true, true);
         &mut self.rare
+    }
+
+    #[inline]
+    fn private_mut(&mut self) -> &mut [LaneMask; 3] {
+        self.events.has_rare = true;
+        &mut self.rare.private
     }
 
     /// Notes a change of `node` in these lanes.
@@ -162,9 +170,9 @@ impl Block {
     pub(super) fn mark_changed(&mut self, lanes: LaneMask, node: &NodeLayout) {
         match node.audience {
             Audience::Everyone => self.events.dirty |= lanes,
-            Audience::Owner => self.rare_mut().private[0] |= lanes,
+            Audience::Owner => self.private_mut()[0] |= lanes,
             Audience::Others => self.rare_mut().private[1] |= lanes,
-            Audience::Group => self.rare_mut().private[2] |= lanes,
+            Audience::Group => self.private_mut()[2] |= lanes,
         }
         if node.modes.contains(Modes::CRITICAL) {
             self.rare_mut().critical |= lanes;
@@ -252,6 +260,11 @@ impl Block {
     pub fn prefetch_traits(&self) {
         prefetch(&self.key);
         prefetch(&self.traits.weighted);
+    }
+
+    #[inline(always)]
+    pub fn prefetch_position(&self, lane: usize) {
+        prefetch(&self.positions[lane / CHUNK_LANES % CHUNKS]);
     }
 
     #[inline]

@@ -59,6 +59,12 @@ impl Chunk {
         }
     }
 
+    /// Whether it only keeps the place of a chunk without lanes.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.columns.is_empty()
+    }
+
     #[inline]
     pub fn table(&self) -> u16 {
         self.table
@@ -100,7 +106,7 @@ impl Chunk {
         (ring, age): (Ring, u32),
     ) -> impl Iterator<Item = u32> {
         let past = Past(self.past(unit, ring, age));
-        unit.history.iter().map(move |&word| past.column(word)[lane])
+        unit.history.iter().map(move |&word| past.word(word, lane))
     }
 
     #[inline(always)]

@@ -13,6 +13,8 @@ use crate::ids::{CHUNK_LANES, LaneMask};
 
 /// A region that has this many active blocks sends newcomers to its quarters.
 const MAX_BLOCKS_PER_REGION: usize = 4;
+/// Without a region, a block takes newcomers once it has this many vacant lanes.
+const MIN_VACANCIES: u32 = 10;
 /// In place of a table: any vacant lane of a resting block, or an empty chunk of an active one.
 const ANY_TABLE: u16 = u16::MAX;
 
@@ -27,12 +29,12 @@ pub(super) struct Bin {
 }
 
 impl Bin {
-    fn block_for(&self, table: u16) -> Option<BlockId> {
-        let first = |table| {
-            let at = self.with_room.partition_point(|&(own, _)| own < table);
-            self.with_room.get(at).filter(|&&(own, _)| own == table).map(|&(_, block)| block)
-        };
-        first(table).or_else(|| first(ANY_TABLE))
+    /// The blocks with room for the table: first those that have a chunk of it.
+    fn blocks_for(&self, table: u16) -> impl Iterator<Item = BlockId> {
+        [table, ANY_TABLE].into_iter().flat_map(|table| {
+            let rest = &self.with_room[self.with_room.partition_point(|&(own, _)| own < table)..];
+            rest.iter().take_while(move |&&(own, _)| own == table).map(|&(_, block)| block)
+        })
     }
 
     fn set_room(&mut self, entry: (u16, BlockId), has_room: bool) {
@@ -112,7 +114,11 @@ impl Shard {
         let mut level = key.region().filter(|_| is_active).map_or(0, |region| region.top_level());
         loop {
             let bin = self.bins.get(&key.at_level(level));
-            if let Some(block) = bin.and_then(|bin| bin.block_for(table)) {
+            let block = bin.and_then(|bin| match is_active && key.region().is_none() {
+                true => self.roomy(bin.blocks_for(table)),
+                false => bin.blocks_for(table).next(),
+            });
+            if let Some(block) = block {
                 return block;
             }
             if level == 0 || bin.is_none_or(|bin| bin.blocks.len() < MAX_BLOCKS_PER_REGION) {
@@ -120,6 +126,17 @@ impl Shard {
             }
             level -= 1;
         }
+    }
+
+    /// Newcomers need groups of their own in every packet for a round trip. Where all players see all
+    /// blocks, those of one tick therefore share a block, and single gaps wait until there are more.
+    fn roomy(&self, mut blocks: impl Iterator<Item = BlockId>) -> Option<BlockId> {
+        let vacancies = |id: &BlockId| (!self.blocks[id.index()].live).count();
+        let is_filling = |id: &BlockId| {
+            self.listed.has(id.index()) && self.blocks[id.index()].events.moved.any()
+        };
+        let usable = |id: &BlockId| is_filling(id) || vacancies(id) >= MIN_VACANCIES;
+        blocks.find(usable)
     }
 
     #[cold]

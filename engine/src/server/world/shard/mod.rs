@@ -25,6 +25,7 @@ pub(crate) use self::set::Shards;
 use super::store::{Locator, WriteMode, is_change, write_node};
 use super::{Grid, Region};
 use crate::bit_set::BitSet;
+use crate::cache::prefetch_lines;
 use crate::ids::{CHUNK_LANES, Tick};
 use crate::schema::{Layout, NodeLayout, UnitLayout};
 
@@ -197,16 +198,19 @@ impl Shard {
         }
     }
 
-    /// Prefetches all the present state, ahead of `writes` writes that are likely to touch most of it.
+    /// Prefetches where every chunk is, if `writes` writes are likely to touch most of them.
     pub fn prefetch_for(&self, writes: usize) {
-        if writes * 4 >= self.population {
-            self.blocks.iter().for_each(|block| crate::cache::prefetch_lines(&block.chunks));
-            for block in &self.blocks {
-                block.prefetch_head();
-                block.prefetch_positions(block.live);
-                block.chunks.iter().for_each(Chunk::prefetch_columns);
-            }
+        if writes * 16 >= self.population {
+            self.blocks.iter().for_each(Block::prefetch_head);
+            self.blocks.iter().for_each(|block| prefetch_lines(&block.chunks));
         }
+    }
+
+    #[inline(always)]
+    pub fn prefetch_write(&self, at: BlockLane) {
+        let block = &self.blocks[at.block().index()];
+        block.prefetch_position(at.lane());
+        block.chunk_of(at.lane()).0.prefetch_columns();
     }
 
     /// Forgets the events of the tick that was just sent. Says whether the next needs a look here.

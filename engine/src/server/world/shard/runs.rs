@@ -187,6 +187,9 @@ impl RunWriter<'_> {
         for (index, bits) in lanes.chunks() {
             let (chunk, lanes) = (&block.chunks[index], LaneMask::from_chunk(index, bits));
             let unit = source.layout.table(chunk.table());
+            if let Some(next) = block.chunks.get(index + 2).filter(|next| !next.is_empty()) {
+                next.prefetch_past(source.layout.table(next.table()), source.ring, age);
+            }
             chunk.deltas((unit, &codes), (source.ring, source.now), age).write(
                 simd,
                 (bits, standing),

@@ -7,7 +7,7 @@ use crossbeam::utils::CachePadded;
 use super::page::{PAGE_ROWS, Page, RowLog};
 use super::state::WriteMode;
 use super::{Life, Store, Table};
-use crate::cache::{prefetch, prefetch_all};
+use crate::cache::{prefetch, prefetch_all, prefetch_span};
 use crate::error::Error;
 use crate::ids::{ObjectId, ObjectType, Slot};
 use crate::schema::{
@@ -16,6 +16,8 @@ use crate::schema::{
 use crate::server::batch::{Batches, Cost, Team};
 use crate::server::world::{BlockLane, SHARDS, Shard, ShardContext, ShardId, ShardSet};
 
+/// How many writes ahead a row is prefetched.
+const LOOKAHEAD: usize = 12;
 const FIRST_BUFFER_WORDS: usize = 128;
 /// Applying one staged word.
 const WORD_COST: Cost = Cost(2);
@@ -76,6 +78,8 @@ impl Buffer {
             std::hint::cold_path();
             self.words.resize((2 * (self.len + count)).max(FIRST_BUFFER_WORDS), 0);
         }
+        // There are more buffers than the processor follows by itself.
+        prefetch_span(&self.words, self.len + 32, 1);
         &mut self.words[self.len..][..count]
     }
 }
@@ -255,11 +259,20 @@ impl Destination<'_> {
 }
 
 fn apply_to_columns(shard: &mut Shard, context: &ShardContext, mut writes: &[u32]) {
+    let mut ahead = writes;
+    let mut look_ahead = |shard: &Shard| {
+        if let &[target, lane, ..] = ahead {
+            shard.prefetch_write(BlockLane::from_word(lane));
+            ahead = &ahead[2 + Target(target).field_words()..];
+        }
+    };
+    (0..LOOKAHEAD / 2).for_each(|_| look_ahead(shard));
     while let &[first, ..] = writes {
         let (node, stride) = (Target(first).node(context.layout), 2 + Target(first).field_words());
         while let Some(([target, lane, fields @ ..], rest)) = writes.split_at_checked(stride)
             && *target == first
         {
+            look_ahead(shard);
             shard.write(context, BlockLane::from_word(*lane), node, (fields, WriteMode::default()));
             writes = rest;
         }
@@ -290,8 +303,6 @@ impl Store {
     }
 
     fn apply_buffers(&mut self, stagings: &[Staging], team: Team, batches: &mut Batches) {
-        /// How many writes ahead a row is prefetched.
-        const LOOKAHEAD: usize = 12;
         let used = stagings.iter().fold(ShardSet::default(), |all, own| all.union(own.0.used));
         let (stretch, context, tables) =
             (1 << self.page_shift(), self.setting.context(), &self.tables);

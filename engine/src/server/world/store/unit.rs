@@ -2,24 +2,19 @@
 
 use std::ops::{Deref, Range};
 
-use arrayvec::ArrayVec;
+use smallvec::SmallVec;
 
 use super::cell::Cell;
 use super::page::Page;
 use super::state::{LAST_CHANGE, STAMPS};
 use crate::ids::Tick;
-use crate::limits::MAX_SMALL_UNIT_BYTES;
 use crate::schema::{NodeLayout, NodeMask, UnitLayout};
 use crate::server::world::Chunk;
 
 /// Some of a unit's words, side by side.
-#[allow(
-    clippy::large_enum_variant,
-    reason = "it lives on the stack, so that reading allocates nothing"
-)]
 pub(crate) enum Words<'a> {
     InRow(&'a [u32]),
-    Gathered(ArrayVec<u32, { MAX_SMALL_UNIT_BYTES / 4 }>),
+    Gathered(SmallVec<[u32; 32]>),
 }
 
 impl Deref for Words<'_> {
@@ -66,9 +61,9 @@ impl<'a> Unit<'a> {
         else {
             return Words::InRow(row);
         };
-        let mut words = ArrayVec::new();
-        words.extend(chunk.words(lane, values_at + range.start).take(row.len()));
-        words.extend(row[words.len()..].iter().copied());
+        let mut words = SmallVec::from_slice(row);
+        let state = chunk.words(lane, values_at + range.start);
+        words.iter_mut().zip(state).for_each(|(word, own)| *word = own);
         Words::Gathered(words)
     }
 

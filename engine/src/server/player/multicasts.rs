@@ -1,0 +1,69 @@
+//! The unreliable multicasts of one tick. Each recipient queues its own in the pass by player, so a
+//! call touches no session.
+
+use crate::ids::{ObjectId, PlayerId};
+use crate::link::Parcel;
+
+/// The lists are given back once they are this many times too large.
+const LOOSE: usize = 8;
+const KEPT_ENTRIES: usize = 1024;
+
+pub(super) struct Multicast {
+    pub object: ObjectId,
+    pub parcel: Parcel,
+}
+
+#[derive(Default)]
+pub(crate) struct Multicasts {
+    calls: Vec<Multicast>,
+    /// A list for each recipient: a call, and the place of that player's next entry.
+    entries: Vec<(u32, Option<u32>)>,
+    /// By player slot: its first and its last entry.
+    ends: Vec<Option<(u32, u32)>>,
+    recipients: Vec<u32>,
+}
+
+impl Multicasts {
+    /// Adds a recipient of the call that [`Self::finish`] will be given.
+    pub fn add_recipient(&mut self, player: PlayerId) {
+        let (slot, entry) = (player.slot() as usize, self.entries.len() as u32);
+        self.ends.resize(self.ends.len().max(slot + 1), None);
+        self.entries.push((self.calls.len() as u32, None));
+        match &mut self.ends[slot] {
+            Some((_, last)) => self.entries[std::mem::replace(last, entry) as usize].1 = Some(entry),
+            vacant => {
+                *vacant = Some((entry, entry));
+                self.recipients.push(player.slot());
+            }
+        }
+    }
+
+    /// Keeps the call, if it has a recipient.
+    pub fn finish(&mut self, object: ObjectId, parcel: Parcel) {
+        if self.entries.last().is_some_and(|&(call, _)| call as usize == self.calls.len()) {
+            self.calls.push(Multicast { object, parcel });
+        }
+    }
+
+    /// Keeps the calls from the next player in this slot.
+    pub fn forget(&mut self, player: PlayerId) {
+        self.ends.get_mut(player.slot() as usize).into_iter().for_each(|ends| *ends = None);
+    }
+
+    /// In the order in which they were made.
+    #[inline]
+    pub(super) fn of(&self, player: PlayerId) -> impl Iterator<Item = &Multicast> {
+        let first = self.ends.get(player.slot() as usize).copied().flatten().map(|(first, _)| first);
+        let entries = std::iter::successors(first, |&entry| self.entries[entry as usize].1);
+        entries.map(|entry| &self.calls[self.entries[entry as usize].0 as usize])
+    }
+
+    pub fn clear(&mut self) {
+        self.recipients.drain(..).for_each(|slot| self.ends[slot as usize] = None);
+        let kept = (LOOSE * self.entries.len()).max(KEPT_ENTRIES);
+        self.calls.clear();
+        self.entries.clear();
+        self.calls.shrink_to(kept);
+        self.entries.shrink_to(kept);
+    }
+}
