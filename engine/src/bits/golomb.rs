@@ -8,9 +8,9 @@ use super::{BitReader, BitWriter, Cursor, MAX_STEP_BITS, bits_for, low_bits};
 /// For each count of leading zeros: the first quotient that it covers, and the bits that follow.
 const STEPS: [(u32, u32); 8] = [(0, 0), (1, 0), (2, 0), (3, 0), (4, 1), (6, 2), (10, 3), (18, 4)];
 /// This many zeros are followed by the value's length and then the value.
-pub(super) const ESCAPE_ZEROS: u32 = STEPS.len() as u32;
-pub(super) const LENGTH_BITS: u32 = 5;
-pub(super) const QUOTIENTS: usize = 34;
+pub(crate) const ESCAPE_ZEROS: u32 = STEPS.len() as u32;
+pub(crate) const LENGTH_BITS: u32 = 5;
+pub(crate) const QUOTIENTS: usize = 34;
 
 pub(crate) const MAX_GOLOMB_BITS: u32 = ESCAPE_ZEROS + LENGTH_BITS + u32::BITS;
 

@@ -1,12 +1,12 @@
 //! Bit I/O, lowest bit first, and the variable-length codes built on it.
 
 mod golomb;
-mod parallel;
 mod reader;
 mod writer;
 
-pub(crate) use golomb::{MAX_GOLOMB_BITS, golomb_code, unzigzag, var_bits, zigzag};
-pub(crate) use parallel::{ParallelWriter, Piece};
+pub(crate) use golomb::{
+    ESCAPE_ZEROS, LENGTH_BITS, MAX_GOLOMB_BITS, QUOTIENTS, golomb_code, unzigzag, var_bits, zigzag,
+};
 pub(crate) use reader::{BitReader, Malformed};
 pub(crate) use writer::{BitWriter, Cursor, Gather};
 

@@ -52,6 +52,7 @@ pub(crate) enum Item {
     Remove {
         slot: Slot,
     },
+    Despawn(Despawn),
     /// `id` is the low half of a reliable message's.
     Fragment {
         channel: Channel,
@@ -59,6 +60,15 @@ pub(crate) enum Item {
         offset: u32,
         len: u16,
     },
+}
+
+/// A remove of all that a slot had before one generation.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Despawn {
+    pub slot: Slot,
+    pub spared: u32,
+    /// Tells the sender which `Synced` waits for it.
+    pub epoch: u32,
 }
 
 /// The moment of the world that a server's packet tells of.

@@ -44,8 +44,11 @@ impl Server {
             // Within the hysteresis, what it was is what it is.
             Some(Exclusion::OutOfRange { .. }) => {
                 let top = self.world.top_level(object.slot());
-                self.world.is_within(viewer, self.world.store.position(top).unwrap_or_default(), 1.0 + self.config.grid.hysteresis)
-                    && session.presence.locate(&self.world, self.world.store.id_at(top)).is_some()
+                self.world.is_within(
+                    viewer,
+                    self.world.store.position(top).unwrap_or_default(),
+                    1.0 + self.config.grid.hysteresis,
+                ) && session.presence.locate(&self.world, self.world.store.id_at(top)).is_some()
             }
             Some(_) => false,
         }

@@ -98,12 +98,19 @@ impl Server {
         self.queue_call(player, object, parcel, is_reliable)
     }
 
-    fn multicast(&mut self, object: ObjectId, (parcel, is_reliable): (Parcel, bool), recipients: Recipients) {
+    fn multicast(
+        &mut self,
+        object: ObjectId,
+        (parcel, is_reliable): (Parcel, bool),
+        recipients: Recipients,
+    ) {
         self.world.list_viewers(object.slot(), &mut self.recipients);
         for index in 0..self.recipients.len() {
             let (slot, is_sure) = self.recipients[index];
             let Some(player) = self.world.viewers[slot].player else { continue };
-            if recipients == Recipients::AllExcept(player) || !(is_sure || self.is_in_scope(player, object)) {
+            if recipients == Recipients::AllExcept(player)
+                || !(is_sure || self.is_in_scope(player, object))
+            {
                 continue;
             }
             if !is_reliable {

@@ -2,6 +2,7 @@
 
 pub(crate) mod authority;
 pub(crate) mod batch;
+mod bulk;
 mod config;
 mod encode;
 mod events;
@@ -39,7 +40,7 @@ pub use pool::Threads;
 pub use stats::{NodeStats, PlayerStats, TickStats};
 
 use crate::error::{DisconnectReason, Error};
-use crate::ids::{PlayerId, Tick, Time, fingerprint};
+use crate::ids::{ObjectId, PlayerId, Tick, Time, fingerprint};
 use crate::link::CLOSING_TIME;
 use crate::schema::Schema;
 use crate::server::authority::Grants;
@@ -87,6 +88,7 @@ pub struct Server {
     batches: Batches,
     reports: Vec<Report>,
     stagings: Vec<Staging>,
+    spawned: Vec<(u64, Result<ObjectId, Error>)>,
     /// Scratch space.
     words: Vec<u32>,
     rooms: Vec<f64>,
@@ -135,6 +137,7 @@ impl Server {
             served_players: 0,
             recipients: Vec::new(),
             stagings: Vec::new(),
+            spawned: Vec::new(),
             words: Vec::new(),
             rooms: Vec::new(),
             ingest_time: Duration::ZERO,

@@ -90,7 +90,11 @@ impl Server {
     }
 
     #[inline]
-    fn begin(&mut self, type_index: u16, options: SpawnOptions) -> Result<ObjectId, Error> {
+    pub(super) fn begin(
+        &mut self,
+        type_index: u16,
+        options: SpawnOptions,
+    ) -> Result<ObjectId, Error> {
         let SpawnOptions { relevance, world, owner, parent, archetype, level, name, resources } =
             options;
         owner.map(|owner| self.session(owner)).transpose()?;

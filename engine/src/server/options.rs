@@ -86,3 +86,51 @@ impl<'a> SpawnOptions<'a> {
         Self { resources, ..self }
     }
 }
+
+/// [`SpawnOptions`] that borrow nothing.
+pub(crate) struct OwnedSpawnOptions {
+    /// Without its paths.
+    plain: SpawnOptions<'static>,
+    paths: Option<Box<OwnedPaths>>,
+}
+
+struct OwnedPaths {
+    archetype: Option<String>,
+    level: Option<String>,
+    name: Option<String>,
+    resources: Vec<String>,
+}
+
+impl OwnedSpawnOptions {
+    #[inline]
+    pub fn new(options: SpawnOptions) -> Self {
+        let SpawnOptions { relevance, world, owner, parent, archetype, level, name, resources } =
+            options;
+        let paths = (archetype.or(level).or(name).is_some() || !resources.is_empty()).then(|| {
+            let [archetype, level, name] =
+                [archetype, level, name].map(|path| path.map(String::from));
+            Box::new(OwnedPaths {
+                archetype,
+                level,
+                name,
+                resources: resources.iter().map(|&path| path.into()).collect(),
+            })
+        });
+        Self {
+            plain: SpawnOptions { relevance, world, owner, parent, ..SpawnOptions::default() },
+            paths,
+        }
+    }
+
+    #[inline]
+    pub fn borrowed<R>(&self, with: impl FnOnce(SpawnOptions) -> R) -> R {
+        let Some(paths) = &self.paths else { return with(self.plain) };
+        with(SpawnOptions {
+            archetype: paths.archetype.as_deref(),
+            level: paths.level.as_deref(),
+            name: paths.name.as_deref(),
+            resources: &paths.resources.iter().map(String::as_str).collect::<Vec<_>>(),
+            ..self.plain
+        })
+    }
+}

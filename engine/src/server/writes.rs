@@ -126,6 +126,7 @@ impl Server {
         items: &[I],
         write: impl Fn(&mut Writer, &[I]) -> Result<(), Error> + Sync,
     ) -> Result<(), Error> {
+        self.spawned.clear();
         if items.is_empty() {
             return Ok(());
         }
@@ -133,7 +134,7 @@ impl Server {
         // Locked only to report an error.
         let first_error = Mutex::new(None::<(usize, Error)>);
         let cost = WRITE_COST * items.len();
-        self.pool.enter(cost, |team| {
+        let count = self.pool.enter(cost, |team| {
             // Each shard reads a buffer of every batch, so there are few.
             let count = team.batch_count(cost).min(MAX_BATCHES_PER_THREAD * team.threads());
             batches.plan_evenly(count, items.len());
@@ -145,7 +146,9 @@ impl Server {
                 }
             });
             world.store.apply(&mut stagings[..count], team, batches);
+            count
         });
+        self.apply_lifecycle(count);
         first_error.into_inner().map_or(Ok(()), |(_, error)| Err(error))
     }
 
@@ -167,6 +170,8 @@ impl Server {
         self.pool.enter(stagings.iter().map(Staging::cost).sum(), |team| {
             world.store.apply(stagings, team, batches)
         });
+        self.spawned.clear();
+        self.apply_lifecycle(count);
         Ok(result)
     }
 

@@ -7,7 +7,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{f32x8, i32x8, mask32x8, u16x8, u16x16, u32x8};
 
 use super::codebook::Codes;
-use crate::bits::{ParallelWriter, Piece};
+use super::parallel::{ParallelWriter, Piece};
 use crate::ids::{CHUNK_LANES, LaneMask};
 use crate::schema::{NodeLayout, NodeMask, Prediction, ROUNDER, Standing, UnitLayout, WordHistory};
 
@@ -73,14 +73,27 @@ impl Deltas<'_> {
 
     #[inline(always)]
     fn word<S: Simd>(&self, simd: S, at: usize) -> [i32x8<S>; 2] {
-        [self.old.column(simd, self.unit.history[at]), u32x8::load_array_ref(simd, &self.new[at].0).bitcast()]
+        [
+            self.old.column(simd, self.unit.history[at]),
+            u32x8::load_array_ref(simd, &self.new[at].0).bitcast(),
+        ]
     }
 
     /// What is left of the change of the unit's word `at` after prediction, zigzagged.
     #[inline(always)]
     pub fn residuals<S: Simd>(&self, simd: S, node: &NodeLayout, at: usize) -> u32x8<S> {
-        let [old, new] = self.word(simd, at);
-        let expected = match (self.unit.history[at].prediction, &node.kinematics) {
+        self.residuals_of(simd, node, self.unit.history[at], &self.new[at])
+    }
+
+    #[inline(always)]
+    fn residuals_of<S: Simd>(
+        &self,
+        simd: S,
+        node: &NodeLayout,
+        word: WordHistory,
+        new: &Column,
+    ) -> u32x8<S> {
+        let expected = match (word.prediction, &node.kinematics) {
             (Prediction::Drift { axis }, Some(motion)) => {
                 // The steps of `Codes::drift`, which must give the same integers.
                 let axis = usize::from(axis) % 4;
@@ -90,12 +103,13 @@ impl Deltas<'_> {
                     ((before + low).to_float(), (after + low).to_float());
                 let gain = self.codes.gains[node.ordinal as usize].as_array()[axis];
                 let steps = (before * early + after * late) * gain + ROUNDER;
-                old + (steps.bitcast::<i32x8<S>>() - ROUNDER.to_bits() as i32)
+                self.old.column(simd, word)
+                    + (steps.bitcast::<i32x8<S>>() - ROUNDER.to_bits() as i32)
             }
             (Prediction::Clock, _) => i32x8::splat(simd, self.codes.millis as i32),
-            _ => old,
+            _ => self.old.column(simd, word),
         };
-        let difference = new - expected;
+        let difference = u32x8::load_array_ref(simd, &new.0).bitcast::<i32x8<S>>() - expected;
         (difference << 1 ^ difference >> 31).bitcast()
     }
 
@@ -110,22 +124,21 @@ impl Deltas<'_> {
     ) {
         let (unit, mut out) = (self.unit, ParallelWriter::new(simd, pieces));
         let (lanes, one) = (mask32x8::from_bitmask(simd, lanes.into()), u32x8::splat(simd, 1));
-        if unit.is_restricted {
-            out.put(lanes, one * u32::from(standing.0), one * Standing::BITS);
-        }
         // The only node of a unit needs no guard.
         let is_guarded = !unit.updated[usize::from(standing.0)].is_power_of_two();
-        for step in unit.walk(standing) {
-            let mut present = lanes;
-            if is_guarded {
-                let guarded =
-                    if step.parent == 0 { lanes } else { lanes & self.changed(simd, step.parent) };
-                present &= self.changed(simd, step.nodes);
-                out.put(guarded, present.to_vector().bitcast::<u32x8<S>>() & one, one);
-            }
+        for step in unit.walk(standing).iter().rev() {
+            let present = if is_guarded { lanes & self.changed(simd, step.nodes) } else { lanes };
             if let Some(node) = unit.node_at(step).filter(|_| present.any_true()) {
                 count(node, self.write_node(simd, node, present, &mut out).reduce_sum());
             }
+            if is_guarded {
+                let guarded =
+                    if step.parent == 0 { lanes } else { lanes & self.changed(simd, step.parent) };
+                out.prepend(guarded, present.to_vector().bitcast::<u32x8<S>>() & one, one);
+            }
+        }
+        if unit.is_restricted {
+            out.prepend(lanes, one * u32::from(standing.0), one * Standing::BITS);
         }
         out.flush();
     }
@@ -140,14 +153,18 @@ impl Deltas<'_> {
     ) -> u32x8<S> {
         let shifts = &self.codes.shifts[self.unit.word_base..][node.words()];
         let mut bits = u32x8::splat(simd, 0);
-        for (at, &shift) in node.words().zip(shifts) {
+        let (words, new) = (&self.unit.history[node.words()], &self.new[node.words()]);
+        for index in (0..node.len).rev() {
+            let (at, word, new, shift) =
+                (node.start + index, words[index], &new[index], shifts[index]);
             let mut present = lanes;
             if node.is_gated
                 && let Some((distance, threshold)) = self.unit.specs[at].gate()
             {
                 present &= u32x8::load_array(simd, self.new[at - distance].0).simd_gt(threshold);
             }
-            bits += out.put_golomb(present, self.residuals(simd, node, at), shift.into());
+            bits +=
+                out.prepend_golomb(present, self.residuals_of(simd, node, word, new), shift.into());
         }
         bits
     }

@@ -9,6 +9,7 @@ mod handshake;
 mod header;
 mod large;
 mod note;
+mod parallel;
 mod record;
 mod remove;
 
@@ -27,6 +28,7 @@ pub(crate) use large::{
 };
 pub(crate) use note::{Note, Readiness, Verdict};
 
+pub(crate) use parallel::Piece;
 pub(crate) use record::{Scratch, node_checksum, put_absolute, take_absolute, take_delta};
 pub(crate) use remove::Remove;
 

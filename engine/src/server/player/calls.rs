@@ -134,7 +134,13 @@ impl PendingCalls {
     }
 
     /// `message` is the id of a reliable call in its channel.
-    pub fn add(&mut self, world: &World, holders: &mut Holders, object: ObjectId, message: Option<u64>) {
+    pub fn add(
+        &mut self,
+        world: &World,
+        holders: &mut Holders,
+        object: ObjectId,
+        message: Option<u64>,
+    ) {
         self.note_call(object);
         let Some(message) = message else { return };
         let follows = last_changes(world, object).map(|(_, tick)| tick).collect();

@@ -69,6 +69,7 @@ impl Session {
                 presence.settle_lanes(frame.world, view, lanes, tick, is_acknowledged)
             }
             Item::Remove { slot } => presence.removes.settle(slot, tick, is_acknowledged),
+            Item::Despawn(despawn) => presence.removes.settle_despawn(despawn, is_acknowledged),
             Item::Fragment { .. } => {}
         });
         if self.phase == (Phase::Greeting { has_echo: true })

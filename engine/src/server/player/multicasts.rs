@@ -30,7 +30,9 @@ impl Multicasts {
         self.ends.resize(self.ends.len().max(slot + 1), None);
         self.entries.push((self.calls.len() as u32, None));
         match &mut self.ends[slot] {
-            Some((_, last)) => self.entries[std::mem::replace(last, entry) as usize].1 = Some(entry),
+            Some((_, last)) => {
+                self.entries[std::mem::replace(last, entry) as usize].1 = Some(entry)
+            }
             vacant => {
                 *vacant = Some((entry, entry));
                 self.recipients.push(player.slot());
@@ -53,7 +55,8 @@ impl Multicasts {
     /// In the order in which they were made.
     #[inline]
     pub(super) fn of(&self, player: PlayerId) -> impl Iterator<Item = &Multicast> {
-        let first = self.ends.get(player.slot() as usize).copied().flatten().map(|(first, _)| first);
+        let first =
+            self.ends.get(player.slot() as usize).copied().flatten().map(|(first, _)| first);
         let entries = std::iter::successors(first, |&entry| self.entries[entry as usize].1);
         entries.map(|entry| &self.calls[self.entries[entry as usize].0 as usize])
     }

@@ -110,10 +110,10 @@ impl Packer<'_> {
         self.quota.total -= reserved;
         link.write_fragments(out, end - 1 - reserved * 8, &mut self.quota);
         self.quota.total += reserved;
-        while let Some(remove) = self.removes.pop(room(out, self.quota)) {
+        while let Some((remove, item)) = self.removes.pop(room(out, self.quota)) {
             let before = out.byte_len();
             remove.write(out);
-            link.carry(Item::Remove { slot: remove.slot });
+            link.carry(item);
             self.quota.total -= out.byte_len() - before;
         }
         out.put_bit(false);

@@ -142,6 +142,7 @@ impl Shift<'_> {
         if self.trims {
             out.fit();
             session.link.fit();
+            session.presence.removes.fit();
         }
         if !session.is_live() {
             session.repeat_goodbye(frame, out, report);

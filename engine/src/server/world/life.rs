@@ -168,6 +168,19 @@ impl World {
         self.renew_parent(slot);
     }
 
+    /// Takes back a spawn of this tick, so that not even a name counts as destroyed.
+    pub fn withdraw(&mut self, slot: Slot) {
+        self.store.set_life(slot, Life::Deferred);
+        self.free(slot);
+    }
+
+    /// Prefetches what a despawn reads.
+    #[inline]
+    pub fn prefetch_object(&self, slot: Slot) {
+        self.store.prefetch_slot(slot);
+        self.settings.get(slot.index()).into_iter().for_each(crate::cache::prefetch);
+    }
+
     /// Frees the slots of an object and its sub-objects.
     pub fn free(&mut self, slot: Slot) {
         if let Some(parent) = self.parent(slot) {

@@ -203,17 +203,25 @@ impl World {
             _ if settings.world == WorldId::ALL => {
                 players.extend(viewers.players().map(|player| (player.slot(), position.is_none())))
             }
-            (_, None) => players.extend(viewers.in_world(settings.world).iter().map(|&player| (player, true))),
+            (_, None) => players
+                .extend(viewers.in_world(settings.world).iter().map(|&player| (player, true))),
             (_, Some(position)) => {
                 for player in viewers.around(settings.world, self.grid.cell_of(position)) {
                     let is_within = |factor| self.is_within(&viewers[player], position, factor);
-                    players.extend(is_within(1.0 + self.grid.hysteresis).then(|| (player, is_within(1.0))));
+                    players.extend(
+                        is_within(1.0 + self.grid.hysteresis).then(|| (player, is_within(1.0))),
+                    );
                 }
             }
         }
         if let Some(ties) = self.ties(top) {
-            let members = ties.groups.iter().filter_map(|&id| self.groups.get(id)).flat_map(|group| &group.members);
-            let tied = ties.marked.iter().chain(members).copied().chain(ties.owner.map(PlayerId::slot));
+            let members = ties
+                .groups
+                .iter()
+                .filter_map(|&id| self.groups.get(id))
+                .flat_map(|group| &group.members);
+            let tied =
+                ties.marked.iter().chain(members).copied().chain(ties.owner.map(PlayerId::slot));
             players.extend(tied.map(|player| (player, false)));
         }
         players.sort_unstable();
@@ -224,7 +232,8 @@ impl World {
     #[inline]
     pub fn is_within(&self, viewer: &Viewer, position: [f64; 2], factor: f64) -> bool {
         let mut viewpoints = viewer.viewpoints().iter();
-        viewpoints.any(|viewpoint| self.grid.distance(viewpoint, position) <= viewpoint.radius * factor)
+        viewpoints
+            .any(|viewpoint| self.grid.distance(viewpoint, position) <= viewpoint.radius * factor)
     }
 
     /// Has every player with a tie to the object look at it again.

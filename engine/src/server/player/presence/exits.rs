@@ -139,8 +139,7 @@ impl Presence {
     fn follow(&mut self, sight: Sight, exits: &Exits) {
         let (world, block) = (sight.world, self.views.block(exits.view));
         // With nothing kept by object, a lane that the slot's next object has taken needs no look.
-        let is_plain =
-            self.readiness.is_empty() && self.transfers.is_empty();
+        let is_plain = self.readiness.is_empty() && self.transfers.is_empty();
         let refilled = world.shards().listed_events(block).refilled;
         let replaced = match is_plain {
             true => exits.lanes & refilled & self.views.scope(exits.view) & !exits.due,
@@ -173,12 +172,7 @@ impl Presence {
                     let awaited = if is_awaited { at.mask() } else { LaneMask::NONE };
                     self.successors.push(Successors { view: at.view(), lanes: at.mask(), awaited })
                 }
-                None => {
-                    self.removes.add(departure.object, sight.exit());
-                    if is_awaited {
-                        self.removes.await_slot(departure.object.slot());
-                    }
-                }
+                None => self.removes.add_departed(departure, is_awaited, sight.exit()),
             }
         }
     }

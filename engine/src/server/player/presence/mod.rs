@@ -1,6 +1,7 @@
 //! What one player has, what it is owed, and what its ACKs prove.
 
 mod audit;
+mod despawns;
 mod events;
 mod exits;
 mod paths;

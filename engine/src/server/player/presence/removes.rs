@@ -4,8 +4,14 @@ use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
 
+use super::despawns::Despawns;
 use crate::ids::{ObjectId, Slot, Tick, Time};
+use crate::link::{Despawn, Item};
+use crate::server::world::Departure;
 use crate::wire::Remove;
+
+/// With this many slots owed, further despawns are kept apart, where they cost less.
+const BURST: usize = 256;
 
 /// When an object left the scope: the first tick whose packets can say so, and the host's time.
 #[derive(Clone, Copy)]
@@ -33,6 +39,7 @@ pub(crate) struct Removes {
     /// The slots whose remove is not in flight, each once.
     queue: VecDeque<Slot>,
     awaited_slots: usize,
+    despawns: Despawns,
 }
 
 impl Removes {
@@ -43,6 +50,18 @@ impl Removes {
     /// The object has left, and its slot has no other in the scope.
     pub(super) fn add(&mut self, object: ObjectId, exit: Exit) {
         self.owe(object.slot(), (Some(object), None), exit);
+    }
+
+    /// The same for an object that was despawned, or that left its lane for one out of scope.
+    #[inline]
+    pub(super) fn add_departed(&mut self, departure: &Departure, is_awaited: bool, exit: Exit) {
+        let is_burst = !departure.has_hopped && self.by_slot.len() >= BURST;
+        if !(is_burst && self.despawns.add(departure.object, is_awaited, exit.time)) {
+            self.add(departure.object, exit);
+            if is_awaited {
+                self.await_slot(departure.object.slot());
+            }
+        }
     }
 
     /// The objects that had the slot before `successor` have left.
@@ -68,10 +87,11 @@ impl Removes {
     pub(super) fn await_all(&mut self) {
         self.by_slot.values_mut().for_each(|owed| owed.awaited = Some(owed.newest.tick));
         self.awaited_slots = self.by_slot.len();
+        self.despawns.await_all();
     }
 
     pub(super) fn has_awaited(&self) -> bool {
-        self.awaited_slots > 0
+        self.awaited_slots > 0 || self.despawns.has_awaited()
     }
 
     /// Keeps the slot's remove from touching an object that enters the scope. Says whether the
@@ -85,12 +105,18 @@ impl Removes {
     }
 
     pub fn has_due(&self) -> bool {
-        !self.queue.is_empty()
+        self.due().next().is_some()
     }
 
     /// The removes to send, in order.
     fn due(&self) -> impl Iterator<Item = Remove> {
-        self.queue.iter().map(|&slot| Remove { slot, spared: self.by_slot[&slot].spared })
+        let owed =
+            self.queue.iter().map(|&slot| Remove { slot, spared: self.by_slot[&slot].spared });
+        owed.chain(
+            self.despawns
+                .due()
+                .map(|Despawn { slot, spared, .. }| Remove { slot, spared: Some(spared) }),
+        )
     }
 
     /// The bits of the next removes that fit in `room` bits.
@@ -102,12 +128,29 @@ impl Removes {
         totals.take_while(|&total| total <= room).last().unwrap_or(0)
     }
 
-    /// The next remove to put in a packet, if it fits in `room` bits.
-    pub fn pop(&mut self, room: usize) -> Option<Remove> {
+    /// The next remove to put in a packet, if it fits in `room` bits, and what the packet then carries.
+    #[inline]
+    pub fn pop(&mut self, room: usize) -> Option<(Remove, Item)> {
         let remove = self.due().next().filter(|remove| remove.bits() <= room)?;
-        self.queue.pop_front();
-        self.by_slot.get_mut(&remove.slot)?.is_queued = false;
-        Some(remove)
+        let Some(slot) = self.queue.pop_front() else {
+            let despawn = self.despawns.due().next()?;
+            self.despawns.pop();
+            return Some((remove, Item::Despawn(despawn)));
+        };
+        self.by_slot.get_mut(&slot)?.is_queued = false;
+        Some((remove, Item::Remove { slot }))
+    }
+
+    pub fn settle_despawn(&mut self, despawn: Despawn, is_acknowledged: bool) {
+        self.despawns.settle(despawn, is_acknowledged);
+    }
+
+    /// Gives back the memory of a burst.
+    pub fn fit(&mut self) {
+        if self.by_slot.capacity() > 2 * BURST + 8 * self.by_slot.len() {
+            self.by_slot.shrink_to(BURST.max(2 * self.by_slot.len()));
+            self.queue.shrink_to(BURST.max(2 * self.by_slot.len()));
+        }
     }
 
     /// A packet of `tick` with the slot's remove has been acknowledged, or is lost.
@@ -132,6 +175,10 @@ impl Removes {
 
     /// When the remove that has waited longest for a packet became due.
     pub fn oldest(&self) -> Option<Time> {
-        self.queue.iter().map(|slot| self.by_slot[slot].oldest.time).min()
+        self.queue
+            .iter()
+            .map(|slot| self.by_slot[slot].oldest.time)
+            .chain(self.despawns.oldest())
+            .min()
     }
 }

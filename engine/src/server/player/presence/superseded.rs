@@ -50,7 +50,8 @@ impl Superseded {
         self.views = LaneMask::NONE;
         self.by_view.retain(|view, creates| {
             creates.retain(|create| create.ticks.end > settled);
-            self.views |= if creates.is_empty() { LaneMask::NONE } else { LaneMask::only(view.index()) };
+            self.views |=
+                if creates.is_empty() { LaneMask::NONE } else { LaneMask::only(view.index()) };
             !creates.is_empty()
         });
         self.stays.retain(|_, &mut (_, last)| last > settled);

@@ -5,6 +5,8 @@
 
 use std::collections::VecDeque;
 
+use rustc_hash::FxHashMap;
+
 use super::Turn;
 use super::picker::Picker;
 use crate::cache::prefetch;
@@ -60,7 +62,8 @@ pub(super) struct Backlog {
     /// When the queues were last in use.
     admitted: Tick,
     newcomers: Vec<(u32, ViewId)>,
-    hopping: Vec<(Time, ViewLane)>,
+    /// Scratch space: the carried lanes that hops touch, each with the place that it had.
+    vacated: FxHashMap<ViewLane, Option<Time>>,
 }
 
 impl Backlog {
@@ -202,42 +205,48 @@ impl Backlog {
     }
 
     /// Gives each hop's new lane the place in line that its old one had. One hop's new lane may be
-    /// another's old one, so all places are taken out first.
+    /// another's old one, so all places are taken out first. It takes one pass for all of them.
     pub fn carry(&mut self, hops: &[(ViewLane, ViewLane)]) {
-        let mut hopping = std::mem::take(&mut self.hopping);
-        hopping.extend(hops.iter().filter_map(|&(from, to)| Some((self.take_place(from)?, to))));
-        for (since, to) in hopping.drain(..).filter(|&(_, to)| to != ViewLane::NOWHERE) {
-            self.give_place(to, since);
+        // A new lane's last occupant may have left a place behind too, further back.
+        for at in hops.iter().flat_map(|&(from, to)| [from, to]) {
+            if let Some(place) =
+                self.places.get_mut(at.view().index()).filter(|own| own.carried.has(at.lane()))
+            {
+                place.carried &= !at.mask();
+                self.vacated.insert(at, None);
+            }
         }
-        self.hopping = hopping;
-    }
-
-    fn take_place(&mut self, from: ViewLane) -> Option<Time> {
-        let (place, queue) =
-            (self.places.get_mut(from.view().index())?, &mut self.queues[EVERYTHING]);
-        let since = (place.queued & 1 << EVERYTHING != 0).then_some(place.since[EVERYTHING]);
-        if !place.carried.has(from.lane()) {
-            return since;
+        let Self { queues, places, vacated, .. } = self;
+        let queue = &mut queues[EVERYTHING];
+        if !vacated.is_empty() {
+            queue.retain(|entry| {
+                let lane = entry
+                    .owed
+                    .first()
+                    .filter(|_| entry.is_carried && entry.owed.0.is_power_of_two());
+                let lane = lane.filter(|&lane| !places[entry.view.index()].carried.has(lane));
+                let since = lane.and_then(|lane| vacated.get_mut(&entry.view.lane(lane)));
+                since
+                    .filter(|since| since.is_none())
+                    .map(|since| *since = Some(entry.since))
+                    .is_none()
+            });
         }
-        place.carried &= !from.mask();
-        let index = queue.iter().position(|entry| {
-            entry.is_carried && entry.view == from.view() && entry.owed == from.mask()
-        });
-        index.and_then(|index| queue.remove(index)).map(|entry| entry.since).or(since)
-    }
-
-    fn give_place(&mut self, to: ViewLane, since: Time) {
-        self.places.resize(self.places.len().max(to.view().index() + 1), Place::default());
-        // The lane's last occupant may have left a place behind, further back.
-        if self.places[to.view().index()].carried.has(to.lane()) {
-            self.take_place(to);
+        let length = queue.len();
+        for &(from, to) in hops.iter().filter(|&&(_, to)| to != ViewLane::NOWHERE) {
+            let queued =
+                places.get(from.view().index()).filter(|place| place.queued & 1 << EVERYTHING != 0);
+            let own = vacated.get(&from).copied().flatten();
+            let Some(since) = own.or(queued.map(|place| place.since[EVERYTHING])) else { continue };
+            places.resize(places.len().max(to.view().index() + 1), Place::default());
+            places[to.view().index()].carried |= to.mask();
+            queue.push_back(Entry { since, owed: to.mask(), view: to.view(), is_carried: true });
         }
-        self.places[to.view().index()].carried |= to.mask();
-        let queue = &mut self.queues[EVERYTHING];
-        queue.insert(
-            queue.partition_point(|entry| entry.since <= since),
-            Entry { since, owed: to.mask(), view: to.view(), is_carried: true },
-        );
+        if queue.len() > length {
+            // A stable sort merges the new entries into the old, which are in order.
+            queue.make_contiguous().sort_by_key(|entry| entry.since);
+        }
+        vacated.clear();
     }
 
     /// The first entry of the tier with lanes left to pick, and those lanes.

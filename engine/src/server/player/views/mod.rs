@@ -227,7 +227,7 @@ impl Views {
     /// The lane of a view that stands for this lane of a block, if it is in scope.
     #[inline]
     pub fn in_scope(&self, at: BlockLane) -> Option<ViewLane> {
-        let view = self.of_block(at.block())?;
+        let view = at.is_somewhere().then(|| self.of_block(at.block()))??;
         self.scope(view).has(at.lane()).then(|| view.lane(at.lane()))
     }
 

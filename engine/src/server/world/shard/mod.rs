@@ -29,6 +29,9 @@ use crate::cache::prefetch_lines;
 use crate::ids::{CHUNK_LANES, Tick};
 use crate::schema::{Layout, NodeLayout, UnitLayout};
 
+/// Lists no longer than this are not worth shrinking.
+const KEPT_ENTRIES: usize = 256;
+
 /// What a shard reads of the rest of the world.
 #[derive(Clone, Copy)]
 pub(crate) struct ShardContext<'a> {
@@ -216,7 +219,12 @@ impl Shard {
     /// Forgets the events of the tick that was just sent. Says whether the next needs a look here.
     fn end_tick(&mut self) -> bool {
         self.listed_blocks.drain(..).for_each(|block| self.listed.remove(block.index()));
+        let departed = self.departures.len();
         self.departures.clear();
+        // A shard that empties is not visited again, so it cannot wait for a trim.
+        if departed > self.population {
+            self.departures.shrink_to(KEPT_ENTRIES);
+        }
         self.spare_blocks.append(&mut self.retired);
         self.id.is_active() && (self.population > 0 || !self.spare_chunks.is_empty())
             || self.rates.is_holding()

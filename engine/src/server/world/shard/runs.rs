@@ -4,12 +4,12 @@ use fearless_simd::Simd;
 
 use super::block::Block;
 use super::chunk::Ring;
-use crate::bits::{BitWriter, MAX_STEP_BITS, Piece};
+use crate::bits::{BitWriter, MAX_STEP_BITS};
 use crate::cache::{prefetch, prefetch_all};
 use crate::headroom::{Headroom, fit};
 use crate::ids::{CHUNK_LANES, LaneMask, Tick};
 use crate::schema::{Layout, NodeLayout, Standing};
-use crate::wire::Codebook;
+use crate::wire::{Codebook, Piece};
 
 /// What one node takes in some lanes of a run, for the statistics.
 #[derive(Clone, Copy)]
@@ -220,19 +220,26 @@ fn put_pieces(
     pieces: &[Piece],
     lanes: LaneMask,
 ) {
-    let (mut ends, mut count) = ([0; CHUNK_LANES], 0);
+    // Adding eight and cutting some off again needs no loop.
+    let (first, mut count) = (bounds.len(), 0);
+    bounds.extend_from_slice(&[0; CHUNK_LANES]);
+    let ends = &mut bounds[first..][..CHUNK_LANES];
     out.append(
         pieces.len() * CHUNK_LANES * MAX_STEP_BITS as usize,
         #[inline(always)]
         |out| {
+            let Some((last, earlier)) = pieces.split_first() else { return };
             for lane in lanes.into_iter().map(|lane| lane % CHUNK_LANES) {
-                pieces.iter().for_each(|piece| out.put(piece.bits[lane], piece.lengths[lane]));
+                for piece in earlier.iter().rev() {
+                    let (bits, length) = piece.of(lane);
+                    out.put(bits, length);
+                }
+                let (bits, length) = last.of(lane);
+                out.put(bits, length);
                 ends[count % CHUNK_LANES] = (out.bit_len() - start) as u32;
                 count += 1;
             }
         },
     );
-    // Appending all eight and cutting some off again needs no loop.
-    bounds.extend_from_slice(&ends);
-    bounds.truncate(bounds.len() - CHUNK_LANES + count);
+    bounds.truncate(first + count);
 }

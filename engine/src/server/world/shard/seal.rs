@@ -5,7 +5,7 @@ use fearless_simd::{Level, Simd, dispatch};
 use super::block::{Block, EncodedAges, Occupant, Traits};
 use super::ids::{BlockKey, BlockLane};
 use super::runs::DeltaSource;
-use super::{Shard, ShardContext};
+use super::{KEPT_ENTRIES, Shard, ShardContext};
 use crate::bits::BitWriter;
 use crate::ids::{CHUNK_LANES, LaneMask, ObjectId};
 use crate::schema::Standing;
@@ -14,8 +14,6 @@ use crate::server::world::store::{STAMPS, awaits_clock};
 
 /// The spare chunks, and the memory of a burst, are given back once in this many ticks.
 const TRIM_PERIOD: u64 = 64;
-/// Lists no longer than this are not worth shrinking.
-const KEPT_ENTRIES: usize = 256;
 const LOOKAHEAD: usize = 4;
 
 /// A unit that left its lane in this tick.

@@ -28,7 +28,7 @@ impl WantedAges {
     }
 
     #[inline]
-    pub fn take(&self) -> u64 {
-        self.0.swap(0, Ordering::Relaxed)
+    pub fn take(&mut self) -> u64 {
+        std::mem::take(self).0.into_inner()
     }
 }

@@ -4,6 +4,7 @@
 //! its row.
 
 mod cell;
+mod drafts;
 mod locator;
 mod page;
 mod staging;
@@ -14,11 +15,12 @@ mod writes;
 use std::ops::Range;
 
 pub(crate) use self::cell::{Cell, Elements};
+pub(crate) use self::drafts::Drafts;
 pub(crate) use self::locator::Locator;
 pub(crate) use self::page::RowLog;
 use self::page::{PAGE_ROWS, Page};
-pub(crate) use self::staging::Staging;
 pub use self::staging::Writer;
+pub(crate) use self::staging::{Lifecycle, Staging};
 pub(crate) use self::state::{
     LAST_CHANGE, STAMPS, State, WriteMode, awaits_clock, is_change, write_node,
 };

@@ -4,6 +4,7 @@
 use arrayvec::ArrayVec;
 use crossbeam::utils::CachePadded;
 
+use super::drafts::{DraftId, Drafts};
 use super::page::{PAGE_ROWS, Page, RowLog};
 use super::state::WriteMode;
 use super::{Life, Store, Table};
@@ -11,9 +12,10 @@ use crate::cache::{prefetch, prefetch_all, prefetch_span};
 use crate::error::Error;
 use crate::ids::{ObjectId, ObjectType, Slot};
 use crate::schema::{
-    FieldWriter, Key, Layout, Node, NodeLayout, NodeMask, NodePlace, SyncData, UnitLayout,
+    FieldWriter, Key, Layout, Node, NodeLayout, NodeMask, NodePlace, SyncData, SyncTree, UnitLayout,
 };
 use crate::server::batch::{Batches, Cost, Team};
+use crate::server::options::{OwnedSpawnOptions, SpawnOptions};
 use crate::server::world::{BlockLane, SHARDS, Shard, ShardContext, ShardId, ShardSet};
 
 /// How many writes ahead a row is prefetched.
@@ -64,6 +66,12 @@ struct LongWrite {
     long: Vec<u8>,
 }
 
+/// A spawn or a despawn of a writer's.
+pub(crate) enum Lifecycle {
+    Spawn { tag: u64, draft: DraftId, options: OwnedSpawnOptions },
+    Despawn(ObjectId),
+}
+
 /// Longer than what it holds, so that a write need not fill its words twice.
 struct Buffer {
     words: Vec<u32>,
@@ -89,6 +97,8 @@ struct Buffers {
     shards: [Buffer; SHARDS],
     used: ShardSet,
     longs: Vec<LongWrite>,
+    lifecycle: Vec<Lifecycle>,
+    drafts: Drafts,
     /// Stays empty: it stands in for the long field of the nodes that have none.
     no_long: Vec<u8>,
 }
@@ -102,6 +112,8 @@ impl Default for Staging {
             shards: [const { Buffer { words: Vec::new(), len: 0 } }; SHARDS],
             used: ShardSet::default(),
             longs: Vec::new(),
+            lifecycle: Vec::new(),
+            drafts: Drafts::default(),
             no_long: Vec::new(),
         }))
     }
@@ -112,6 +124,19 @@ impl Staging {
     fn staged(&self, shard: ShardId) -> &[u32] {
         let buffer = &self.0.shards[shard.index()];
         if self.0.used.has(shard) { &buffer.words[..buffer.len] } else { &[] }
+    }
+
+    pub fn has_lifecycle(&self) -> bool {
+        !self.0.lifecycle.is_empty()
+    }
+
+    pub fn take_lifecycle(&mut self) -> (Vec<Lifecycle>, Drafts) {
+        (std::mem::take(&mut self.0.lifecycle), std::mem::take(&mut self.0.drafts))
+    }
+
+    /// Takes the emptied buffers back.
+    pub fn return_lifecycle(&mut self, buffers: (Vec<Lifecycle>, Drafts)) {
+        (self.0.lifecycle, self.0.drafts) = buffers;
     }
 
     /// What applying it will take.
@@ -150,6 +175,8 @@ impl<'a> Writer<'a> {
         // Emptied here and not when applied, as a panic of the game's also leaves writes behind.
         std::mem::take(&mut buffers.used).iter().for_each(|id| buffers.shards[id.index()].len = 0);
         buffers.longs.clear();
+        buffers.lifecycle.clear();
+        buffers.drafts.clear(usize::MAX);
         Self { store, buffers, page_shift: store.page_shift(), route: None }
     }
 
@@ -173,6 +200,33 @@ impl<'a> Writer<'a> {
         value: T,
     ) -> Result<(), Error> {
         self.stage(object, node, &value)
+    }
+
+    /// Like `Server::spawn`, but the object is made when all the writers are done, after their writes.
+    /// `Server::spawned` then has its id, under `tag`.
+    pub fn spawn<T: SyncTree>(&mut self, tag: u64, object: T) -> Result<(), Error> {
+        self.spawn_with(tag, object, SpawnOptions::default())
+    }
+
+    /// Like [`Self::spawn`], with options. A bad value is an error here, and bad options are one in
+    /// `Server::spawned`.
+    pub fn spawn_with<T: SyncTree>(
+        &mut self,
+        tag: u64,
+        object: T,
+        options: SpawnOptions,
+    ) -> Result<(), Error> {
+        let (draft, options) =
+            (self.buffers.drafts.add(self.store, &object)?, OwnedSpawnOptions::new(options));
+        self.buffers.lifecycle.push(Lifecycle::Spawn { tag, draft, options });
+        Ok(())
+    }
+
+    /// Like `Server::despawn`, but the object ends when all the writers are done, after their writes.
+    pub fn despawn(&mut self, object: ObjectId) -> Result<(), Error> {
+        self.store.find(object)?;
+        self.buffers.lifecycle.push(Lifecycle::Despawn(object));
+        Ok(())
     }
 
     #[inline(always)]

@@ -1,27 +1,41 @@
 //! Writes eight bit streams at once, one in each lane of a vector.
+//!
+//! It writes from the end of the streams to their start. Moving what is there up by one code takes
+//! only short shifts of 32-bit lanes, which every processor has and does alike.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x8, i32x8, mask32x8, u32x8, u64x4};
+use fearless_simd::{f32x8, i32x8, mask32x8, u32x8};
 
-use super::MAX_STEP_BITS;
-use super::golomb::{ESCAPE_ZEROS, LENGTH_BITS, QUOTIENTS};
+use crate::bits::{ESCAPE_ZEROS, LENGTH_BITS, MAX_STEP_BITS, QUOTIENTS};
 
-/// With a larger shift, a code may not fit a word.
-const MAX_SHORT_SHIFT: u32 = 20;
+/// The longest code that one step takes.
+const MAX_CODE_BITS: u32 = u32::BITS - 1;
+/// The longest prefix is that of an escape. A value or a shift up to this long fits behind it.
+const MAX_TAIL_BITS: u32 = MAX_CODE_BITS - ESCAPE_ZEROS - LENGTH_BITS;
 
 /// A stretch of each stream, short enough for one write.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Piece {
-    pub bits: [u64; 8],
-    pub lengths: [u32; 8],
+    halves: [[u32; 8]; 2],
+    lengths: [u32; 8],
 }
 
-/// Stream `n` is lane `n` of each piece in turn.
+impl Piece {
+    /// The bits of one stream, and their count.
+    #[inline(always)]
+    pub fn of(&self, lane: usize) -> (u64, u32) {
+        let [low, high] = &self.halves;
+        (u64::from(high[lane]) << 32 | u64::from(low[lane]), self.lengths[lane])
+    }
+}
+
+/// Stream `n` is lane `n` of each piece in turn, from the last piece to the first.
 pub(crate) struct ParallelWriter<'a, S: Simd> {
     simd: S,
     pieces: &'a mut Vec<Piece>,
     /// Of the piece that is being filled.
-    bits: [u64x4<S>; 2],
+    low: u32x8<S>,
+    high: u32x8<S>,
     lengths: u32x8<S>,
 }
 
@@ -29,53 +43,60 @@ impl<'a, S: Simd> ParallelWriter<'a, S> {
     #[inline(always)]
     pub fn new(simd: S, pieces: &'a mut Vec<Piece>) -> Self {
         pieces.clear();
-        Self { simd, pieces, bits: [u64x4::splat(simd, 0); 2], lengths: u32x8::splat(simd, 0) }
+        let zero = u32x8::splat(simd, 0);
+        Self { simd, pieces, low: zero, high: zero, lengths: zero }
     }
 
     /// Ends the piece that is being filled. The streams are complete after this.
     #[inline(always)]
     pub fn flush(&mut self) {
-        let bits = self.bits[0].combine(self.bits[1]).to_array();
-        self.pieces.push(Piece { bits, lengths: self.lengths.to_array() });
-        (self.bits, self.lengths) = ([u64x4::splat(self.simd, 0); 2], u32x8::splat(self.simd, 0));
+        let halves = [self.low.to_array(), self.high.to_array()];
+        self.pieces.push(Piece { halves, lengths: self.lengths.to_array() });
+        [self.low, self.high, self.lengths] = [u32x8::splat(self.simd, 0); 3];
     }
 
-    /// Appends to the streams of `lanes`. Each code has no bit set at or above its length.
-    /// Returns the lengths that were appended.
+    /// Puts a code of at most [`MAX_CODE_BITS`] before each stream of `lanes`. Returns the lengths
+    /// that were put.
     #[inline(always)]
-    pub fn put(&mut self, lanes: mask32x8<S>, codes: u32x8<S>, lengths: u32x8<S>) -> u32x8<S> {
+    pub fn prepend(&mut self, lanes: mask32x8<S>, codes: u32x8<S>, lengths: u32x8<S>) -> u32x8<S> {
         let kept: u32x8<S> = lanes.to_vector().bitcast();
         let (codes, lengths) = (codes & kept, lengths & kept);
         if (self.lengths + lengths).cast_signed().simd_gt(MAX_STEP_BITS as i32).any_true() {
             self.flush();
         }
-        let (codes, starts) = (codes.widen(), self.lengths.widen());
-        self.bits = [self.bits[0] | codes.0 << starts.0, self.bits[1] | codes.1 << starts.1];
+        self.high = self.high << lengths | self.low >> 1 >> (lengths ^ MAX_CODE_BITS);
+        self.low = self.low << lengths | codes;
         self.lengths += lengths;
         lengths
     }
 
-    /// Appends what [`golomb_code`](super::golomb_code) gives for each value, and returns the lengths.
+    /// Prepends what `golomb_code` gives for each value, and returns the lengths.
     #[inline(always)]
-    pub fn put_golomb(&mut self, lanes: mask32x8<S>, values: u32x8<S>, shift: u32) -> u32x8<S> {
-        let splat = |value: u32| u32x8::splat(self.simd, value);
-        let (one, quotients) = (splat(1), (values >> shift).min(QUOTIENTS as u32));
+    pub fn prepend_golomb(&mut self, lanes: mask32x8<S>, values: u32x8<S>, shift: u32) -> u32x8<S> {
+        let (one, shifts) = (u32x8::splat(self.simd, 1), u32x8::splat(self.simd, shift));
+        let quotients = values >> shifts;
+        let (low, quotients) = (values ^ quotients << shifts, quotients.min(QUOTIENTS as u32));
         // From 4 on, a quotient less 2 is sent as its length in unary and its bits below the highest.
-        let rest = (quotients.cast_signed() - 2).max(1).cast_unsigned();
+        let rest = quotients.max(3) - 2;
         let extra = log2(rest);
         let zeros = quotients.min(3) + extra;
         let (prefix, prefix_bits) = (((rest ^ one << extra) << 1 | 1) << zeros, zeros + extra + 1);
-        let (low, low_bits) = (values & ((1 << shift) - 1), splat(shift));
         let escapes = quotients.simd_eq(QUOTIENTS as u32) & lanes;
-        if shift <= MAX_SHORT_SHIFT && !escapes.any_true() {
-            return self.put(lanes, prefix | low << prefix_bits, prefix_bits + low_bits);
+        if shift <= MAX_TAIL_BITS && !escapes.any_true() {
+            return self.prepend(lanes, prefix | low << prefix_bits, prefix_bits + shifts);
         }
         let high = values >> 16;
         let top = high.simd_eq(0).select(log2(values | 1), log2(high) + 16);
         let prefix = escapes.select(top << ESCAPE_ZEROS, prefix);
-        let prefix_bits = escapes.select(splat(ESCAPE_ZEROS + LENGTH_BITS), prefix_bits);
-        self.put(lanes, prefix, prefix_bits)
-            + self.put(lanes, escapes.select(values, low), escapes.select(top + 1, low_bits))
+        let prefix_bits = escapes.select(one * (ESCAPE_ZEROS + LENGTH_BITS), prefix_bits);
+        let (tail, tail_bits) = (escapes.select(values, low), escapes.select(top + 1, shifts));
+        let short_bits = tail_bits.min(MAX_TAIL_BITS);
+        let mut lengths = u32x8::splat(self.simd, 0);
+        if (tail_bits.simd_ne(short_bits) & lanes).any_true() {
+            lengths = self.prepend(lanes, tail >> MAX_TAIL_BITS, tail_bits - short_bits);
+        }
+        let short = tail & ((1 << MAX_TAIL_BITS) - 1);
+        lengths + self.prepend(lanes, prefix | short << prefix_bits, prefix_bits + short_bits)
     }
 }
 
@@ -101,9 +122,9 @@ mod tests {
     fn pieces_of<S: Simd>(simd: S, steps: &[Step]) -> Vec<Piece> {
         let mut pieces = Vec::new();
         let mut out = ParallelWriter::new(simd, &mut pieces);
-        for &(values, lanes, shift) in steps {
+        for &(values, lanes, shift) in steps.iter().rev() {
             let lanes = mask32x8::from_bitmask(simd, lanes.into());
-            out.put_golomb(lanes, u32x8::load_array(simd, values), shift);
+            out.prepend_golomb(lanes, u32x8::load_array(simd, values), shift);
         }
         out.flush();
         pieces
@@ -123,7 +144,7 @@ mod tests {
                 let pieces = dispatch!(level, simd => pieces_of(simd, &steps));
                 for lane in 0..8 {
                     let written = BitWriter::build(|out| {
-                        pieces.iter().for_each(|own| out.put(own.bits[lane], own.lengths[lane]));
+                        pieces.iter().rev().map(|own| own.of(lane)).for_each(|(bits, count)| out.put(bits, count));
                     });
                     let expected = BitWriter::build(|out| {
                         let own = steps.iter().filter(|(_, lanes, _)| lanes >> lane & 1 == 1);
