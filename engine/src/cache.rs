@@ -1,4 +1,4 @@
-//! A tick is bound by cache misses, so its loops ask for memory before they need it.
+//! A tick is bound by cache misses, so its loops prefetch memory before they need it.
 
 use prefetch_index::prefetch_index;
 
@@ -6,26 +6,26 @@ const LINE_BYTES: usize = 64;
 /// Past this many lines, the processor follows on by itself.
 const MAX_LINES: usize = 28;
 
-/// Asks for the cache line in which `value` starts.
+/// Prefetches the cache line in which `value` starts.
 #[inline(always)]
 pub(crate) fn prefetch<T>(value: &T) {
     prefetch_index(std::slice::from_ref(value), 0);
 }
 
-/// Asks for both ends of a few items, which may be out of bounds.
+/// Prefetches both ends of a few items, which may be out of bounds.
 #[inline(always)]
 pub(crate) fn prefetch_span<T>(items: &[T], start: usize, count: usize) {
     prefetch_index(items, start);
     prefetch_index(items, (start + count).wrapping_sub(1));
 }
 
-/// Asks for both ends of a short slice.
+/// Prefetches both ends of a short slice.
 #[inline(always)]
 pub(crate) fn prefetch_ends<T>(items: &[T]) {
     prefetch_span(items, 0, items.len());
 }
 
-/// Asks for the first lines of a slice of small items.
+/// Prefetches the first lines of a slice of small items.
 #[inline]
 pub(crate) fn prefetch_all<T>(items: &[T]) {
     let step = (LINE_BYTES / size_of::<T>().max(1)).max(1);
@@ -43,14 +43,14 @@ pub(crate) fn prefetch_lines<T>(items: &[T]) {
     prefetch_index(items, items.len().wrapping_sub(1));
 }
 
-/// Asks for the lines that follow the last item of a queue.
+/// Prefetches the lines that follow the last item of a queue.
 #[inline(always)]
 pub(crate) fn prefetch_after<T>(last: &T) {
     let step = (LINE_BYTES / size_of::<T>()).max(1);
     (0..3).for_each(|line| prefetch_index(std::slice::from_ref(last), 1 + line * step));
 }
 
-/// Asks for all of a `T`, one of whose fields is `field`, at `offset` bytes.
+/// Prefetches all of a `T`, one of whose fields is `field`, at `offset` bytes.
 #[inline(always)]
 pub(crate) fn prefetch_around<T>(field: &u64, offset: usize) {
     for byte in (0..size_of::<T>()).step_by(LINE_BYTES) {

@@ -3,7 +3,7 @@
 use crate::Schema;
 use crate::bits::{BitReader, BitWriter, Malformed};
 use crate::link::inbox::{AckFrame, DatagramKind};
-use crate::wire::{self, Close, Codebook, Hello, Note};
+use crate::wire::{self, Close, Codebook, ControlMessage, Hello};
 
 /// Whatever a client accepts as a description can be described again, and set up for decoding.
 pub fn check_description(bytes: &[u8]) -> Option<Schema> {
@@ -54,8 +54,8 @@ pub fn check_codecs(schema: &Schema, bytes: &[u8]) {
     round_trip(bytes, AckFrame::read, AckFrame::write);
     round_trip(bytes, |input| Hello::read(after_kind(input)), Hello::write);
     round_trip(bytes, |input| Close::read(after_kind(input)), Close::write);
-    // Notes are compared as bytes, since a tick rate can be NaN.
-    let head = |input: &mut BitReader| Ok(Note::read(input.take_rest()?)?.0.head());
+    // Messages are compared as bytes, since a tick rate can be NaN.
+    let head = |input: &mut BitReader| Ok(ControlMessage::read(input.take_rest()?)?.0.head());
     round_trip(bytes, head, |head, out| out.put_bytes(head));
     for unit in schema.layout().tables.iter().filter(|unit| !unit.is_large) {
         let read = |input: &mut BitReader| {

@@ -1,4 +1,4 @@
-//! The engine's own receive path, compiled on loom's atomics, and a harness for the models in
+//! The engine's own atomic protocols, compiled on loom's atomics, and a harness for the models in
 //! `tests/models`.
 //!
 //! What loom cannot show:
@@ -17,9 +17,12 @@ mod engine {
     pub mod ids;
     #[path = "link/inbox/mod.rs"]
     pub mod inbox;
+    #[path = "server/world/shard/wanted.rs"]
+    pub mod wanted;
 }
 mod explore;
 mod session;
+mod wanted;
 mod sync {
     pub(crate) use loom::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 }
@@ -28,3 +31,4 @@ use engine::{bits, error, ids, inbox};
 pub use error::ReceiveError;
 pub use explore::{Race, assert_endings};
 pub use session::{Delivery, Fate, REORDER_WAIT_MICROS, Session, Setup, TIMEOUT_MICROS};
+pub use wanted::ages_after_race;

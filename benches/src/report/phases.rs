@@ -15,7 +15,7 @@ pub(super) const PHASES: [(&str, &str); 6] = [
     ("write", "spawns, despawns, writes and viewpoints"),
     ("seal", "serial work between the parallel phases"),
     ("select", "each player's scope and picks"),
-    ("encode", "each picked record, once"),
+    ("encode", "lanes, history and the deltas that players will want"),
     ("pack", "filling datagrams"),
 ];
 /// A spike takes more than this many median ticks.

@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use syncgrove_bench::workload::{SCENARIOS, Scenario};
-use syncgrove_bench::{LinkTrace, Network, Overrides, Seeded, Settings, Summary, measure};
+use syncgrove_bench::{
+    Battle, LinkTrace, Network, Overrides, Seeded, Settings, Summary, measure, project,
+};
 
 pub fn small(name: &str, objects: u32, players: u32) -> Seeded {
     let overrides =
@@ -50,6 +52,35 @@ fn mixed_types_cost_the_same_bytes_through_either_api() {
     assert_eq!((derived.mismatches, run_time.mismatches), (0, 0));
     assert_eq!(derived.digest, run_time.digest);
     assert_eq!(derived.updates_per_tick, played("broadcast").updates_per_tick);
+}
+
+fn small_battle() -> Battle {
+    let sizes =
+        Overrides { objects: Some(3000), players: Some(10), moving: Some(1500), churn: None };
+    Battle::new(sizes, 1).unwrap()
+}
+
+#[test]
+fn a_battle_converges_and_its_inputs_are_heard() {
+    let mut battle = small_battle();
+    let settings = Settings { ticks: Some(30), ..Battle::settings() };
+    let summary = measure(&mut battle, &settings, &mut ()).unwrap();
+    assert_eq!((summary.mismatches, summary.disconnected), (0, 0));
+    // Each of ten players sends one in each of 60 ticks, and 1% are lost.
+    assert!((570..=600).contains(&battle.inputs_heard()), "{}", battle.inputs_heard());
+    assert!(summary.updates_per_tick > 100.0);
+}
+
+#[test]
+fn a_projection_sends_the_same_datagrams_and_adds_its_keys() {
+    let settings = Settings { ticks: Some(5), ..Battle::settings() };
+    let measured = measure(&mut small_battle(), &settings, &mut ()).unwrap();
+    let projected = project(&mut small_battle(), &settings, &mut ()).unwrap();
+    assert_eq!((&projected.digest, projected.threads), (&measured.digest, 1));
+    let [measured, projected] = [measured, projected].map(|own| serde_json::to_value(own).unwrap());
+    for key in ["serial_share", "projected_speedup_16", "projected_speedup_64"] {
+        assert!(measured.get(key).is_none() && projected[key].is_f64(), "{key}");
+    }
 }
 
 #[test]

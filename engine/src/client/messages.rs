@@ -3,10 +3,10 @@
 use super::{Client, Joined};
 use crate::error::Error;
 use crate::ids::ObjectId;
-use crate::link::{Channel, Channels, Delivery, Parcel};
+use crate::link::{Channel, Channels, Delivery, OutgoingMessage};
 use crate::schema::{Call, CallLayout, Caller, FieldLayout, Key, SyncData};
 use crate::wire;
-use crate::wire::Note;
+use crate::wire::ControlMessage;
 
 impl Joined {
     /// The server's call, and the local arguments as it lays them out.
@@ -47,7 +47,12 @@ impl Client {
         if self.ended.is_some() {
             return Err(Error::NotConnected);
         }
-        self.link.channels.send_message(self.now, Note::Message {}.head(), bytes, delivery)
+        self.link.channels.send_message(
+            self.now,
+            ControlMessage::Message {}.head(),
+            bytes,
+            delivery,
+        )
     }
 
     /// Whether the queue has room for a reliable message of this length.
@@ -71,7 +76,7 @@ impl Client {
         if layout.caller == Caller::Owner && !is_owner {
             return Err(Error::NotOwner(object));
         }
-        let note = Note::Call {
+        let control = ControlMessage::Call {
             object,
             type_index,
             call: layout.id,
@@ -79,7 +84,8 @@ impl Client {
             follows: Default::default(),
             is_for_owner: false,
         };
-        let parcel = Parcel::new(note.head()).with_body(wire::encode_args(layout, fields, &args)?);
+        let outgoing = OutgoingMessage::new(control.head())
+            .with_body(wire::encode_args(layout, fields, &args)?);
         let channel = if layout.reliable { Channel::Calls } else { Channel::Unreliable };
         joined.authored.flush_before_call(
             joined.replica.layout(),
@@ -87,6 +93,6 @@ impl Client {
             (channel, channels),
             now,
         )?;
-        channels.send(channel, now, parcel).map(drop)
+        channels.send(channel, now, outgoing).map(drop)
     }
 }

@@ -30,7 +30,7 @@ use crate::error::{DisconnectReason, Error};
 use crate::ids::{PlayerId, Tick, Time};
 use crate::limits::MAX_LARGE_UNIT_BYTES;
 use crate::link::inbox::{AckWindow, Sequence};
-use crate::link::{ACK_PAGES, Bucket, Link};
+use crate::link::{ACK_PAGES, Bucket, LinkEnd};
 use crate::schema::Schema;
 use crate::wire::{Close, Codebook, Counters, VERSIONS};
 
@@ -61,7 +61,7 @@ struct Joined {
     codebooks: [Option<Codebook>; VERSIONS as usize],
     /// The most that one transmit sends, so that the server's inbox holds it.
     burst_bytes: usize,
-    /// What notes have brought since the events were last found empty.
+    /// What messages have brought since the events were last found empty.
     event_bytes: usize,
     held: HeldCalls,
     authored: Authored,
@@ -77,6 +77,45 @@ struct Contact {
 }
 
 /// One player's copy of the world, for one session. To reconnect, make a new one.
+///
+/// A frame is [`receive`](Self::receive) for each datagram, [`poll_event`](Self::poll_event) until there
+/// is none, and [`transmit`](Self::transmit).
+///
+/// ```
+/// use syncgrove::*;
+///
+/// #[derive(SyncTree)]
+/// struct Door {
+///     #[sync(id = 1)]
+///     is_open: bool,
+/// }
+///
+/// let schema = Schema::builder().register::<Door>(1).build()?;
+/// # let mut server = Server::new(schema.clone(), Config::default())?;
+/// # let (player, inbox) = server.connect(PlayerOptions::default())?;
+/// # server.spawn(Door { is_open: true })?;
+/// # let mut outbox = Outbox::default();
+/// let mut client = Client::new(schema, ClientConfig::default())?;
+/// let (mut replies, mut doors) = (Datagrams::default(), Vec::new());
+/// for now in (0..10).map(|frame| Time::from_millis(frame * 33)) {
+/// #   server.ingest(now);
+/// #   server.tick(now, &mut outbox);
+/// #   let arrived = outbox.datagrams(player);
+/// #   let send = |datagram| inbox.receive(now, datagram);
+///     for datagram in arrived {
+///         client.receive(now, datagram)?;
+///     }
+///     while let Some(event) = client.poll_event() {
+///         if let ClientEvent::Spawned { object, .. } = event {
+///             doors.push(client.get(object, Door::IS_OPEN));
+///         }
+///     }
+///     client.transmit(now, &mut replies);
+///     replies.iter().try_for_each(send)?;
+/// }
+/// assert_eq!(doors, [Some(true)]);
+/// # Ok::<_, Box<dyn std::error::Error>>(())
+/// ```
 pub struct Client {
     schema: Schema,
     config: ClientConfig,
@@ -89,7 +128,7 @@ pub struct Client {
     early_resources: FxHashSet<Box<str>>,
     early_placed: FxHashMap<Box<str>, u64>,
     window: AckWindow,
-    link: Link,
+    link: LinkEnd,
     budget: Bucket,
     clock: Clock,
     blender: Blender,
@@ -108,7 +147,7 @@ impl Client {
         config.validate()?;
         let window = AckWindow::new(ACK_PAGES, Sequence(0));
         Ok(Self {
-            link: Link::new(&window, config.queue_bytes, 2 * MAX_LARGE_UNIT_BYTES),
+            link: LinkEnd::new(&window, config.queue_bytes, 2 * MAX_LARGE_UNIT_BYTES),
             window,
             schema,
             config,

@@ -46,7 +46,7 @@ impl Joined {
     pub(super) fn unit_with(&self, object: &Object, node: &NodeLayout) -> Option<&Unit> {
         let unit = self.replica.unit(object, node.table)?;
         let created = self.replica.layout().table(node.table).created
-            [usize::from(unit.history.newest()?.standing().0)];
+            [usize::from(unit.history.newest()?.audience_bits().0)];
         (created & node.mask() != 0).then_some(unit)
     }
 }

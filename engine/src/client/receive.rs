@@ -2,15 +2,15 @@
 
 use super::{Client, Contact, Joined};
 use crate::bits::{BitReader, Malformed};
-use crate::client::replica::{ClientEvent, Packet, Replica};
+use crate::client::replica::{ClientEvent, PacketHead, Replica};
 use crate::error::{DisconnectReason, ReceiveError};
 use crate::ids::{Tick, Time};
 use crate::limits::{MAX_BYTES_PER_EVENT, MAX_HISTORY_TICKS};
 use crate::link::inbox::{AckFrame, DatagramKind};
-use crate::link::{Channel, Channels, Incoming, Parcel};
+use crate::link::{Channel, Channels, Incoming, OutgoingMessage};
 use crate::schema::{Caller, Lens, Schema};
 use crate::wire;
-use crate::wire::{Close, Codebook, Header, Note};
+use crate::wire::{Close, Codebook, ControlMessage, Header};
 
 impl Client {
     /// Takes a datagram that arrived at `now`.
@@ -79,10 +79,10 @@ impl Client {
                 }
                 let Joined { replica, codebooks, held, .. } = &mut **joined;
                 replica.advance(self.now, counters.tick);
-                replica.stirs.is_wanted = !held.is_empty();
+                replica.notifications.is_wanted = !held.is_empty();
                 let applied = replica.apply(
                     input,
-                    Packet {
+                    PacketHead {
                         tick: counters.tick,
                         millis: counters.millis,
                         codebook: codebooks[usize::from(header.codebook)].as_ref(),
@@ -99,14 +99,14 @@ impl Client {
         self.link.incoming.accept(&fragments)?;
         self.link.received.insert(counters.sequence, now);
         if !self.link.incoming.is_empty()
-            && let Err(reason) = self.take_notes()
+            && let Err(reason) = self.take_messages()
         {
             self.disconnect_with(reason);
         }
         Ok(())
     }
 
-    fn take_notes(&mut self) -> Result<(), DisconnectReason> {
+    fn take_messages(&mut self) -> Result<(), DisconnectReason> {
         let broken = |what: &str| DisconnectReason::Protocol(what.into());
         // Transfers go before calls, which may follow them.
         for channel in [
@@ -118,15 +118,15 @@ impl Client {
             Channel::Unreliable,
         ] {
             while let Some(bytes) = self.link.incoming.pop(channel) {
-                let (note, body) =
-                    Note::read(&bytes).map_err(|Malformed| broken("a note is malformed"))?;
+                let (control, body) = ControlMessage::read(&bytes)
+                    .map_err(|Malformed| broken("a note is malformed"))?;
                 let Some(joined) = &mut self.joined else {
-                    self.join(note, body)?;
+                    self.join(control, body)?;
                     continue;
                 };
-                joined.replica.stirs.is_wanted = !joined.held.is_empty();
-                let taken = joined.take_note(
-                    note,
+                joined.replica.notifications.is_wanted = !joined.held.is_empty();
+                let taken = joined.take_message(
+                    control,
                     body,
                     channel != Channel::Unreliable,
                     (&mut self.link.channels, self.now),
@@ -141,13 +141,17 @@ impl Client {
         Ok(())
     }
 
-    fn join(&mut self, note: Note, description: &[u8]) -> Result<(), DisconnectReason> {
-        let Note::Welcome {
+    fn join(
+        &mut self,
+        control: ControlMessage,
+        description: &[u8],
+    ) -> Result<(), DisconnectReason> {
+        let ControlMessage::Welcome {
             player,
             tick_rate: tick_rate @ 0.1..=10_000.0,
             history_ticks: history_ticks @ ..=MAX_HISTORY_TICKS,
             inbox_bytes,
-        } = note
+        } = control
         else {
             return Err(DisconnectReason::Protocol(
                 "the server's first note is no valid welcome".into(),
@@ -208,48 +212,59 @@ impl Joined {
     #[inline]
     pub(super) fn follow_stirs(&mut self, channels: &mut Channels, now: Time) {
         let Self { replica, held, authored, .. } = self;
-        let (mut lost, mut advanced) =
-            (std::mem::take(&mut replica.stirs.lost), std::mem::take(&mut replica.stirs.advanced));
+        let (mut lost, mut advanced) = (
+            std::mem::take(&mut replica.notifications.lost),
+            std::mem::take(&mut replica.notifications.advanced),
+        );
         for (object, emptied) in lost.drain(..) {
             emptied.into_iter().for_each(|tick| held.drop_before(object, tick));
             authored.forget(replica.layout(), object, channels, now);
         }
         authored.follow(replica);
         advanced.drain(..).for_each(|object| held.run(replica, object));
-        (replica.stirs.lost, replica.stirs.advanced) = (lost, advanced);
+        (replica.notifications.lost, replica.notifications.advanced) = (lost, advanced);
     }
 
-    fn take_note(
+    fn take_message(
         &mut self,
-        note: Note,
+        control: ControlMessage,
         body: &[u8],
         reliable: bool,
         (channels, now): (&mut Channels, Time),
     ) -> Result<(), Malformed> {
         let Self { replica, held, authored, event_bytes, .. } = self;
-        if matches!(note, Note::Message {} | Note::Call { .. } | Note::Transfer { .. }) {
+        if matches!(
+            control,
+            ControlMessage::Message {}
+                | ControlMessage::Call { .. }
+                | ControlMessage::Transfer { .. }
+        ) {
             *event_bytes += body.len();
         }
-        match note {
-            Note::Message {} => {
+        match control {
+            ControlMessage::Message {} => {
                 replica.events.push_back(ClientEvent::Message { bytes: body.to_vec(), reliable })
             }
-            Note::Synced {} => replica.events.push_back(ClientEvent::Synced),
-            Note::Codebook { version } => {
+            ControlMessage::Synced {} => replica.events.push_back(ClientEvent::Synced),
+            ControlMessage::Codebook { version } => {
                 *self.codebooks.get_mut(usize::from(version)).ok_or(Malformed)? =
                     Some(Codebook::read(&mut BitReader::new(body), &self.initial_codebook)?);
             }
-            Note::Path { path, parent } => replica.paths.define(path, parent, body)?,
-            Note::Template { path, type_index } => {
+            ControlMessage::Path { path, parent } => replica.paths.define(path, parent, body)?,
+            ControlMessage::Template { path, type_index } => {
                 replica.paths.define_template(path, type_index, body, replica.remote.layout())?
             }
-            Note::Destroyed { path } => replica.paths.destroy(path, &mut replica.events)?,
-            Note::Restored { path } => replica.paths.restore(path)?,
-            Note::Recheck { serial } => replica.paths.finish_recheck(serial, &mut replica.events),
-            Note::Transfer { object, unit, tick, standing, is_whole } => {
-                replica.apply_transfer((object, unit, tick), standing, is_whole, body)?
+            ControlMessage::Destroyed { path } => {
+                replica.paths.destroy(path, &mut replica.events)?
             }
-            Note::Call { object, type_index, call, tick, follows, is_for_owner } => {
+            ControlMessage::Restored { path } => replica.paths.restore(path)?,
+            ControlMessage::Recheck { serial } => {
+                replica.paths.finish_recheck(serial, &mut replica.events)
+            }
+            ControlMessage::Transfer { object, unit, tick, audience_bits, is_whole } => {
+                replica.apply_transfer((object, unit, tick), audience_bits, is_whole, body)?
+            }
+            ControlMessage::Call { object, type_index, call, tick, follows, is_for_owner } => {
                 let (layout, invocation) =
                     wire::decode_call(replica.layout(), (object, tick), (type_index, call), body)?;
                 let lens = replica.lens.types[usize::from(type_index)].as_ref();
@@ -267,32 +282,34 @@ impl Joined {
                     held.offer(replica, invocation, (follows, is_for_owner), reliable);
                 }
             }
-            Note::DropCalls { object } => held.drop_before(object, Tick(u64::MAX)),
-            Note::Checksum { object, unit, tick, standing } => {
-                if let Some(node) = replica.verify((object, unit, tick), standing, body) {
+            ControlMessage::DropCalls { object } => held.drop_before(object, Tick(u64::MAX)),
+            ControlMessage::Checksum { object, unit, tick, audience_bits } => {
+                if let Some(node) = replica.verify((object, unit, tick), audience_bits, body) {
                     // If this is lost, the next round of checksums finds it again.
                     let _ = channels.send(
                         Channel::Unreliable,
                         now,
-                        Parcel::new(Note::Mismatch { object, node, tick }.head()),
+                        OutgoingMessage::new(
+                            ControlMessage::Mismatch { object, node, tick }.head(),
+                        ),
                     );
                 }
             }
-            Note::Grant { object, type_index, epoch, verdict } => {
+            ControlMessage::Grant { object, type_index, epoch, verdict } => {
                 if !authored.take_grant(replica, (object, type_index), (epoch, verdict), body)? {
                     authored.forget(replica.layout(), object, channels, now);
                 }
             }
-            Note::Freeze { object } => {
+            ControlMessage::Freeze { object } => {
                 let was_writing = authored.end(replica.layout(), object, channels, now);
                 replica.events.extend(was_writing.then_some(ClientEvent::AuthorityLost { object }));
             }
-            Note::Revoke { object, tick } => authored.revoke(replica, object, tick),
-            Note::Welcome { .. }
-            | Note::Status { .. }
-            | Note::Mismatch { .. }
-            | Note::Write { .. }
-            | Note::Request { .. } => return Err(Malformed),
+            ControlMessage::Revoke { object, tick } => authored.revoke(replica, object, tick),
+            ControlMessage::Welcome { .. }
+            | ControlMessage::Status { .. }
+            | ControlMessage::Mismatch { .. }
+            | ControlMessage::Write { .. }
+            | ControlMessage::Request { .. } => return Err(Malformed),
         }
         Ok(())
     }

@@ -24,7 +24,7 @@ impl Client {
             };
             return;
         };
-        joined.replica.stirs.is_wanted = !joined.held.is_empty();
+        joined.replica.notifications.is_wanted = !joined.held.is_empty();
         joined.replica.set_resource(path, is_ready, self.now);
         joined.follow_stirs(&mut self.link.channels, self.now);
     }
@@ -39,7 +39,7 @@ impl Client {
     /// Gives up on an object until it enters the scope again. If the game has it, it is despawned.
     pub fn cancel_spawn(&mut self, object: ObjectId) {
         if let Some(joined) = &mut self.joined {
-            joined.replica.stirs.is_wanted = !joined.held.is_empty();
+            joined.replica.notifications.is_wanted = !joined.held.is_empty();
             joined.replica.cancel(object);
             joined.follow_stirs(&mut self.link.channels, self.now);
         }

@@ -7,8 +7,8 @@ use crate::error::DisconnectReason;
 use crate::ids::Time;
 use crate::limits::WIRE_VERSION;
 use crate::link::inbox::write_upstream_header;
-use crate::link::{Channel, Datagrams, Parcel, Quota, Stamp};
-use crate::wire::{Close, Hello, Note};
+use crate::link::{Channel, Datagrams, OutgoingMessage, Quota, Stamp};
+use crate::wire::{Close, ControlMessage, Hello};
 
 const HELLO_INTERVAL: Duration = Duration::from_millis(50);
 /// What IP and UDP add to a datagram.
@@ -56,17 +56,17 @@ impl Client {
         // The rest is for headers, and for messages and calls.
         joined.authored.flush(joined.replica.layout(), channels, self.now, allowed_bytes * 7 / 8);
         while !channels.stream(Channel::Control).is_backed_up()
-            && let Some(object) = joined.replica.stirs.unreported.pop_first()
+            && let Some(object) = joined.replica.notifications.unreported.pop_first()
         {
             let (tick, readiness) = joined.replica.readiness(object);
-            let note = Note::Status { object, tick, readiness };
-            channels.force(Channel::Control, self.now, Parcel::new(note.head()));
+            let control = ControlMessage::Status { object, tick, readiness };
+            channels.force(Channel::Control, self.now, OutgoingMessage::new(control.head()));
         }
         if let Some(serial) = joined.replica.paths.next_recheck() {
             channels.force(
                 Channel::Control,
                 self.now,
-                Parcel::new(Note::Recheck { serial }.head()),
+                OutgoingMessage::new(ControlMessage::Recheck { serial }.head()),
             );
         }
     }

@@ -4,9 +4,9 @@ use super::{Client, Joined};
 use crate::client::replica::ClientEvent;
 use crate::error::Error;
 use crate::ids::{NodeId, ObjectId};
-use crate::link::{Channel, Parcel};
+use crate::link::{Channel, OutgoingMessage};
 use crate::schema::{FieldWriter, Node, SyncData};
-use crate::wire::Note;
+use crate::wire::ControlMessage;
 
 impl Client {
     /// Whether this client writes the object's client-writable units.
@@ -24,7 +24,13 @@ impl Client {
                 "the type of {object} has no client-writable unit"
             )));
         }
-        channels.send(Channel::Calls, now, Parcel::new(Note::Request { object }.head())).map(drop)
+        channels
+            .send(
+                Channel::Calls,
+                now,
+                OutgoingMessage::new(ControlMessage::Request { object }.head()),
+            )
+            .map(drop)
     }
 
     /// Gives up authority. The server gets the last write.

@@ -1,6 +1,6 @@
 //! However hard a player tries, it costs the server a capped amount of memory and of work.
 //!
-//! Each fragment and note that an ingest takes is allocated, so allocations count its work.
+//! Each fragment and message that an ingest takes is allocated, so allocations count its work.
 
 use allocation_counter::measure;
 
@@ -9,7 +9,7 @@ use super::game::*;
 use super::players::{Impostor, call};
 use crate::limits::MAX_MESSAGE_BYTES;
 use crate::link::Channel;
-use crate::wire::Note;
+use crate::wire::ControlMessage;
 
 /// What the server's side of some frames took.
 #[derive(Debug, Default)]
@@ -63,13 +63,17 @@ fn a_flood_of_notes_on_any_channel_keeps_under_two_mebibytes() {
     for channel in [Channel::Control, Channel::Calls, Channel::Messages, Channel::Unreliable] {
         let (mut player, mut id) = (Impostor::new(), 0);
         let cart = player.cart;
-        let notes = [call(cart, Cart::PUSH.id()), Note::Message {}, Note::Request { object: cart }];
+        let messages = [
+            call(cart, Cart::PUSH.id()),
+            ControlMessage::Message {},
+            ControlMessage::Request { object: cart },
+        ];
         let cost = besiege(&mut player, 20, || {
-            let piece = |note: &Note| {
+            let piece = |control: &ControlMessage| {
                 id += 1;
-                Piece::whole(channel, id - 1, note.clone(), &[])
+                Piece::whole(channel, id - 1, control.clone(), &[])
             };
-            notes.iter().cycle().take(60).map(piece).collect()
+            messages.iter().cycle().take(60).map(piece).collect()
         });
         assert!(cost.kept_bytes < 2 << 20, "{channel:?}: {cost:?}");
         assert!(cost.most_allocations_in_a_frame < 12_000, "{channel:?}: {cost:?}");

@@ -6,9 +6,9 @@ use crate::ids::PathId;
 use crate::link::inbox::{
     AckFrame, AckWindow, DatagramKind, PeerMillis, Sequence, write_upstream_header,
 };
-use crate::link::{Link, Quota};
+use crate::link::{LinkEnd, Quota};
 use crate::sim::{LinkConfig, Rig};
-use crate::wire::{Close, Counters, Header, Hello, Note, Verdict, session_key};
+use crate::wire::{Close, ControlMessage, Counters, Header, Hello, Verdict, session_key};
 use crate::{Delivery, DisconnectReason, ObjectId, Schema, SyncTree, Tick, Time};
 
 const NONCE: u64 = 0x1122_3344_5566_7788;
@@ -62,8 +62,8 @@ fn an_ack_with_a_gap_and_a_complete_page() {
 fn a_whole_message_and_the_first_piece_of_one() {
     let section = |bytes: &[u8]| {
         let (mut link, mut quota) =
-            (Link::new(&AckWindow::new(1, Sequence(0)), 4096, 0), Quota::UNLIMITED);
-        let head = Note::Message {}.head();
+            (LinkEnd::new(&AckWindow::new(1, Sequence(0)), 4096, 0), Quota::UNLIMITED);
+        let head = ControlMessage::Message {}.head();
         link.channels.send_message(Time::ZERO, head, bytes, Delivery::RELIABLE).unwrap();
         hex(|out| link.write_fragments(out, 40 * 8, &mut quota))
     };
@@ -72,11 +72,14 @@ fn a_whole_message_and_the_first_piece_of_one() {
 }
 
 #[test]
-fn notes() {
-    let head = |note: Note| hex(|out| out.put_bytes(&note.head()));
+fn messages() {
+    let head = |control: ControlMessage| hex(|out| out.put_bytes(&control.head()));
     let (object, verdict) = (ObjectId::new(300.into(), 2), Verdict::Corrected);
-    assert_eq!(head(Note::Grant { object, type_index: 2, epoch: 9, verdict }), "cbb0583203");
-    assert_eq!(head(Note::Path { path: PathId(7), parent: Some(PathId(3)) }), "e45e01");
+    assert_eq!(
+        head(ControlMessage::Grant { object, type_index: 2, epoch: 9, verdict }),
+        "cbb0583203"
+    );
+    assert_eq!(head(ControlMessage::Path { path: PathId(7), parent: Some(PathId(3)) }), "e45e01");
 }
 
 #[derive(SyncTree)]
@@ -101,26 +104,29 @@ fn assert_sends(rig: &mut Rig, bits: &str) {
 }
 
 #[test]
-fn a_create_a_delta_an_absolute_update_and_a_remove() {
+fn a_create_a_rebind_a_delta_an_absolute_update_and_a_remove() {
     let (schema, mut config) = (Schema::builder().register::<Lamp>(1).build().unwrap(), config());
     config.history_ticks = 2;
     let mut rig = Rig::new(schema, config, 0).unwrap();
     rig.join(LinkConfig::default()).unwrap();
     rig.run(20);
 
-    // No fragments or removes | basis, view width, view | lanes | the record.
+    // No fragments or removes | heading, view width, view | lanes | the record.
     let lamp = rig.server.spawn(Lamp { level: 5, hue: 200 }).unwrap();
-    assert_sends(&mut rig, "0 0 | 0 100000 10 1 | 10 000000 | 1000 1 1 1010000 00010011");
+    assert_sends(&mut rig, "0 0 | 0 10000 0 10 1 | 10 000000 | 1000 1 1 1010000 00010011");
     rig.server.set(lamp, Lamp::HUE, 203).unwrap();
+    // It wakes, and so has a lane of another view.
+    assert_sends(&mut rig, "0 0 | 0 11000 1 11 01 | 10 000000 | 1000 1 | 0 1 0001 0");
+    rig.server.set(lamp, Lamp::HUE, 206).unwrap();
     rig.seats[0].is_stalled = true;
-    assert_sends(&mut rig, "0 0 | 0 110000 10 1 | 10 000000 | 0 1 0001 0");
+    assert_sends(&mut rig, "0 0 | 0 11000 0 11 01 | 10 000000 | 0 1 0001 0");
     for hue in [1, 2] {
         rig.server.set(lamp, Lamp::HUE, hue).unwrap();
         rig.step();
     }
     rig.server.set(lamp, Lamp::HUE, 9).unwrap();
     // The level is recent enough to be in the run that players with any such baseline share.
-    assert_sends(&mut rig, "0 0 | 0 010000 10 1 | 10 000000 | 1 1010000 1 10010000");
+    assert_sends(&mut rig, "0 0 | 0 01000 0 11 01 | 10 000000 | 1 1010000 1 10010000");
     rig.server.despawn(lamp).unwrap();
     assert_sends(&mut rig, "0 | 1 1000 0 | 0");
 }

@@ -10,8 +10,8 @@ use crate::bits::{BitReader, BitWriter};
 use crate::ids::{Origin, PathId};
 use crate::limits::MAX_MESSAGE_BYTES;
 use crate::link::inbox::{AckWindow, Sequence, write_upstream_header};
-use crate::link::{Channel, Link};
-use crate::wire::{Note, Verdict, put_nodes};
+use crate::link::{Channel, LinkEnd};
+use crate::wire::{ControlMessage, Verdict, put_nodes};
 use crate::{
     DisconnectReason, FieldDef, FieldKind, NodeDef, ObjectId, PlayerOptions, ReceiveError, Schema,
     ServerEvent, TypeDef, UnitDef,
@@ -19,8 +19,9 @@ use crate::{
 
 #[test]
 fn unreliable_messages_that_wait_are_capped_in_bytes() {
-    let mut link = Link::new(&AckWindow::new(1, Sequence(0)), 0, MAX_MESSAGE_BYTES);
-    let piece = Piece::whole(Channel::Unreliable, 0, Note::Message {}, &[0; (16 << 10) - 1]);
+    let mut link = LinkEnd::new(&AckWindow::new(1, Sequence(0)), 0, MAX_MESSAGE_BYTES);
+    let piece =
+        Piece::whole(Channel::Unreliable, 0, ControlMessage::Message {}, &[0; (16 << 10) - 1]);
     let section = BitWriter::build(|out| put_pieces(out, &[piece]));
     for _ in 0..2 {
         (0..1000).for_each(|_| link.incoming.accept(&BitReader::new(&section)).unwrap());
@@ -30,8 +31,8 @@ fn unreliable_messages_that_wait_are_capped_in_bytes() {
 
 #[test]
 fn unreliable_messages_that_wait_are_capped_in_number() {
-    let mut link = Link::new(&AckWindow::new(1, Sequence(0)), 0, MAX_MESSAGE_BYTES);
-    let piece = Piece::whole(Channel::Unreliable, 0, Note::Message {}, &[]);
+    let mut link = LinkEnd::new(&AckWindow::new(1, Sequence(0)), 0, MAX_MESSAGE_BYTES);
+    let piece = Piece::whole(Channel::Unreliable, 0, ControlMessage::Message {}, &[]);
     let section = BitWriter::build(|out| put_pieces(out, &[piece]));
     (0..5000).for_each(|_| link.incoming.accept(&BitReader::new(&section)).unwrap());
     assert_eq!(std::iter::from_fn(|| link.incoming.pop(Channel::Unreliable)).count(), 4096);
@@ -52,7 +53,8 @@ fn the_oldest_incomplete_unreliable_message_gives_way_to_the_ninth() {
 fn transfers_from_a_player_are_refused() {
     let mut player = Impostor::new();
     let channels = [Channel::ShortTransfers, Channel::LongTransfers];
-    player.send(&channels.map(|channel| Piece::whole(channel, 0, Note::Message {}, b"a")));
+    player
+        .send(&channels.map(|channel| Piece::whole(channel, 0, ControlMessage::Message {}, b"a")));
     player.assert_refused(2);
 }
 
@@ -76,7 +78,7 @@ fn endless_grants_of_objects_that_do_not_exist_end_the_session() {
     let mut dupe = Dupe::new();
     for slot in 0..10_000 {
         let (object, verdict) = (ObjectId::new(u32::into(slot), 1), Verdict::Granted);
-        let grant = Note::Grant { object, type_index: 1, epoch: 1, verdict };
+        let grant = ControlMessage::Grant { object, type_index: 1, epoch: 1, verdict };
         let _ = dupe.send(&[Piece::whole(Channel::Calls, slot.into(), grant, &[0])], |_| {});
     }
     assert!(dupe.has_left());
@@ -105,16 +107,21 @@ fn templates_past_64_mebibytes_end_the_session() {
     for number in 0..=most {
         assert!(!dupe.has_left(), "after {number} of {most}");
         let path = PathId(number as u32);
-        let notes = [
-            Piece::whole(Channel::Control, 2 * number + 1, Note::Path { path, parent: None }, b"a"),
+        let messages = [
+            Piece::whole(
+                Channel::Control,
+                2 * number + 1,
+                ControlMessage::Path { path, parent: None },
+                b"a",
+            ),
             Piece::whole(
                 Channel::Control,
                 2 * number + 2,
-                Note::Template { path, type_index: 0 },
+                ControlMessage::Template { path, type_index: 0 },
                 &body,
             ),
         ];
-        dupe.send(&notes, |_| {}).unwrap();
+        dupe.send(&messages, |_| {}).unwrap();
     }
     assert!(dupe.has_left());
 }

@@ -6,13 +6,13 @@ use super::servers::{Dupe, object};
 use crate::ids::Origin;
 use crate::limits::MAX_WAITING_CALLS;
 use crate::link::Channel;
-use crate::wire::Note;
+use crate::wire::ControlMessage;
 use crate::{ClientEvent, Tick};
 
 /// A call that follows the state of `tick`.
 fn flap((channel, id): (Channel, u64), slot: usize, tick: Tick) -> Piece {
     let (object, follows) = (object(slot), [0][..].into());
-    let note = Note::Call {
+    let control = ControlMessage::Call {
         object,
         type_index: 1,
         call: Kite::FLAP.id(),
@@ -20,7 +20,7 @@ fn flap((channel, id): (Channel, u64), slot: usize, tick: Tick) -> Piece {
         follows,
         is_for_owner: false,
     };
-    Piece::whole(channel, id, note, &[])
+    Piece::whole(channel, id, control, &[])
 }
 
 fn ticks_of_calls(dupe: &mut Dupe) -> Vec<Tick> {

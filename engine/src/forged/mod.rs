@@ -11,7 +11,7 @@ mod servers;
 
 use crate::bits::BitWriter;
 use crate::link::Channel;
-use crate::wire::Note;
+use crate::wire::ControlMessage;
 
 /// Some bytes of a message that claims to have `total`.
 struct Piece {
@@ -23,8 +23,8 @@ struct Piece {
 }
 
 impl Piece {
-    fn whole(channel: Channel, id: u64, note: Note, body: &[u8]) -> Self {
-        let bytes = [&note.head(), body].concat();
+    fn whole(channel: Channel, id: u64, control: ControlMessage, body: &[u8]) -> Self {
+        let bytes = [&control.head(), body].concat();
         Self { channel, id, total: bytes.len(), offset: 0, bytes }
     }
 

@@ -8,7 +8,7 @@ use crate::limits::{MAX_MESSAGE_BYTES, MAX_UNRELIABLE_BYTES};
 use crate::link::Channel;
 use crate::link::inbox::{AckFrame, PeerMillis, Sequence, write_upstream_header};
 use crate::sim::Rig;
-use crate::wire::Note;
+use crate::wire::ControlMessage;
 use crate::{ObjectId, ReceiveError, ServerEvent, Tick, Visibility};
 
 /// Speaks for the first seat, whose client is stalled.
@@ -45,8 +45,8 @@ impl Impostor {
         self.deliver(write)
     }
 
-    fn say(&mut self, note: Note, body: &[u8]) {
-        self.send(&[Piece::whole(Channel::Unreliable, 0, note, body)]);
+    fn say(&mut self, control: ControlMessage, body: &[u8]) {
+        self.send(&[Piece::whole(Channel::Unreliable, 0, control, body)]);
     }
 
     #[track_caller]
@@ -56,8 +56,8 @@ impl Impostor {
     }
 }
 
-pub(super) fn call(object: ObjectId, call: u16) -> Note {
-    Note::Call {
+pub(super) fn call(object: ObjectId, call: u16) -> ControlMessage {
+    ControlMessage::Call {
         object,
         type_index: 0,
         call,
@@ -102,7 +102,7 @@ fn a_call_needs_the_right_and_an_object_in_scope() {
     {
         player.say(call(object, id), &[]);
     }
-    player.say(Note::Request { object: hidden }, &[]);
+    player.say(ControlMessage::Request { object: hidden }, &[]);
     player.assert_refused(6);
 
     player.say(call(cart, push), &[]);
@@ -117,7 +117,7 @@ fn a_write_needs_authority_its_epoch_and_values_in_range() {
     let write = |player: &mut Impostor, epoch, mark: u64| {
         // Of the unit's five nodes, the second.
         let body = BitWriter::build(|out| out.put(0b10 | mark << 5, 5 + 10));
-        player.say(Note::Write { object, epoch, serial: 1, is_last: false }, &body);
+        player.say(ControlMessage::Write { object, epoch, serial: 1, is_last: false }, &body);
     };
     write(&mut player, 1, 7);
     player.assert_refused(1);
@@ -139,11 +139,18 @@ fn a_write_needs_authority_its_epoch_and_values_in_range() {
 fn the_notes_of_a_server_and_huge_counts_are_refused() {
     let mut player = Impostor::new();
     let (object, follows) = (player.cart, [0; 100][..].into());
-    player.say(Note::Synced {}, &[]);
-    player.say(Note::Path { path: PathId(0), parent: None }, b"a");
-    player.say(Note::Mismatch { object, node: Cart::HEALTH.id(), tick: Tick(1) }, &[]);
+    player.say(ControlMessage::Synced {}, &[]);
+    player.say(ControlMessage::Path { path: PathId(0), parent: None }, b"a");
+    player.say(ControlMessage::Mismatch { object, node: Cart::HEALTH.id(), tick: Tick(1) }, &[]);
     player.say(
-        Note::Call { object, type_index: 0, call: 1, tick: Tick(1), follows, is_for_owner: false },
+        ControlMessage::Call {
+            object,
+            type_index: 0,
+            call: 1,
+            tick: Tick(1),
+            follows,
+            is_for_owner: false,
+        },
         &[],
     );
     for total in [2 * MAX_MESSAGE_BYTES, u32::MAX as usize, usize::MAX] {
@@ -168,7 +175,7 @@ fn unreliable_fragments_that_never_complete_hold_up_no_later_message() {
     let mut player = Impostor::new();
     (1..500)
         .for_each(|id| player.send(&[Piece::claim(Channel::Unreliable, id, MAX_UNRELIABLE_BYTES)]));
-    player.say(Note::Message {}, b"still here");
+    player.say(ControlMessage::Message {}, b"still here");
     assert_bystander_is_served(&mut player.rig, player.cart);
     assert!(matches!(player.rig.events[..], [ServerEvent::Message { .. }]));
 }
@@ -176,8 +183,9 @@ fn unreliable_fragments_that_never_complete_hold_up_no_later_message() {
 #[test]
 fn a_flood_of_tiny_messages_is_cut_off_in_each_ingest() {
     let mut player = Impostor::new();
-    let flood: Vec<_> =
-        (0..3000).map(|_| Piece::whole(Channel::Unreliable, 0, Note::Message {}, &[])).collect();
+    let flood: Vec<_> = (0..3000)
+        .map(|_| Piece::whole(Channel::Unreliable, 0, ControlMessage::Message {}, &[]))
+        .collect();
     player.send(&flood);
     assert_bystander_is_served(&mut player.rig, player.cart);
     assert_eq!((player.rig.events.len(), refused(&player.rig, 0)), (2048, 3000 - 2048));

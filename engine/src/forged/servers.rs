@@ -11,9 +11,9 @@ use crate::ids::{LaneMask, Origin, PathId, Slot, ViewId};
 use crate::limits::*;
 use crate::link::Channel;
 use crate::link::inbox::{AckFrame, PeerMillis, Sequence};
-use crate::schema::Standing;
+use crate::schema::AudienceBits;
 use crate::wire::{
-    self, Basis, Counters, CreateHead, GroupCoder, Header, Note, Remove, session_key,
+    self, Basis, ControlMessage, Counters, CreateHead, GroupCoder, Header, Remove, session_key,
 };
 use crate::{Client, ClientConfig, DisconnectReason, ObjectId, PlayerId, ReceiveError, Tick, Time};
 
@@ -34,8 +34,12 @@ impl Dupe {
         let client = Client::new(schema(), config).unwrap();
         let mut dupe = Self { client, tick: Tick(1), sequence: 0 };
         let player = PlayerId::new(0, 1);
-        let welcome =
-            Note::Welcome { player, tick_rate: 30.0, history_ticks: 16, inbox_bytes: 4096 };
+        let welcome = ControlMessage::Welcome {
+            player,
+            tick_rate: 30.0,
+            history_ticks: 16,
+            inbox_bytes: 4096,
+        };
         dupe.send(&[Piece::whole(Channel::Control, 0, welcome, description)], |_| {}).unwrap();
         dupe
     }
@@ -101,13 +105,13 @@ impl Dupe {
         object: ObjectId,
         origin: Origin,
     ) -> Result<(), ReceiveError> {
-        let (schema, standing) = (self.client.schema().clone(), Standing::default());
+        let (schema, audience_bits) = (self.client.schema().clone(), AudienceBits::default());
         let table = schema.layout().object_type(1).tables.start;
         let unit = schema.layout().table(table);
         self.record((view, Basis::Create), |out| {
-            CreateHead { object, table, standing, origin: Some(Cow::Owned(origin)) }
+            CreateHead { object, table, audience_bits, origin: Some(Cow::Owned(origin)) }
                 .write(out, schema.layout());
-            wire::put_created(out, unit, standing, (&unit.defaults, None), |_, _| {});
+            wire::put_created(out, unit, audience_bits, (&unit.defaults, None), |_, _| {});
         })
     }
 
@@ -208,16 +212,16 @@ fn objects_that_are_their_own_ancestors_are_never_shown() {
 
 #[test]
 fn a_note_that_breaks_the_protocol_ends_the_session() {
-    let path = |id: usize| Note::Path { path: PathId(id as u32), parent: None };
-    for (note, body) in [
+    let path = |id: usize| ControlMessage::Path { path: PathId(id as u32), parent: None };
+    for (control, body) in [
         (path(MAX_PATHS), vec![b'a']),
         (path(0), vec![b'a'; MAX_PATH_BYTES + 1]),
-        (Note::Template { path: PathId(0), type_index: u16::MAX }, vec![]),
-        (Note::Codebook { version: 8 }, vec![0xFF; 999]),
-        (Note::Request { object: object(0) }, vec![]),
+        (ControlMessage::Template { path: PathId(0), type_index: u16::MAX }, vec![]),
+        (ControlMessage::Codebook { version: 8 }, vec![0xFF; 999]),
+        (ControlMessage::Request { object: object(0) }, vec![]),
     ] {
         let mut dupe = Dupe::new();
-        dupe.send(&[Piece::whole(Channel::Control, 1, note.clone(), &body)], |_| {}).unwrap();
-        assert!(dupe.has_left(), "{note:?}");
+        dupe.send(&[Piece::whole(Channel::Control, 1, control.clone(), &body)], |_| {}).unwrap();
+        assert!(dupe.has_left(), "{control:?}");
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::Item;
 use super::fragment::Channel;
-use super::stream::{Parcel, Stream, Tag};
+use super::stream::{OutgoingMessage, Stream, Tag};
 use crate::bits::BitWriter;
 use crate::error::Error;
 use crate::ids::Time;
@@ -43,7 +43,7 @@ pub(crate) struct Channels {
     /// Nothing is queued, so a tick need not look at the streams.
     is_idle: bool,
     streams: Box<[Stream; Channel::RELIABLE.len()]>,
-    unreliable: VecDeque<Parcel>,
+    unreliable: VecDeque<OutgoingMessage>,
     unreliable_bytes: usize,
     /// The id of the message at the front of `unreliable`, and the bytes of it that are sent.
     unreliable_front: (u64, usize),
@@ -101,51 +101,57 @@ impl Channels {
         self.reliable_bytes().saturating_add(weight) <= self.cap_bytes
     }
 
-    /// Whether the engine's own notes have taken the queue to twice its cap.
+    /// Whether the engine's own messages have taken the queue to twice its cap.
     pub fn has_overflowed(&self) -> bool {
         self.reliable_bytes() / 2 > self.cap_bytes
     }
 
-    /// Queues one of the engine's own notes whatever the cap, and returns its id.
-    pub fn force(&mut self, channel: Channel, now: Time, parcel: Parcel) -> u64 {
-        self.next_expiry = self.next_expiry.into_iter().chain(parcel.expires).min();
+    /// Queues one of the engine's own messages whatever the cap, and returns its id.
+    pub fn force(&mut self, channel: Channel, now: Time, outgoing: OutgoingMessage) -> u64 {
+        self.next_expiry = self.next_expiry.into_iter().chain(outgoing.expires).min();
         self.is_idle = false;
-        self.stream_mut(channel).push(now, parcel)
+        self.stream_mut(channel).push(now, outgoing)
     }
 
     /// Queues a message under the cap, and returns its id. An unreliable one that has no room is
     /// dropped.
-    pub fn send(&mut self, channel: Channel, now: Time, mut parcel: Parcel) -> Result<u64, Error> {
-        if !self.has_room(parcel.weight()) {
+    pub fn send(
+        &mut self,
+        channel: Channel,
+        now: Time,
+        mut outgoing: OutgoingMessage,
+    ) -> Result<u64, Error> {
+        if !self.has_room(outgoing.weight()) {
             self.dropped_messages += u64::from(channel == Channel::Unreliable);
             return if channel == Channel::Unreliable { Ok(0) } else { Err(Error::QueueFull) };
         }
-        while self.queued_bytes() + parcel.weight() > self.cap_bytes {
+        while self.queued_bytes() + outgoing.weight() > self.cap_bytes {
             self.pop_unreliable();
             self.dropped_messages += 1;
         }
         if channel != Channel::Unreliable {
-            return Ok(self.force(channel, now, parcel));
+            return Ok(self.force(channel, now, outgoing));
         }
-        parcel.expires.get_or_insert(now + UNRELIABLE_LIFE);
-        self.unreliable_bytes += parcel.weight();
-        self.unreliable.push_back(parcel);
+        outgoing.expires.get_or_insert(now + UNRELIABLE_LIFE);
+        self.unreliable_bytes += outgoing.weight();
+        self.unreliable.push_back(outgoing);
         self.is_idle = false;
         Ok(0)
     }
 
     fn pop_unreliable(&mut self) {
-        self.unreliable_bytes -= self.unreliable.pop_front().map_or(0, |parcel| parcel.weight());
+        self.unreliable_bytes -=
+            self.unreliable.pop_front().map_or(0, |outgoing| outgoing.weight());
         self.unreliable_front = (self.unreliable_front.0 + 1, 0);
     }
 
-    fn retain_unreliable(&mut self, mut keep: impl FnMut(&Parcel) -> bool) {
+    fn retain_unreliable(&mut self, mut keep: impl FnMut(&OutgoingMessage) -> bool) {
         let queued = self.unreliable.len();
-        while self.unreliable.front().is_some_and(|parcel| !keep(parcel)) {
+        while self.unreliable.front().is_some_and(|outgoing| !keep(outgoing)) {
             self.pop_unreliable();
         }
         self.unreliable.retain(keep);
-        self.unreliable_bytes = self.unreliable.iter().map(Parcel::weight).sum();
+        self.unreliable_bytes = self.unreliable.iter().map(OutgoingMessage::weight).sum();
         self.dropped_messages += (queued - self.unreliable.len()) as u64;
     }
 
@@ -153,29 +159,30 @@ impl Channels {
     pub fn start_clock(&mut self, now: Time) {
         let by = now.since(Time::ZERO);
         self.streams.iter_mut().for_each(|stream| stream.postpone(by));
-        let expiries = self.unreliable.iter_mut().flat_map(|parcel| &mut parcel.expires);
+        let expiries = self.unreliable.iter_mut().flat_map(|outgoing| &mut outgoing.expires);
         expiries.for_each(|expires| *expires += by);
     }
 
     /// Drops the messages whose time is up.
     pub fn expire(&mut self, now: Time) {
-        let is_alive = |parcel: &Parcel| parcel.expires.is_none_or(|expires| now <= expires);
+        let is_alive =
+            |outgoing: &OutgoingMessage| outgoing.expires.is_none_or(|expires| now <= expires);
         // One that is begun is finished, or an overloaded queue would only ever send beginnings.
         let is_begun = self.unreliable_front.1 > 0;
         self.unreliable
             .front_mut()
             .filter(|_| is_begun)
             .into_iter()
-            .for_each(|parcel| parcel.expires = None);
+            .for_each(|outgoing| outgoing.expires = None);
         if !self.unreliable.is_empty() {
             self.retain_unreliable(is_alive);
         }
         if self.next_expiry.take_if(|expires| now > *expires).is_some() {
-            self.streams[Channel::Messages as usize].retain(true, |parcel| {
-                let expires = parcel.expires.filter(|_| is_alive(parcel));
+            self.streams[Channel::Messages as usize].retain(true, |outgoing| {
+                let expires = outgoing.expires.filter(|_| is_alive(outgoing));
                 self.next_expiry = self.next_expiry.into_iter().chain(expires).min();
-                self.dropped_messages += u64::from(!is_alive(parcel));
-                is_alive(parcel)
+                self.dropped_messages += u64::from(!is_alive(outgoing));
+                is_alive(outgoing)
             });
         }
     }
@@ -183,7 +190,7 @@ impl Channels {
     /// Withdraws the messages that the peer may no longer get. Unless `access_changed`, only those
     /// queued since the last call are checked.
     pub fn revoke(&mut self, access_changed: bool, may_get: impl Fn(Tag) -> bool) {
-        let keep = |parcel: &Parcel| parcel.tag.is_none_or(&may_get);
+        let keep = |outgoing: &OutgoingMessage| outgoing.tag.is_none_or(&may_get);
         self.streams
             .iter_mut()
             .filter(|stream| !stream.is_empty())
@@ -250,11 +257,15 @@ impl Channels {
     }
 
     fn write_unreliable(&mut self, out: &mut BitWriter, end: usize) -> Option<()> {
-        let (parcel, (id, offset)) = (self.unreliable.front()?, self.unreliable_front);
-        let len =
-            parcel.write(out, end, (Channel::Unreliable, id), (offset, parcel.len() - offset))?;
+        let (outgoing, (id, offset)) = (self.unreliable.front()?, self.unreliable_front);
+        let len = outgoing.write(
+            out,
+            end,
+            (Channel::Unreliable, id),
+            (offset, outgoing.len() - offset),
+        )?;
         self.unreliable_front.1 += len;
-        if offset + len == parcel.len() {
+        if offset + len == outgoing.len() {
             self.pop_unreliable();
         }
         Some(())

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use super::{Channel, Channels, Parcel};
+use super::{Channel, Channels, OutgoingMessage};
 use crate::error::Error;
 use crate::ids::Time;
 use crate::limits::{MAX_MESSAGE_BYTES, MAX_UNRELIABLE_BYTES};
@@ -38,14 +38,14 @@ impl Channels {
             false => (Channel::Unreliable, "bytes in an unreliable message", MAX_UNRELIABLE_BYTES),
         };
         Error::check_limit(what, bytes.len(), limit)?;
-        let parcel = Parcel {
+        let outgoing = OutgoingMessage {
             expires: delivery.life.map(|life| now + life),
-            ..Parcel::new(head).with_body(bytes)
+            ..OutgoingMessage::new(head).with_body(bytes)
         };
-        self.send(channel, now, parcel).map(drop)
+        self.send(channel, now, outgoing).map(drop)
     }
 
     pub fn can_send(&self, bytes: usize) -> bool {
-        bytes <= MAX_MESSAGE_BYTES && self.has_room(bytes + Parcel::new(vec![0]).weight())
+        bytes <= MAX_MESSAGE_BYTES && self.has_room(bytes + OutgoingMessage::new(vec![0]).weight())
     }
 }

@@ -13,7 +13,7 @@ use crate::limits::MAX_UNRELIABLE_BYTES;
 const UNRELIABLE_PARTIALS: usize = 8;
 /// Whole ones past this are dropped until some are taken.
 const MAX_WAITING_UNRELIABLE: usize = 4096;
-/// Room for a note's head on top of the limit on its body.
+/// Room for a message's head on top of the limit on its body.
 const HEAD_BYTES: usize = 1024;
 
 #[derive(Default)]

@@ -27,7 +27,7 @@ pub(crate) use rate::RateControl;
 use rate::Tally;
 pub(crate) use received::Received;
 pub(crate) use round_trip::RoundTrip;
-pub(crate) use stream::{Parcel, Tag};
+pub(crate) use stream::{OutgoingMessage, Tag};
 
 use crate::cache::{prefetch_after, prefetch_all};
 use crate::headroom::{Headroom, fit};
@@ -96,7 +96,7 @@ pub(crate) struct Totals {
     pub bytes_acknowledged: u64,
 }
 
-pub(crate) struct Link {
+pub(crate) struct LinkEnd {
     flight: Flight<Packet>,
     items: VecDeque<Item>,
     item_room: Headroom,
@@ -120,7 +120,7 @@ pub(crate) struct Link {
     pub incoming: Incoming,
 }
 
-impl Link {
+impl LinkEnd {
     /// `max_incoming` is the longest reliable message that the peer may send.
     pub fn new(window: &AckWindow, queue_bytes: usize, max_incoming: usize) -> Self {
         Self {
@@ -272,7 +272,7 @@ impl Link {
         self.items.iter().take(self.last_item_count)
     }
 
-    /// Asks for what the next [`Self::settle`] reads first.
+    /// Prefetches what the next [`Self::settle`] reads first.
     #[inline]
     pub fn prefetch_oldest(&self) {
         let (packets, items) = (self.flight.ends().0, self.items.as_slices().0);
@@ -281,7 +281,7 @@ impl Link {
         prefetch_all(&items[..items.len().min(self.last_item_count)]);
     }
 
-    /// Asks for where the next packets and their items will be noted.
+    /// Prefetches where the next packets and their items will be noted.
     #[inline]
     pub fn prefetch_newest(&self) {
         self.flight.ends().1.into_iter().for_each(prefetch_after);

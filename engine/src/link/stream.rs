@@ -8,7 +8,7 @@ use super::Item;
 use super::fragment::{Channel, Fragment, MAX_HEAD_BYTES};
 use crate::bits::BitWriter;
 use crate::ids::{ObjectId, Time};
-use crate::schema::Standing;
+use crate::schema::AudienceBits;
 
 /// A sender starts no message while this many bytes, or messages, are not yet delivered.
 pub(super) const WINDOW_BYTES: usize = 256 << 10;
@@ -23,12 +23,12 @@ const MIN_PIECE_BYTES: usize = 16;
 pub(crate) enum Tag {
     Object(ObjectId),
     Owner(ObjectId),
-    Standing(ObjectId, Standing),
+    Audience(ObjectId, AudienceBits),
 }
 
 /// A message to send.
 #[derive(Clone, Default)]
-pub(crate) struct Parcel {
+pub(crate) struct OutgoingMessage {
     pub head: Vec<u8>,
     /// Shared between the players who get the same bytes.
     pub body: Option<Arc<[u8]>>,
@@ -36,7 +36,7 @@ pub(crate) struct Parcel {
     pub expires: Option<Time>,
 }
 
-impl Parcel {
+impl OutgoingMessage {
     pub fn new(head: Vec<u8>) -> Self {
         Self { head, ..Self::default() }
     }
@@ -84,9 +84,9 @@ impl Parcel {
     }
 }
 
-struct Outgoing {
+struct Queued {
     /// Empty once the message is withdrawn. Its id is still sent, so that later ones are delivered.
-    parcel: Parcel,
+    outgoing: OutgoingMessage,
     queued_at: Time,
     /// The weight with which it entered the window, or zero before that.
     window_weight: usize,
@@ -99,7 +99,7 @@ struct Outgoing {
 
 #[derive(Default)]
 pub(crate) struct Stream {
-    queue: VecDeque<Outgoing>,
+    queue: VecDeque<Queued>,
     /// The id at the front of the queue. The peer has all before it.
     delivered: u64,
     /// The first message with bytes that were never sent.
@@ -120,10 +120,10 @@ impl Stream {
         self.delivered + self.queue.len() as u64
     }
 
-    pub(super) fn push(&mut self, now: Time, parcel: Parcel) -> u64 {
-        self.bytes += parcel.weight();
-        self.queue.push_back(Outgoing {
-            parcel,
+    pub(super) fn push(&mut self, now: Time, outgoing: OutgoingMessage) -> u64 {
+        self.bytes += outgoing.weight();
+        self.queue.push_back(Queued {
+            outgoing,
             queued_at: now,
             window_weight: 0,
             sent: 0,
@@ -137,7 +137,7 @@ impl Stream {
     pub(super) fn postpone(&mut self, by: Duration) {
         for message in &mut self.queue {
             message.queued_at += by;
-            message.parcel.expires = message.parcel.expires.map(|expires| expires + by);
+            message.outgoing.expires = message.outgoing.expires.map(|expires| expires + by);
         }
     }
 
@@ -191,7 +191,7 @@ impl Stream {
             len: len as u16,
         };
         if let Some((id, offset, left)) = self.resends.front_mut() {
-            let len = self.queue[(*id - self.delivered) as usize].parcel.write(
+            let len = self.queue[(*id - self.delivered) as usize].outgoing.write(
                 out,
                 end,
                 (channel, *id),
@@ -205,10 +205,10 @@ impl Stream {
         }
         let (id, index) = (self.unsent, self.next_unsent()?);
         let message = &mut self.queue[index];
-        let (offset, total) = (message.sent, message.parcel.len());
-        let len = message.parcel.write(out, end, (channel, id), (offset, total - offset))?;
+        let (offset, total) = (message.sent, message.outgoing.len());
+        let len = message.outgoing.write(out, end, (channel, id), (offset, total - offset))?;
         if message.window_weight == 0 {
-            message.window_weight = message.parcel.weight();
+            message.window_weight = message.outgoing.weight();
             self.window_bytes += message.window_weight;
         }
         message.sent += len;
@@ -220,7 +220,7 @@ impl Stream {
     pub(super) fn settle(&mut self, low_id: u32, offset: u32, len: usize, is_acknowledged: bool) {
         let index = low_id.wrapping_sub(self.delivered as u32) as usize;
         let Some(message) = self.queue.get_mut(index) else { return };
-        if message.parcel.len() == 0 && len > 0 {
+        if message.outgoing.len() == 0 && len > 0 {
             return;
         }
         if !is_acknowledged && message.is_recalled && len > 0 {
@@ -230,25 +230,25 @@ impl Stream {
             return self.resends.push_back((self.delivered + index as u64, offset as usize, len));
         }
         message.acknowledged += len;
-        message.is_done = message.acknowledged == message.parcel.len();
+        message.is_done = message.acknowledged == message.outgoing.len();
         while let Some(message) = self.queue.pop_front_if(|message| message.is_done) {
             self.delivered += 1;
-            self.bytes -= message.parcel.weight();
+            self.bytes -= message.outgoing.weight();
             self.window_bytes -= message.window_weight;
         }
     }
 
     /// Withdraws the messages that fail `keep`: all of them, or only those not seen here before.
-    pub(super) fn retain(&mut self, all: bool, mut keep: impl FnMut(&Parcel) -> bool) {
+    pub(super) fn retain(&mut self, all: bool, mut keep: impl FnMut(&OutgoingMessage) -> bool) {
         let (first, end) =
             (if all { self.delivered } else { self.checked.max(self.delivered) }, self.end());
         for id in first..end {
             let message = &mut self.queue[(id - self.delivered) as usize];
-            if message.is_done || keep(&message.parcel) {
+            if message.is_done || keep(&message.outgoing) {
                 continue;
             }
-            // Or nothing would be known to arrive while a standing changes in each round trip.
-            message.is_recalled = matches!(message.parcel.tag, Some(Tag::Standing(..)))
+            // Or nothing would be known to arrive while the audience bits change in each round trip.
+            message.is_recalled = matches!(message.outgoing.tag, Some(Tag::Audience(..)))
                 && id < self.unsent
                 && self.resends.iter().all(|resend| resend.0 != id);
             if !message.is_recalled {
@@ -260,7 +260,7 @@ impl Stream {
 
     fn withdraw(&mut self, id: u64) {
         let message = &mut self.queue[(id - self.delivered) as usize];
-        self.bytes -= std::mem::take(&mut message.parcel).len();
+        self.bytes -= std::mem::take(&mut message.outgoing).len();
         (message.sent, message.acknowledged) = (0, 0);
         if message.window_weight > 0 {
             self.resends.retain(|resend| resend.0 != id);

@@ -159,9 +159,10 @@ impl Layout {
         }
         let updated_nodes = nodes.partition_point(|node| node.modes.contains(Modes::UPDATE));
         let carried = |mode| {
-            std::array::from_fn(|standing| {
+            std::array::from_fn(|audience_bits| {
                 let gets = |node: &&NodeLayout| {
-                    node.modes.contains(mode) && Standing(standing as u8).gets(node.audience)
+                    node.modes.contains(mode)
+                        && AudienceBits(audience_bits as u8).gets(node.audience)
                 };
                 nodes.iter().filter(gets).fold(0, |mask, node| mask | node.mask())
             })

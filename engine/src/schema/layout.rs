@@ -20,9 +20,9 @@ pub(crate) type NodeMask = u64;
 
 /// How a player stands to an object, which decides the nodes that it gets.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) struct Standing(pub u8);
+pub(crate) struct AudienceBits(pub u8);
 
-impl Standing {
+impl AudienceBits {
     pub const COUNT: usize = 4;
     pub const BITS: u32 = 2;
 
@@ -207,8 +207,8 @@ pub(crate) struct UnitLayout {
     pub def: UnitDef,
     /// By their bit. Those that updates carry come first, and so do their words.
     pub nodes: Vec<NodeLayout>,
-    /// By [`Standing`]: the steps of the tree that updates carry.
-    pub walks: [Vec<Step>; Standing::COUNT],
+    /// By [`AudienceBits`]: the steps of the tree that updates carry.
+    pub walks: [Vec<Step>; AudienceBits::COUNT],
     /// The steps of the whole tree.
     pub guards: usize,
     pub specs: Vec<WordSpec>,
@@ -222,9 +222,9 @@ pub(crate) struct UnitLayout {
     /// Words of the units before it.
     pub word_base: usize,
     pub cells: usize,
-    /// The nodes that creates and updates carry, by [`Standing`].
-    pub created: [NodeMask; Standing::COUNT],
-    pub updated: [NodeMask; Standing::COUNT],
+    /// The nodes that creates and updates carry, by [`AudienceBits`].
+    pub created: [NodeMask; AudienceBits::COUNT],
+    pub updated: [NodeMask; AudienceBits::COUNT],
     /// Whether some node is not for everyone.
     pub is_restricted: bool,
     /// Whether its state travels as a reliable transfer and not inside one datagram.
@@ -234,8 +234,8 @@ pub(crate) struct UnitLayout {
 
 impl UnitLayout {
     #[inline(always)]
-    pub fn walk(&self, standing: Standing) -> &[Step] {
-        &self.walks[usize::from(standing.0) % Standing::COUNT]
+    pub fn walk(&self, audience_bits: AudienceBits) -> &[Step] {
+        &self.walks[usize::from(audience_bits.0) % AudienceBits::COUNT]
     }
 
     /// The step's data node, if it is one.

@@ -11,7 +11,7 @@ use super::stats::{Laps, TickStats};
 use super::world::{Sealing, World};
 use super::{Outbox, Server, ServerEvent};
 use crate::ids::{ObjectId, PlayerId, Time};
-use crate::link::{Channel, Parcel};
+use crate::link::{Channel, OutgoingMessage};
 use crate::wire::Readiness;
 
 /// Memory that a burst left behind is given back once in this many ticks.
@@ -106,7 +106,16 @@ impl Server {
 
     fn seal_shards(&mut self, team: Team) {
         let (codebook, millis) = (&self.tuner.current.codebook, self.simulated.as_millis());
-        self.sealer.finish(&mut self.world, Sealing { team, simd: self.simd, codebook, millis });
+        self.sealer.finish(
+            &mut self.world,
+            Sealing {
+                team,
+                simd: self.simd,
+                codebook,
+                millis,
+                ignores_cost: self.config.batches_by_count,
+            },
+        );
     }
 
     fn serve_players(&mut self, team: Team, outbox: &mut Outbox) {
@@ -221,7 +230,7 @@ impl Seats for SeatsOf<'_> {
             })
     }
 
-    fn send(&mut self, player: PlayerId, parcel: Parcel) {
-        self.0[player.slot() as usize].link.channels.force(Channel::Calls, self.1, parcel);
+    fn send(&mut self, player: PlayerId, outgoing: OutgoingMessage) {
+        self.0[player.slot() as usize].link.channels.force(Channel::Calls, self.1, outgoing);
     }
 }

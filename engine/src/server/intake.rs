@@ -6,7 +6,7 @@ use super::{Server, ServerEvent};
 use crate::bits::Malformed;
 use crate::ids::PlayerId;
 use crate::limits::MAX_BYTES_PER_EVENT;
-use crate::wire::Note;
+use crate::wire::ControlMessage;
 
 impl Server {
     /// Each player's share of the room for events.
@@ -31,8 +31,8 @@ impl Server {
                 match event {
                     SessionEvent::ForGame(event) => self.events.push_back(event),
                     SessionEvent::Ended(reason) => ending = ending.or(Some(reason)),
-                    SessionEvent::Note(bytes) => {
-                        let is_refused = self.take_note(player, &bytes).is_err();
+                    SessionEvent::Message(bytes) => {
+                        let is_refused = self.take_message(player, &bytes).is_err();
                         self.sessions[player.slot() as usize].refused += u64::from(is_refused);
                     }
                 }
@@ -48,11 +48,11 @@ impl Server {
         }
     }
 
-    /// Fails if the note makes no sense, or the player has no right to it.
-    fn take_note(&mut self, player: PlayerId, bytes: &[u8]) -> Result<(), Malformed> {
-        let (note, body) = Note::read(bytes)?;
-        let event = match note {
-            Note::Write { object, epoch, serial, is_last } => {
+    /// Fails if the message makes no sense, or the player has no right to it.
+    fn take_message(&mut self, player: PlayerId, bytes: &[u8]) -> Result<(), Malformed> {
+        let (control, body) = ControlMessage::read(bytes)?;
+        let event = match control {
+            ControlMessage::Write { object, epoch, serial, is_last } => {
                 let simulated = self.simulated_now();
                 match self.grants.take_write(
                     &mut self.world,
@@ -66,7 +66,9 @@ impl Server {
                     Intake::Stale | Intake::Refused => return Err(Malformed),
                 }
             }
-            Note::Mismatch { object, node, tick } if self.config.checksums_per_tick > 0 => {
+            ControlMessage::Mismatch { object, node, tick }
+                if self.config.checksums_per_tick > 0 =>
+            {
                 let (world, session) = (&self.world, &mut self.sessions[player.slot() as usize]);
                 let layout = world.store.layout();
                 let table = layout

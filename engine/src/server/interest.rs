@@ -85,7 +85,7 @@ impl Server {
         visibility: Visibility,
     ) -> Result<(), Error> {
         let slot = self.session(player).and_then(|_| self.top_level(object))?;
-        self.world.edit_mark(player, slot, |mark| mark.visibility = visibility);
+        self.world.edit_overrides(player, slot, |overrides| overrides.visibility = visibility);
         Ok(())
     }
 
@@ -158,7 +158,9 @@ impl Server {
         importance: Importance,
     ) -> Result<(), Error> {
         self.session(player).and_then(|_| self.world.store.find(object))?;
-        self.world.edit_mark(player, object.slot(), |mark| mark.importance = importance as i8);
+        self.world.edit_overrides(player, object.slot(), |overrides| {
+            overrides.importance = importance as i8
+        });
         Ok(())
     }
 

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use super::Server;
 use crate::error::{DisconnectReason, Error};
 use crate::ids::{ObjectId, PlayerId};
-use crate::link::{Channel, Delivery, Parcel, Tag};
+use crate::link::{Channel, Delivery, OutgoingMessage, Tag};
 use crate::schema::{Call, Caller, FieldReader, Invocation, SyncData};
 use crate::wire;
-use crate::wire::Note;
+use crate::wire::ControlMessage;
 
 /// Who runs a call. They are fixed when it is made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,7 +36,7 @@ impl Server {
         let now = self.now;
         self.session_mut(player)?.link.channels.send_message(
             now,
-            Note::Message {}.head(),
+            ControlMessage::Message {}.head(),
             bytes,
             delivery,
         )
@@ -65,7 +65,7 @@ impl Server {
         let (_, layout) = layout.ok_or(Error::NoSuchCall(call.id()))?;
         let (body, now) = (wire::encode_args(layout, &layout.set.fields, &args)?, store.tick());
         let follows = store.units(object.slot()).map(|unit| now.since(unit.last_change(now)));
-        let note = Note::Call {
+        let control = ControlMessage::Call {
             object,
             type_index: slot.type_index,
             call: layout.id,
@@ -74,20 +74,22 @@ impl Server {
             is_for_owner: recipients == Recipients::Owner,
         };
         // All of it is in the body, which the recipients share.
-        let bytes: Arc<[u8]> = note.head().into_iter().chain(body).collect();
-        let (parcel, is_reliable) =
-            (Parcel::default().with_body(bytes).tagged(Tag::Object(object)), layout.reliable);
-        let (player, parcel) = match recipients {
-            Recipients::Player(player) => (player, parcel),
+        let bytes: Arc<[u8]> = control.head().into_iter().chain(body).collect();
+        let (outgoing, is_reliable) = (
+            OutgoingMessage::default().with_body(bytes).tagged(Tag::Object(object)),
+            layout.reliable,
+        );
+        let (player, outgoing) = match recipients {
+            Recipients::Player(player) => (player, outgoing),
             Recipients::Owner => {
                 let owner = self
                     .world
                     .owner(object.slot())
                     .ok_or_else(|| Error::invalid(format!("{object} has no owner")))?;
-                (owner, parcel.tagged(Tag::Owner(object)))
+                (owner, outgoing.tagged(Tag::Owner(object)))
             }
             Recipients::All | Recipients::AllExcept(_) => {
-                self.multicast(object, (parcel, is_reliable), recipients);
+                self.multicast(object, (outgoing, is_reliable), recipients);
                 return Ok(());
             }
         };
@@ -95,13 +97,13 @@ impl Server {
         if !self.is_in_scope(player, object) {
             return Err(Error::NotInScope { player, object });
         }
-        self.queue_call(player, object, parcel, is_reliable)
+        self.queue_call(player, object, outgoing, is_reliable)
     }
 
     fn multicast(
         &mut self,
         object: ObjectId,
-        (parcel, is_reliable): (Parcel, bool),
+        (outgoing, is_reliable): (OutgoingMessage, bool),
         recipients: Recipients,
     ) {
         self.world.list_viewers(object.slot(), &mut self.recipients);
@@ -115,18 +117,18 @@ impl Server {
             }
             if !is_reliable {
                 self.multicasts.add_recipient(player);
-            } else if self.queue_call(player, object, parcel.clone(), true).is_err() {
+            } else if self.queue_call(player, object, outgoing.clone(), true).is_err() {
                 self.end_session(player, DisconnectReason::QueueOverflow);
             }
         }
-        self.multicasts.finish(object, parcel);
+        self.multicasts.finish(object, outgoing);
     }
 
     fn queue_call(
         &mut self,
         player: PlayerId,
         object: ObjectId,
-        parcel: Parcel,
+        outgoing: OutgoingMessage,
         is_reliable: bool,
     ) -> Result<(), Error> {
         let session = &mut self.sessions[player.slot() as usize];
@@ -136,7 +138,7 @@ impl Server {
         let message = session.link.channels.send(
             if is_reliable { Channel::Calls } else { Channel::Unreliable },
             self.now,
-            parcel,
+            outgoing,
         )?;
         session.calls.add(&self.world, &mut self.holders, object, is_reliable.then_some(message));
         Ok(())

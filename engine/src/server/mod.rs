@@ -55,6 +55,35 @@ use crate::wire::{Close, min_datagram_bytes};
 /// Holds the world, and keeps each player's copy of it fresh.
 ///
 /// A frame is [`ingest`](Self::ingest), the game's own reading and writing, and [`tick`](Self::tick).
+///
+/// ```
+/// use syncgrove::*;
+///
+/// #[derive(SyncTree)]
+/// struct Door {
+///     #[sync(id = 1)]
+///     is_open: bool,
+/// }
+///
+/// let schema = Schema::builder().register::<Door>(1).build()?;
+/// let mut server = Server::new(schema, Config::default())?;
+/// let door = server.spawn(Door { is_open: false })?;
+/// // The transport gives the inbox each datagram that comes from this player.
+/// let (player, _inbox) = server.connect(PlayerOptions::default())?;
+///
+/// let (now, mut outbox) = (Time::from_millis(33), Outbox::default());
+/// server.ingest(now);
+/// while let Some(event) = server.poll_event() {
+///     println!("{event:?}");
+/// }
+/// server.set(door, Door::IS_OPEN, true)?;
+/// server.tick(now, &mut outbox);
+/// for datagram in outbox.datagrams(player) {
+///     println!("send {} bytes", datagram.len());
+/// }
+/// assert_eq!(server.get(door, Door::IS_OPEN), Some(true));
+/// # Ok::<_, Box<dyn std::error::Error>>(())
+/// ```
 pub struct Server {
     config: Config,
     world: World,

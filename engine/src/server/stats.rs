@@ -135,7 +135,7 @@ pub struct PlayerStats {
     pub state_age: Duration,
     /// Messages and calls that expired, were evicted or were withdrawn before being sent in full.
     pub dropped_messages: u64,
-    /// Datagrams and notes from the player that were malformed, without the right, or past a limit.
+    /// Datagrams and messages from the player that were malformed, without the right, or past a limit.
     pub refused: u64,
 }
 

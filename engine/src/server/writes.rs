@@ -13,7 +13,7 @@ use crate::server::batch::{Cost, Outputs, Starts};
 use crate::server::world::store::{Elements, Staging, WriteMode, Writer};
 
 /// Quantizing and applying one write.
-const WRITE_COST: Cost = Cost(60);
+const WRITE_COST: Cost = Cost(120);
 /// The objects that `set_each` looks up at once.
 const LOOKAHEAD: usize = 16;
 const MAX_BATCHES_PER_THREAD: usize = 3;
@@ -110,6 +110,7 @@ impl Server {
         items: &[I],
         write: impl Fn(&mut Writer, &I) -> Result<(), Error> + Sync,
     ) -> Result<(), Error> {
+        self.spawned.clear();
         self.write_batches(items, |writer, items| {
             let mut result = Ok(());
             for item in items {
@@ -126,7 +127,6 @@ impl Server {
         items: &[I],
         write: impl Fn(&mut Writer, &[I]) -> Result<(), Error> + Sync,
     ) -> Result<(), Error> {
-        self.spawned.clear();
         if items.is_empty() {
             return Ok(());
         }

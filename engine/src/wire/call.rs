@@ -17,7 +17,7 @@ pub(crate) fn encode_args<T: SyncData>(
     Ok(BitWriter::build(|out| put_args(out, &call.set, &words, &long)))
 }
 
-/// The call that a note names, and its arguments.
+/// The call that a message names, and its arguments.
 pub(crate) fn decode_call<'a>(
     layout: &'a Layout,
     (object, tick): (ObjectId, Tick),

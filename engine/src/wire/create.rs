@@ -3,18 +3,18 @@
 
 use std::borrow::Cow;
 
-use super::note::Wire;
+use super::message::Wire;
 use super::record::{put_words, take_words};
 use crate::bits::{BitReader, BitWriter, Malformed, bits_for};
 use crate::ids::{ObjectId, Origin};
 use crate::limits::{MAX_RESOURCES, MAX_SUB_OBJECTS};
-use crate::schema::{Audience, Layout, NodeLayout, Standing, UnitLayout};
+use crate::schema::{Audience, AudienceBits, Layout, NodeLayout, UnitLayout};
 
 #[derive(Debug)]
 pub(crate) struct CreateHead<'a> {
     pub object: ObjectId,
     pub table: u16,
-    pub standing: Standing,
+    pub audience_bits: AudienceBits,
     /// Only the leading unit carries more of it than the archetype.
     pub origin: Option<Cow<'a, Origin>>,
 }
@@ -48,12 +48,12 @@ impl CreateHead<'_> {
     #[inline]
     pub fn write(&self, out: &mut BitWriter, layout: &Layout) {
         Rebind { object: self.object, table: self.table }.write(out, layout);
-        let is_plain = self.origin.is_none() && self.standing == Standing::default();
+        let is_plain = self.origin.is_none() && self.audience_bits == AudienceBits::default();
         out.put_bit(is_plain);
         if is_plain {
             return;
         }
-        out.put(self.standing.0.into(), Standing::BITS);
+        out.put(self.audience_bits.0.into(), AudienceBits::BITS);
         let none = Origin::default();
         let origin = self.origin.as_deref().unwrap_or(&none);
         origin.archetype.put(out);
@@ -74,9 +74,14 @@ impl CreateHead<'_> {
         let Rebind { object, table } = Rebind::read(input, layout)?;
         let unit = layout.table(table);
         if input.take_bit() {
-            return Ok(Self { object, table, standing: Standing::default(), origin: None });
+            return Ok(Self {
+                object,
+                table,
+                audience_bits: AudienceBits::default(),
+                origin: None,
+            });
         }
-        let standing = Standing(input.take(Standing::BITS) as u8);
+        let audience_bits = AudienceBits(input.take(AudienceBits::BITS) as u8);
         let mut origin = Origin { archetype: Wire::take(input)?, ..Origin::default() };
         if unit.index == 0 {
             (origin.level, origin.placed, origin.parent) =
@@ -95,7 +100,7 @@ impl CreateHead<'_> {
         Ok(Self {
             object,
             table,
-            standing,
+            audience_bits,
             origin: (origin != Origin::default()).then_some(Cow::Owned(origin)),
         })
     }
@@ -127,11 +132,11 @@ fn is_in_template(node: &NodeLayout) -> bool {
 pub(crate) fn put_created(
     out: &mut BitWriter,
     unit: &UnitLayout,
-    standing: Standing,
+    audience_bits: AudienceBits,
     (words, template): (&[u32], Option<&[u32]>),
     mut count: impl FnMut(&NodeLayout, usize),
 ) {
-    for node in unit.nodes_in(unit.created[usize::from(standing.0)]) {
+    for node in unit.nodes_in(unit.created[usize::from(audience_bits.0)]) {
         let (start, words) = (out.bit_len(), &words[node.words()]);
         let is_same = template
             .filter(|_| is_in_template(node))
@@ -149,12 +154,12 @@ pub(crate) fn put_created(
 pub(crate) fn take_created(
     input: &mut BitReader,
     unit: &UnitLayout,
-    standing: Standing,
+    audience_bits: AudienceBits,
     template: Option<&[u32]>,
     words: &mut [u32],
 ) -> Result<(), Malformed> {
     words.copy_from_slice(&unit.defaults);
-    for node in unit.nodes_in(unit.created[usize::from(standing.0)]) {
+    for node in unit.nodes_in(unit.created[usize::from(audience_bits.0)]) {
         let words = &mut words[node.words()];
         match template.filter(|_| is_in_template(node) && input.take_bit()) {
             Some(template) => words.copy_from_slice(&template[node.words()]),

@@ -9,7 +9,9 @@ use fearless_simd::{f32x8, i32x8, mask32x8, u16x8, u16x16, u32x8};
 use super::codebook::Codes;
 use super::parallel::{ParallelWriter, Piece};
 use crate::ids::{CHUNK_LANES, LaneMask};
-use crate::schema::{NodeLayout, NodeMask, Prediction, ROUNDER, Standing, UnitLayout, WordHistory};
+use crate::schema::{
+    AudienceBits, NodeLayout, NodeMask, Prediction, ROUNDER, UnitLayout, WordHistory,
+};
 
 /// One word of each lane of a chunk.
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
@@ -118,15 +120,15 @@ impl Deltas<'_> {
     pub fn write<S: Simd>(
         &self,
         simd: S,
-        (lanes, standing): (u8, Standing),
+        (lanes, audience_bits): (u8, AudienceBits),
         pieces: &mut Vec<Piece>,
         mut count: impl FnMut(&NodeLayout, u32),
     ) {
         let (unit, mut out) = (self.unit, ParallelWriter::new(simd, pieces));
         let (lanes, one) = (mask32x8::from_bitmask(simd, lanes.into()), u32x8::splat(simd, 1));
         // The only node of a unit needs no guard.
-        let is_guarded = !unit.updated[usize::from(standing.0)].is_power_of_two();
-        for step in unit.walk(standing).iter().rev() {
+        let is_guarded = !unit.updated[usize::from(audience_bits.0)].is_power_of_two();
+        for step in unit.walk(audience_bits).iter().rev() {
             let present = if is_guarded { lanes & self.changed(simd, step.nodes) } else { lanes };
             if let Some(node) = unit.node_at(step).filter(|_| present.any_true()) {
                 count(node, self.write_node(simd, node, present, &mut out).reduce_sum());
@@ -138,7 +140,7 @@ impl Deltas<'_> {
             }
         }
         if unit.is_restricted {
-            out.prepend(lanes, one * u32::from(standing.0), one * Standing::BITS);
+            out.prepend(lanes, one * u32::from(audience_bits.0), one * AudienceBits::BITS);
         }
         out.flush();
     }

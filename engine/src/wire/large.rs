@@ -1,8 +1,8 @@
-//! The bodies of notes that carry state: transfers, authority's nodes, and the arguments of calls.
+//! The bodies of messages that carry state: transfers, authority's nodes, and the arguments of calls.
 
 use super::record::{put_words, take_words};
 use crate::bits::{BitReader, BitWriter, Malformed};
-use crate::schema::{FieldSet, NodeLayout, NodeMask, Shape, Standing, UnitLayout};
+use crate::schema::{AudienceBits, FieldSet, NodeLayout, NodeMask, Shape, UnitLayout};
 
 /// Writes the words of some fields and their long one.
 pub(crate) fn put_args(out: &mut BitWriter, set: &FieldSet, words: &[u32], long: &[u8]) {
@@ -83,10 +83,10 @@ pub(crate) enum LargeNode {
 pub(crate) fn take_large<'a>(
     input: &mut BitReader,
     unit: &'a UnitLayout,
-    standing: Standing,
+    audience_bits: AudienceBits,
 ) -> Result<Vec<(&'a NodeLayout, LargeNode)>, Malformed> {
     let mut nodes = Vec::new();
-    for node in unit.nodes_in(unit.created[usize::from(standing.0)]) {
+    for node in unit.nodes_in(unit.created[usize::from(audience_bits.0)]) {
         if input.take_bit() {
             nodes.push((node, take_large_node(input, node)?));
         }

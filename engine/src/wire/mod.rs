@@ -8,7 +8,7 @@ mod groups;
 mod handshake;
 mod header;
 mod large;
-mod note;
+mod message;
 mod parallel;
 mod record;
 mod remove;
@@ -26,7 +26,7 @@ pub(crate) use large::{
     ElementEdits, LargeNode, put_args, put_elements, put_large_node, put_nodes, take_large,
     take_nodes,
 };
-pub(crate) use note::{Note, Readiness, Verdict};
+pub(crate) use message::{ControlMessage, Readiness, Verdict};
 
 pub(crate) use parallel::Piece;
 pub(crate) use record::{Scratch, node_checksum, put_absolute, take_absolute, take_delta};

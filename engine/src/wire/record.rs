@@ -8,7 +8,7 @@ use super::codebook::Codes;
 use crate::bits::{BitReader, BitWriter, Gather, Malformed, unzigzag};
 use crate::ids::fingerprint;
 use crate::limits::MAX_SMALL_UNIT_BYTES;
-use crate::schema::{NodeLayout, NodeMask, OVERREAD_WORDS, Standing, UnitLayout, WordSpec};
+use crate::schema::{AudienceBits, NodeLayout, NodeMask, OVERREAD_WORDS, UnitLayout, WordSpec};
 
 /// Room for the words of any small unit, and those that are read past them.
 pub(crate) type Scratch = [u32; MAX_SMALL_UNIT_BYTES / 4 + OVERREAD_WORDS];
@@ -23,15 +23,15 @@ fn set_quad(words: &mut [u32], at: usize, quad: i32x4) {
     *words[at..].first_chunk_mut::<4>().expect("the words are padded") = cast(quad);
 }
 
-/// Calls `visit` for each step of the tree that this standing gets, with the step's nodes and its
+/// Calls `visit` for each step of the tree that these audience bits get, with the step's nodes and its
 /// data node if it is one. `visit` says whether to go below.
 #[inline(always)]
 fn walk(
     unit: &UnitLayout,
-    standing: Standing,
+    audience_bits: AudienceBits,
     mut visit: impl FnMut(NodeMask, Option<&NodeLayout>) -> bool,
 ) {
-    let mut steps = unit.walk(standing).iter();
+    let mut steps = unit.walk(audience_bits).iter();
     while let Some(step) = steps.next() {
         if !visit(step.nodes, unit.node_at(step)) && step.below > 0 {
             steps.nth(usize::from(step.below) - 1);
@@ -45,11 +45,11 @@ fn walk(
 fn put_tree(
     out: &mut BitWriter,
     unit: &UnitLayout,
-    (standing, changed): (Standing, NodeMask),
+    (audience_bits, changed): (AudienceBits, NodeMask),
     mut count: impl FnMut(&NodeLayout, usize),
     mut put_node: impl FnMut(&mut Gather, &NodeLayout),
 ) {
-    let carried = unit.updated[usize::from(standing.0)];
+    let carried = unit.updated[usize::from(audience_bits.0)];
     // The only node of a unit needs no guard.
     let is_guarded = carried & carried.wrapping_sub(1) != 0;
     Gather::run(
@@ -57,11 +57,11 @@ fn put_tree(
         #[inline(always)]
         |out| {
             if unit.is_restricted {
-                out.put((standing.0.into(), Standing::BITS));
+                out.put((audience_bits.0.into(), AudienceBits::BITS));
             }
             walk(
                 unit,
-                standing,
+                audience_bits,
                 #[inline(always)]
                 |nodes, node| {
                     let is_in = nodes & changed != 0 || !is_guarded;
@@ -84,13 +84,14 @@ fn take_tree(
     input: &mut BitReader,
     unit: &UnitLayout,
     mut take_node: impl FnMut(&mut BitReader, &NodeLayout) -> bool,
-) -> Result<(Standing, NodeMask), Malformed> {
-    let standing = Standing(if unit.is_restricted { input.take(Standing::BITS) as u8 } else { 0 });
-    let carried = unit.updated[usize::from(standing.0)];
+) -> Result<(AudienceBits, NodeMask), Malformed> {
+    let audience_bits =
+        AudienceBits(if unit.is_restricted { input.take(AudienceBits::BITS) as u8 } else { 0 });
+    let carried = unit.updated[usize::from(audience_bits.0)];
     let (mut present, mut is_valid) = (0, true);
     walk(
         unit,
-        standing,
+        audience_bits,
         #[inline(always)]
         |nodes, node| {
             let is_in = carried & carried.wrapping_sub(1) == 0 || input.take_bit();
@@ -102,7 +103,7 @@ fn take_tree(
         },
     );
     input.check()?;
-    if is_valid { Ok((standing, present)) } else { Err(Malformed) }
+    if is_valid { Ok((audience_bits, present)) } else { Err(Malformed) }
 }
 
 #[inline(always)]
@@ -135,11 +136,11 @@ pub(super) fn take_words(input: &mut BitReader, specs: &[WordSpec], words: &mut 
 pub(crate) fn put_absolute(
     out: &mut BitWriter,
     unit: &UnitLayout,
-    standing_and_changed: (Standing, NodeMask),
+    audience_bits_and_changed: (AudienceBits, NodeMask),
     words: &[u32],
     count: impl FnMut(&NodeLayout, usize),
 ) {
-    put_tree(out, unit, standing_and_changed, count, |out, node| {
+    put_tree(out, unit, audience_bits_and_changed, count, |out, node| {
         gather_words(out, &node.set.specs, &words[node.words()])
     });
 }
@@ -149,7 +150,7 @@ pub(crate) fn take_absolute(
     input: &mut BitReader,
     unit: &UnitLayout,
     words: &mut [u32],
-) -> Result<(Standing, NodeMask), Malformed> {
+) -> Result<(AudienceBits, NodeMask), Malformed> {
     take_tree(input, unit, |input, node| {
         take_words(input, &node.set.specs, &mut words[node.words()])
     })
@@ -162,7 +163,7 @@ pub(crate) fn take_delta(
     unit: &UnitLayout,
     codes: &Codes,
     words: &mut Scratch,
-) -> Result<(Standing, NodeMask), Malformed> {
+) -> Result<(AudienceBits, NodeMask), Malformed> {
     take_tree(
         input,
         unit,

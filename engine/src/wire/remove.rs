@@ -1,6 +1,6 @@
 //! The record that takes an object away from a replica.
 
-use super::note::Wire;
+use super::message::Wire;
 use crate::bits::{BitReader, BitWriter, Malformed, var_bits};
 use crate::ids::Slot;
 

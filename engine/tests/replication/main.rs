@@ -2,10 +2,13 @@
 
 mod audiences;
 mod budgets;
+mod bulk;
+mod columns;
 mod congestion;
 mod convergence;
 mod game;
 mod groups;
+mod hops;
 mod interface;
 mod joining;
 mod leaks;

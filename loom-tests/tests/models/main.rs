@@ -4,3 +4,4 @@
 mod acks;
 mod payloads;
 mod slot_reuse;
+mod wanted_ages;

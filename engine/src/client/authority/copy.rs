@@ -93,7 +93,7 @@ impl UnitCopy {
     pub fn changes(&self, replica: &Replica, object: ObjectId) -> Vec<ClientEvent> {
         let Some(state) = self.replicated(replica, object) else { return Vec::new() };
         let unit = replica.layout().table(self.table);
-        let carried = unit.created[usize::from(state.standing().0)];
+        let carried = unit.created[usize::from(state.audience_bits().0)];
         let change =
             |node: &NodeLayout| {
                 let own = self.words(node).filter(|_| node.modes != Modes::MIGRATE);

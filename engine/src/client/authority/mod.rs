@@ -11,9 +11,9 @@ use crate::bits::{BitReader, BitWriter, Malformed};
 use crate::client::replica::{ClientEvent, Replica};
 use crate::error::Error;
 use crate::ids::{ObjectId, Tick, Time};
-use crate::link::{Channel, Channels, Parcel};
+use crate::link::{Channel, Channels, OutgoingMessage};
 use crate::schema::{Layout, Modes, NodeLayout};
-use crate::wire::{Note, Verdict};
+use crate::wire::{ControlMessage, Verdict};
 
 /// Writes go up unreliably while newer ones follow. After this long without one, the last is sent
 /// reliably.
@@ -52,20 +52,22 @@ pub(crate) struct Authored {
 }
 
 impl Own {
-    fn parcel(
+    fn outgoing(
         &mut self,
         layout: &Layout,
         object: ObjectId,
         serial: &mut u64,
         is_last: bool,
-    ) -> Parcel {
+    ) -> OutgoingMessage {
         *serial += 1;
         let body = BitWriter::build(|out| {
             self.units.iter().for_each(|copy| copy.put(out, layout.table(copy.table), is_last))
         });
         self.is_unsent = false;
-        Parcel::new(Note::Write { object, epoch: self.epoch, serial: *serial, is_last }.head())
-            .with_body(body)
+        OutgoingMessage::new(
+            ControlMessage::Write { object, epoch: self.epoch, serial: *serial, is_last }.head(),
+        )
+        .with_body(body)
     }
 }
 
@@ -126,7 +128,7 @@ impl Authored {
             if own.units.iter().zip(&units).any(|(copy, fresh)| copy.table != fresh.table) {
                 return Err(Malformed);
             }
-            // With the same epoch only the standing has changed. The server may have dropped nodes
+            // With the same epoch only the audience bits have changed. The server may have dropped nodes
             // that it did not allow for a while, so they go up again.
             let is_overruled = std::mem::replace(&mut own.epoch, epoch) != epoch;
             own.is_unsent = !is_overruled;
@@ -169,7 +171,7 @@ impl Authored {
         now: Time,
     ) -> bool {
         let Some(own) = Self::writing(&mut self.by_object, object) else { return false };
-        channels.force(Channel::Calls, now, own.parcel(layout, object, &mut self.serial, true));
+        channels.force(Channel::Calls, now, own.outgoing(layout, object, &mut self.serial, true));
         own.phase = Phase::Stopped;
         true
     }
@@ -239,7 +241,7 @@ impl Authored {
             return Ok(());
         };
         own.unsettled_since = Some(now);
-        channels.send(channel, now, own.parcel(layout, object, &mut self.serial, false))?;
+        channels.send(channel, now, own.outgoing(layout, object, &mut self.serial, false))?;
         own.unsettled_since.take_if(|_| channel != Channel::Unreliable);
         Ok(())
     }
@@ -260,9 +262,9 @@ impl Authored {
                     return;
                 }
                 let channel = if own.is_unsent { Channel::Unreliable } else { Channel::Calls };
-                let parcel = own.parcel(layout, object, &mut self.serial, false);
-                bytes = bytes.saturating_sub(parcel.len() + FRAGMENT_BYTES);
-                let sent = channels.send(channel, now, parcel);
+                let outgoing = own.outgoing(layout, object, &mut self.serial, false);
+                bytes = bytes.saturating_sub(outgoing.len() + FRAGMENT_BYTES);
+                let sent = channels.send(channel, now, outgoing);
                 own.unsettled_since =
                     (channel == Channel::Unreliable || sent.is_err()).then_some(now);
             }

@@ -80,10 +80,10 @@ impl<'a> Samples<'a> {
         let is_reached = |cut| shown_cut.is_none_or(|shown| !Smoothing::is_hand_over(shown, cut));
         let mut samples = SmallVec::<[Sample; 16]>::new();
         let (mut later, mut earlier) = (None::<State>, 0);
-        let newest_standing = self.history.newest().map(State::standing);
+        let newest_audience_bits = self.history.newest().map(State::audience_bits);
         for state in self.history.states().rev() {
-            // Under another standing the player may not have had the node.
-            if Some(state.standing()) != newest_standing
+            // With other audience bits the player may not have had the node.
+            if Some(state.audience_bits()) != newest_audience_bits
                 && self.node.audience != crate::schema::Audience::Everyone
             {
                 break;

@@ -2,7 +2,7 @@
 
 use crate::cache::{copy_words, prefetch_span};
 use crate::ids::Tick;
-use crate::schema::Standing;
+use crate::schema::AudienceBits;
 
 /// A state starts with the halves of its tick, the low half of its time, and its flags.
 const HEAD_WORDS: usize = 4;
@@ -24,8 +24,8 @@ impl<'a> State<'a> {
     }
 
     #[inline]
-    pub fn standing(self) -> Standing {
-        Standing(self.0[3] as u8)
+    pub fn audience_bits(self) -> AudienceBits {
+        AudienceBits(self.0[3] as u8)
     }
 
     /// For a state that came as a delta, the tick of its base. The newest state up to that tick was
@@ -43,10 +43,10 @@ impl<'a> State<'a> {
 
 /// What is known of a state besides its words.
 #[derive(Clone, Copy)]
-pub(crate) struct Stamp {
+pub(crate) struct StateStamp {
     pub tick: Tick,
     pub millis: u64,
-    pub standing: Standing,
+    pub audience_bits: AudienceBits,
     /// Zero unless it came as a delta.
     pub age: u16,
 }
@@ -96,7 +96,7 @@ impl History {
         (self.len > 0).then(|| self.ending(self.len))
     }
 
-    /// Asks for what a delta over `age` ticks will read and write, if the unit changes in each tick.
+    /// Prefetches what a delta over `age` ticks will read and write, if the unit changes in each tick.
     #[inline]
     pub fn prefetch(&self, age: u16) {
         let stride = self.stride as usize;
@@ -136,7 +136,7 @@ impl History {
     /// Files a state, unless its tick has one. It keeps the states after `horizon`, and at least one
     /// before them.
     #[inline(always)]
-    pub fn file(&mut self, stamp: Stamp, words: &[u32], horizon: Tick) {
+    pub fn file(&mut self, stamp: StateStamp, words: &[u32], horizon: Tick) {
         let stride = self.stride as usize;
         if self.len as usize == self.words.len() {
             if self.len > self.stride && self.ending(2 * self.stride).tick() <= horizon {
@@ -157,7 +157,7 @@ impl History {
         }
         let (place, tick) = (self.place(end), stamp.tick.0);
         let (head, values) = self.words[place..][..stride].split_at_mut(HEAD_WORDS);
-        let flags = u32::from(stamp.standing.0) | u32::from(stamp.age) << 8;
+        let flags = u32::from(stamp.audience_bits.0) | u32::from(stamp.age) << 8;
         head.copy_from_slice(&[tick as u32, (tick >> 32) as u32, stamp.millis as u32, flags]);
         copy_words(values, words);
         self.len += self.stride;
@@ -224,7 +224,7 @@ mod tests {
                 now += if chance == 0 { 50 } else { advance };
                 let (tick, horizon) = (now - lateness, Tick(now - 24));
                 history.settle(horizon);
-                let stamp = Stamp { tick: Tick(tick), millis: 0, standing: Standing(0), age: 0 };
+                let stamp = StateStamp { tick: Tick(tick), millis: 0, audience_bits: AudienceBits(0), age: 0 };
                 history.file(stamp, &[tick as u32; 3], horizon);
                 filed.insert(tick);
                 for base in horizon.0..=now {

@@ -3,23 +3,23 @@
 use std::collections::BTreeMap;
 
 use super::events::{Change, ClientEvent, Edit, ElementChange, Old};
-use super::history::Stamp;
-use super::{Cell, Replica};
+use super::history::StateStamp;
+use super::{Replica, ReplicaCell};
 use crate::bits::{BitReader, Malformed};
 use crate::ids::{NodeId, ObjectId, Tick};
-use crate::schema::{Modes, NodeLayout, Shape, Standing, UnitLayout};
+use crate::schema::{AudienceBits, Modes, NodeLayout, Shape, UnitLayout};
 use crate::wire::{self, ElementEdits, LargeNode};
 
-fn empty_cell(node: &NodeLayout) -> Cell {
+fn empty_cell(node: &NodeLayout) -> ReplicaCell {
     if node.shape == Shape::Data {
-        Cell::Bytes(Vec::new())
+        ReplicaCell::Bytes(Vec::new())
     } else {
-        Cell::Elements(BTreeMap::new())
+        ReplicaCell::Elements(BTreeMap::new())
     }
 }
 
 impl Replica {
-    /// The object and the unit that a note names, unless it is from an earlier stay in the scope.
+    /// The object and the unit that a message names, unless it is from an earlier stay in the scope.
     fn addressed(&self, id: ObjectId, unit: u8, tick: Tick) -> Option<(u32, u32)> {
         let object = self.find(id)?;
         let index = *self.objects.items[object as usize].units.get(usize::from(unit))?;
@@ -33,7 +33,7 @@ impl Replica {
     pub fn apply_transfer(
         &mut self,
         (id, unit, tick): (ObjectId, u8, Tick),
-        standing: Standing,
+        audience_bits: AudienceBits,
         is_whole: bool,
         body: &[u8],
     ) -> Result<(), Malformed> {
@@ -41,10 +41,12 @@ impl Replica {
         let (schema, own) = (self.remote.clone(), &mut self.units.items[index as usize]);
         let unit =
             Some(schema.layout().table(own.table)).filter(|unit| unit.is_large).ok_or(Malformed)?;
-        let mut nodes = wire::take_large(&mut BitReader::new(body), unit, standing)?;
+        let mut nodes = wire::take_large(&mut BitReader::new(body), unit, audience_bits)?;
         let (mut words, had) = match own.history.newest() {
             Some(state) if state.tick() >= tick => return Ok(()),
-            Some(state) => (state.words().to_vec(), unit.created[usize::from(state.standing().0)]),
+            Some(state) => {
+                (state.words().to_vec(), unit.created[usize::from(state.audience_bits().0)])
+            }
             None if is_whole => {
                 own.cells =
                     unit.nodes.iter().filter(|node| node.cell.is_some()).map(empty_cell).collect();
@@ -53,7 +55,7 @@ impl Replica {
             None => return Ok(()),
         };
         // A node that the player no longer gets goes back to its default.
-        let withdrawn = had & !unit.created[usize::from(standing.0)];
+        let withdrawn = had & !unit.created[usize::from(audience_bits.0)];
         nodes.extend(unit.nodes_in(withdrawn).map(|node| match node.shape {
             Shape::Data => {
                 (node, LargeNode::Data { words: node.set.defaults.clone(), long: Vec::new() })
@@ -82,7 +84,7 @@ impl Replica {
         }
         let history = &mut self.units.items[index as usize].history;
         history.clear();
-        history.file(Stamp { tick, millis: 0, standing, age: 0 }, &words, Tick(0));
+        history.file(StateStamp { tick, millis: 0, audience_bits, age: 0 }, &words, Tick(0));
         self.follow_ownership(object, first_change);
         self.try_show(object);
         Ok(())
@@ -97,7 +99,7 @@ impl Replica {
     ) {
         let own = &mut self.units.items[index as usize];
         let differs = is_forced || words != new || own.long(node) != long;
-        if let Some(Cell::Bytes(bytes)) = node.cell.map(|cell| &mut own.cells[cell]) {
+        if let Some(ReplicaCell::Bytes(bytes)) = node.cell.map(|cell| &mut own.cells[cell]) {
             std::mem::swap(bytes, &mut long);
         }
         if differs && self.lens.knows[node.ordinal as usize] {
@@ -130,7 +132,8 @@ impl Replica {
         let (Shape::List { max_len } | Shape::Map { max_len }) = node.shape else {
             return Err(Malformed);
         };
-        let Some(Cell::Elements(elements)) = node.cell.map(|cell| &mut own.cells[cell]) else {
+        let Some(ReplicaCell::Elements(elements)) = node.cell.map(|cell| &mut own.cells[cell])
+        else {
             return Err(Malformed);
         };
         let is_listed =
@@ -181,7 +184,7 @@ impl Replica {
     pub fn verify(
         &self,
         (id, unit, tick): (ObjectId, u8, Tick),
-        standing: Standing,
+        audience_bits: AudienceBits,
         checksums: &[u8],
     ) -> Option<NodeId> {
         let own = &self.units.items[self.addressed(id, unit, tick)?.1 as usize];
@@ -191,9 +194,9 @@ impl Replica {
             .history
             .as_of(tick)
             .filter(|_| unit.is_large || own.created <= tick)
-            .filter(|state| !unit.is_restricted || state.standing() == standing)?;
+            .filter(|state| !unit.is_restricted || state.audience_bits() == audience_bits)?;
         let nodes = unit
-            .nodes_in(unit.created[usize::from(standing.0)])
+            .nodes_in(unit.created[usize::from(audience_bits.0)])
             .filter(|node| node.modes.contains(Modes::CHECKSUM));
         let differs = |&(node, &expected): &(&NodeLayout, &[u8; 4])| {
             let elements =

@@ -18,8 +18,8 @@ use bindings::Bindings;
 pub(crate) use events::Old;
 pub use events::{Change, ClientEvent, Edit, ElementChange};
 pub(crate) use history::{History, State};
-use paths::Paths;
-pub(crate) use presence::Packet;
+use paths::KnownPaths;
+pub(crate) use presence::PacketHead;
 use references::References;
 
 use crate::cache::prefetch_span;
@@ -34,7 +34,7 @@ const SETTLE_STEP: usize = 8;
 
 /// What a large unit keeps outside its words.
 #[derive(Clone, Debug)]
-pub(crate) enum Cell {
+pub(crate) enum ReplicaCell {
     Bytes(Vec<u8>),
     Elements(BTreeMap<u64, Box<[u32]>>),
 }
@@ -53,21 +53,21 @@ pub(crate) struct Unit {
     /// Its object is shown, and the game does not write this unit itself.
     is_announced: bool,
     is_muted: bool,
-    pub cells: Box<[Cell]>,
+    pub cells: Box<[ReplicaCell]>,
 }
 
 impl Unit {
     pub fn long(&self, node: &NodeLayout) -> &[u8] {
         match node.cell.and_then(|cell| self.cells.get(cell)) {
-            Some(Cell::Bytes(bytes)) => bytes,
+            Some(ReplicaCell::Bytes(bytes)) => bytes,
             _ => &[],
         }
     }
 
     pub fn elements(&self, node: &NodeLayout) -> Option<&BTreeMap<u64, Box<[u32]>>> {
         match self.cells.get(node.cell?)? {
-            Cell::Elements(elements) => Some(elements),
-            Cell::Bytes(_) => None,
+            ReplicaCell::Elements(elements) => Some(elements),
+            ReplicaCell::Bytes(_) => None,
         }
     }
 }
@@ -157,7 +157,7 @@ impl<T> Slab<T> {
 
 /// What the layers above need to hear about objects.
 #[derive(Default)]
-pub(crate) struct Stirs {
+pub(crate) struct Notifications {
     /// Set this to have `advanced` filled.
     pub is_wanted: bool,
     /// Objects that were shown, or have a newer state.
@@ -174,7 +174,7 @@ pub(crate) struct Replica {
     pub local: Schema,
     pub lens: Lens,
     pub events: VecDeque<ClientEvent>,
-    pub stirs: Stirs,
+    pub notifications: Notifications,
     pub newest: Tick,
     reorder_ticks: u64,
     /// Ticks of history to keep behind the base of the newest delta, at least `reorder_ticks`.
@@ -192,7 +192,7 @@ pub(crate) struct Replica {
     ghosts: FxHashMap<ObjectId, u32>,
     /// The sub-objects that have arrived, by parent.
     children: FxHashMap<ObjectId, BTreeSet<ObjectId>>,
-    pub paths: Paths,
+    pub paths: KnownPaths,
     references: References,
     settle_cursor: usize,
 }
@@ -212,7 +212,7 @@ impl Replica {
             local,
             lens,
             events: VecDeque::new(),
-            stirs: Stirs::default(),
+            notifications: Notifications::default(),
             newest: Tick(0),
             reorder_ticks,
             kept_ticks: reorder_ticks,
@@ -227,7 +227,7 @@ impl Replica {
             departing: VecDeque::new(),
             ghosts: FxHashMap::default(),
             children: FxHashMap::default(),
-            paths: Paths::default(),
+            paths: KnownPaths::default(),
             references: References::default(),
             settle_cursor: 0,
         }

@@ -30,7 +30,7 @@ struct Path {
 }
 
 #[derive(Default)]
-pub(crate) struct Paths {
+pub(crate) struct KnownPaths {
     paths: FxHashMap<PathId, Path>,
     ids: FxHashMap<Arc<str>, PathId>,
     template_words: usize,
@@ -46,7 +46,7 @@ pub(crate) struct Paths {
     sent_recheck: u64,
 }
 
-impl Paths {
+impl KnownPaths {
     pub fn define(
         &mut self,
         path: PathId,

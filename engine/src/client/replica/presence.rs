@@ -2,33 +2,33 @@
 
 use super::bindings::Binding;
 use super::events::{Change, ClientEvent, Old};
-use super::history::{History, Stamp};
+use super::history::{History, StateStamp};
 use super::{NONE, Object, Replica, SlotState, Stage, Unit};
 use crate::bits::BitReader;
 use crate::cache::{copy_words, prefetch, words_differ};
 use crate::error::ReceiveError;
 use crate::ids::{LaneMask, ObjectId, Slot, Tick, ViewId, ViewLane};
-use crate::schema::{Layout, NodeMask, Standing, UnitLayout};
+use crate::schema::{AudienceBits, Layout, NodeMask, UnitLayout};
 use crate::wire::{
     self, Basis, Codebook, Codes, CreateHead, GroupCoder, Heading, Rebind, Remove, Scratch,
 };
 
 /// The views that a server may use beyond one for every few objects.
 const SPARE_VIEWS: usize = 1 << 16;
-/// How many updates ahead a history is asked for. The unit is asked for twice as far ahead.
+/// How many updates ahead a history is prefetched. The unit is prefetched twice as far ahead.
 const LOOKAHEAD: usize = 3;
 
 /// What a packet's header says about its records.
 #[derive(Clone, Copy)]
-pub(crate) struct Packet<'a> {
+pub(crate) struct PacketHead<'a> {
     pub tick: Tick,
     pub millis: u64,
     pub codebook: Option<&'a Codebook>,
 }
 
-impl Packet<'_> {
-    fn stamp(self, standing: Standing, age: u16) -> Stamp {
-        Stamp { tick: self.tick, millis: self.millis, standing, age }
+impl PacketHead<'_> {
+    fn stamp(self, audience_bits: AudienceBits, age: u16) -> StateStamp {
+        StateStamp { tick: self.tick, millis: self.millis, audience_bits, age }
     }
 }
 
@@ -46,7 +46,7 @@ enum Target {
 impl Replica {
     /// Applies the rest of a packet. If that fails it must not be acknowledged; what it has applied
     /// by then are whole states, which do no harm.
-    pub fn apply(&mut self, input: &mut BitReader, packet: Packet) -> Result<(), ReceiveError> {
+    pub fn apply(&mut self, input: &mut BitReader, packet: PacketHead) -> Result<(), ReceiveError> {
         let schema = self.remote.clone();
         let (layout, scratch): (_, &mut Scratch) = (schema.layout(), &mut [0; _]);
         while let Some(remove) = Remove::read(input)? {
@@ -225,7 +225,7 @@ impl Replica {
         input: &mut BitReader,
         layout: &Layout,
         (view, at): (usize, ViewLane),
-        packet: Packet,
+        packet: PacketHead,
         scratch: &mut Scratch,
     ) -> Result<(), ReceiveError> {
         let head = CreateHead::read(input, layout)?;
@@ -238,7 +238,7 @@ impl Replica {
             .transpose()?
             .flatten();
         if !unit.is_large {
-            wire::take_created(input, unit, head.standing, template, words)?;
+            wire::take_created(input, unit, head.audience_bits, template, words)?;
         }
         input.check()?;
         let object = self.claim_slot(head.object, unit.type_index, packet.tick)?;
@@ -254,14 +254,15 @@ impl Replica {
             (own.bound, own.address) = (packet.tick, at);
         }
         if is_newest && unit.index == 0 {
-            self.objects.items[object as usize].is_granted = head.standing.is_owner();
+            self.objects.items[object as usize].is_granted = head.audience_bits.is_owner();
             let origin = head.origin.map(|origin| Box::new(origin.into_owned()));
             self.set_origin(object, origin, is_first);
         }
         let first_change = self.events.len();
         if !unit.is_large {
-            let standing = if unit.is_restricted { head.standing } else { Standing::default() };
-            self.file(index, unit, packet.stamp(standing, 0), (words, NodeMask::MAX));
+            let audience_bits =
+                if unit.is_restricted { head.audience_bits } else { AudienceBits::default() };
+            self.file(index, unit, packet.stamp(audience_bits, 0), (words, NodeMask::MAX));
         }
         self.follow_ownership(object, first_change);
         self.try_show(object);
@@ -332,7 +333,7 @@ impl Replica {
         input: &mut BitReader,
         layout: &Layout,
         target: Target,
-        (packet, codes): (Packet, Option<&(u16, Codes)>),
+        (packet, codes): (PacketHead, Option<&(u16, Codes)>),
         scratch: &mut Scratch,
     ) -> Result<(), ReceiveError> {
         let index = match target {
@@ -349,11 +350,16 @@ impl Replica {
             return Err(ReceiveError::Malformed);
         }
         copy_words(&mut scratch[..unit.specs.len()], base.words());
-        let (standing, nodes) = match codes {
+        let (audience_bits, nodes) = match codes {
             Some((_, codes)) => wire::take_delta(input, unit, codes, scratch)?,
             None => wire::take_absolute(input, unit, scratch)?,
         };
-        self.file(index, unit, packet.stamp(standing, age), (&scratch[..unit.specs.len()], nodes));
+        self.file(
+            index,
+            unit,
+            packet.stamp(audience_bits, age),
+            (&scratch[..unit.specs.len()], nodes),
+        );
         Ok(())
     }
 
@@ -363,15 +369,15 @@ impl Replica {
         &mut self,
         index: u32,
         unit: &UnitLayout,
-        stamp: Stamp,
+        stamp: StateStamp,
         (words, nodes): (&[u32], NodeMask),
     ) {
         let horizon = self.history_horizon();
         let own = &mut self.units.items[index as usize];
         if let Some(old) = own.history.newest().filter(|old| old.tick() < stamp.tick) {
             let (had, has) = (
-                unit.created[usize::from(old.standing().0)],
-                unit.created[usize::from(stamp.standing.0)],
+                unit.created[usize::from(old.audience_bits().0)],
+                unit.created[usize::from(stamp.audience_bits.0)],
             );
             for node in unit
                 .nodes_in((nodes & has) | (had ^ has))
@@ -402,8 +408,8 @@ impl Replica {
                     }));
                 }
             }
-            if self.stirs.is_wanted {
-                self.stirs.advanced.push(own.object);
+            if self.notifications.is_wanted {
+                self.notifications.advanced.push(own.object);
             }
         }
         // The server's baseline never goes back, so states well before this base are of no more use.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::events::ClientEvent;
-use super::{Cell, Replica};
+use super::{Replica, ReplicaCell};
 use crate::ids::{NodeId, ObjectId};
 use crate::schema::{NodeLayout, load_reference};
 
@@ -77,7 +77,7 @@ impl Replica {
                     self.references.replace(target, node, before, after);
                 };
                 match node.cell.map(|cell| &unit.cells[cell]) {
-                    Some(Cell::Elements(elements)) => {
+                    Some(ReplicaCell::Elements(elements)) => {
                         elements.values().for_each(|words| count(words))
                     }
                     _ => unit

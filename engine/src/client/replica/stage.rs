@@ -67,7 +67,7 @@ impl Replica {
             let Some(index) = next else { return };
             let object = &mut self.objects.items[index as usize];
             object.is_reported = true;
-            self.stirs.unreported.insert(object.id);
+            self.notifications.unreported.insert(object.id);
             next = object
                 .origin
                 .as_ref()
@@ -81,13 +81,13 @@ impl Replica {
     #[inline]
     pub(super) fn follow_ownership(&mut self, index: u32, first_change: usize) {
         let Object { id, is_owned, is_granted, ref units, .. } = self.objects.items[index as usize];
-        if self.stirs.is_wanted {
-            self.stirs.advanced.push(id);
+        if self.notifications.is_wanted {
+            self.notifications.advanced.push(id);
         }
         let has_followed = |(table, &unit): (u16, &u32)| {
             let state = self.units.items.get(unit as usize).and_then(|unit| unit.history.newest());
             !self.layout().table(table).is_restricted
-                || state.is_some_and(|state| state.standing().is_owner() == is_granted)
+                || state.is_some_and(|state| state.audience_bits().is_owner() == is_granted)
         };
         let tables = || self.layout().object_type(self.object(index).type_index).tables.clone();
         if is_owned == is_granted || !tables().zip(units).all(has_followed) {
@@ -191,7 +191,7 @@ impl Replica {
         self.hide(index, 0);
         self.object_mut(index).stage = Stage::Cancelled;
         self.events.push_back(ClientEvent::SpawnCancelled { object: id });
-        self.stirs.lost.push((id, Some(Tick(u64::MAX))));
+        self.notifications.lost.push((id, Some(Tick(u64::MAX))));
         self.report(index);
         // Its parent need wait no longer.
         self.try_show(index);
@@ -289,8 +289,8 @@ impl Replica {
         });
         self.report(index);
         self.link_references(index, true);
-        if self.stirs.is_wanted {
-            self.stirs.advanced.push(id);
+        if self.notifications.is_wanted {
+            self.notifications.advanced.push(id);
         }
     }
 
@@ -315,7 +315,7 @@ impl Replica {
         self.link_references(index, false);
         self.departing.push_back(index);
         self.events.push_back(ClientEvent::Despawned { object: id });
-        self.stirs.lost.push((id, None));
+        self.notifications.lost.push((id, None));
     }
 
     /// Lets go of an object whose slot is empty, or has another object, as of `tick`.
@@ -348,11 +348,11 @@ impl Replica {
         // A report may reach the server during the object's next stay. One that may wait
         // reports again then; any other's must be taken back.
         if object.origin.as_deref().is_some_and(Origin::may_wait) {
-            self.stirs.unreported.remove(&id);
+            self.notifications.unreported.remove(&id);
         } else if object.is_reported {
-            self.stirs.unreported.insert(id);
+            self.notifications.unreported.insert(id);
         }
-        self.stirs.lost.push((id, Some(tick)));
+        self.notifications.lost.push((id, Some(tick)));
         if object.despawns > 0 { _ = self.ghosts.insert(id, index) } else { self.free(index) }
     }
 

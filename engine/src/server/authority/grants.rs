@@ -7,8 +7,8 @@ use super::step::Step;
 use super::succession::{Loads, Succession, review_ticks};
 use super::{AuthorityConfig, HandOverCause, TickTime};
 use crate::ids::{ObjectId, PlayerId, Time};
-use crate::link::Parcel;
-use crate::schema::{Modes, NodeMask, Standing, UnitLayout};
+use crate::link::OutgoingMessage;
+use crate::schema::{AudienceBits, Modes, NodeMask, UnitLayout};
 use crate::server::world::World;
 use crate::server::world::store::Store;
 use crate::wire::Verdict;
@@ -20,7 +20,7 @@ pub(crate) trait Seats {
     fn has_in_scope(&self, world: &World, player: PlayerId, object: ObjectId) -> bool;
     fn has_ready(&self, world: &World, player: PlayerId, object: ObjectId) -> bool;
     /// Reliably, in order with the calls.
-    fn send(&mut self, player: PlayerId, parcel: Parcel);
+    fn send(&mut self, player: PlayerId, outgoing: OutgoingMessage);
 }
 
 /// How a hand-over ended.
@@ -32,13 +32,13 @@ pub(crate) enum Outcome {
 }
 
 /// One player's time as an object's authority.
-pub(super) struct Tenure {
+pub(super) struct Grant {
     pub player: PlayerId,
     /// A correction starts a new epoch, which fences off the writes that did not know of it.
     pub first_epoch: u32,
     pub epoch: u32,
     pub serial: u64,
-    pub standing: Standing,
+    pub audience_bits: AudienceBits,
     pub frozen_at: Option<Time>,
     /// Its last write has come.
     pub is_collected: bool,
@@ -52,34 +52,34 @@ pub(super) struct Tenure {
 
 /// Whom an object is to go to. The times are those of the first tick that knew.
 #[derive(Clone, Copy)]
-pub(super) struct Heir {
+pub(super) struct NextAuthority {
     /// `None` is the server.
     pub player: Option<PlayerId>,
     pub named: Option<Time>,
-    /// Earlier than `named` if the hand-over began with another heir.
+    /// Earlier than `named` if the hand-over began with another next authority.
     pub begun: Option<Time>,
     /// The game named it, and so waits to hear how that ends.
     pub is_awaited: bool,
 }
 
 #[derive(Default)]
-pub(super) struct Grant {
-    pub tenure: Option<Tenure>,
-    pub heir: Option<Heir>,
+pub(super) struct HandOver {
+    pub grant: Option<Grant>,
+    pub next: Option<NextAuthority>,
     pub succession: Succession,
 }
 
 #[derive(Default)]
 pub(crate) struct Grants {
-    pub(super) by_object: BTreeMap<ObjectId, Grant>,
+    pub(super) by_object: BTreeMap<ObjectId, HandOver>,
     /// Shared by all objects, so that none repeats one.
     pub(super) epochs: u32,
     loads: Loads,
 }
 
 /// The nodes that the authority holds.
-pub(super) fn held_nodes(unit: &UnitLayout, standing: Standing) -> NodeMask {
-    unit.created[usize::from(standing.0)] | unit.mask_of(|node| node.modes == Modes::MIGRATE)
+pub(super) fn held_nodes(unit: &UnitLayout, audience_bits: AudienceBits) -> NodeMask {
+    unit.created[usize::from(audience_bits.0)] | unit.mask_of(|node| node.modes == Modes::MIGRATE)
 }
 
 pub(super) fn stored_migrating_words(store: &Store, object: ObjectId) -> Vec<u32> {
@@ -95,20 +95,24 @@ pub(super) fn stored_migrating_words(store: &Store, object: ObjectId) -> Vec<u32
 
 impl Grants {
     pub fn holder(&self, object: ObjectId) -> Option<PlayerId> {
-        Some(self.by_object.get(&object)?.tenure.as_ref()?.player)
+        Some(self.by_object.get(&object)?.grant.as_ref()?.player)
     }
 
     /// Starts a hand-over to `to`, or redirects the one under way.
     pub fn hand_over(&mut self, object: ObjectId, to: Option<PlayerId>) {
-        let grant = self.by_object.entry(object).or_default();
-        let is_staying = grant.tenure.as_ref().map(|tenure| tenure.player) == to
-            && grant
-                .tenure
+        let hand_over = self.by_object.entry(object).or_default();
+        let is_staying = hand_over.grant.as_ref().map(|grant| grant.player) == to
+            && hand_over
+                .grant
                 .as_ref()
-                .is_none_or(|tenure| tenure.frozen_at.is_none() && !tenure.is_collected);
-        let begun = grant.heir.and_then(|heir| heir.begun);
-        grant.heir =
-            (!is_staying).then_some(Heir { player: to, named: None, begun, is_awaited: true });
+                .is_none_or(|grant| grant.frozen_at.is_none() && !grant.is_collected);
+        let begun = hand_over.next.and_then(|next| next.begun);
+        hand_over.next = (!is_staying).then_some(NextAuthority {
+            player: to,
+            named: None,
+            begun,
+            is_awaited: true,
+        });
     }
 
     pub fn set_succession(&mut self, object: ObjectId, succession: Succession) {
@@ -138,13 +142,15 @@ impl Grants {
             review_ticks: review_ticks(time.tick_rate),
             epochs: &mut self.epochs,
         };
-        self.by_object.retain(|&object, grant| {
+        self.by_object.retain(|&object, hand_over| {
             if step.world.store.find(object).is_err() {
-                grant.tenure.iter().for_each(|tenure| step.revoke(object, tenure.player));
+                hand_over.grant.iter().for_each(|grant| step.revoke(object, grant.player));
                 return false;
             }
-            step.advance(object, grant, |outcome| report(object, outcome));
-            grant.tenure.is_some() || grant.heir.is_some() || grant.succession != Succession::Server
+            step.advance(object, hand_over, |outcome| report(object, outcome));
+            hand_over.grant.is_some()
+                || hand_over.next.is_some()
+                || hand_over.succession != Succession::Server
         });
     }
 }

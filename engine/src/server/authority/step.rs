@@ -1,14 +1,16 @@
 //! Moves one object's hand-over on: freeze the old writer, collect its last write, grant an epoch.
 
-use super::grants::{Grant, Heir, Outcome, Seats, Tenure, held_nodes, stored_migrating_words};
+use super::grants::{
+    Grant, HandOver, NextAuthority, Outcome, Seats, held_nodes, stored_migrating_words,
+};
 use super::succession::Loads;
 use super::{AuthorityConfig, HandOverCause, VERBATIM};
 use crate::bits::BitWriter;
 use crate::ids::{ObjectId, PlayerId, Time};
-use crate::link::{Parcel, Tag};
-use crate::schema::{Smoothing, Standing};
+use crate::link::{OutgoingMessage, Tag};
+use crate::schema::{AudienceBits, Smoothing};
 use crate::server::world::World;
-use crate::wire::{self, Note, Verdict};
+use crate::wire::{self, ControlMessage, Verdict};
 
 pub(super) struct Step<'a, S> {
     pub world: &'a mut World,
@@ -33,18 +35,18 @@ impl<S: Seats> Step<'_, S> {
             && self.seats.has_ready(self.world, player, object)
     }
 
-    /// Why the tenure is over, if it is.
-    fn end_of(&self, object: ObjectId, tenure: &Tenure) -> Option<HandOverCause> {
-        Some(match self.seats.heard(tenure.player) {
-            _ if tenure.is_collected && tenure.frozen_at.is_some() => HandOverCause::Orderly,
-            _ if tenure.is_collected => HandOverCause::Released,
+    /// Why the grant is over, if it is.
+    fn end_of(&self, object: ObjectId, grant: &Grant) -> Option<HandOverCause> {
+        Some(match self.seats.heard(grant.player) {
+            _ if grant.is_collected && grant.frozen_at.is_some() => HandOverCause::Orderly,
+            _ if grant.is_collected => HandOverCause::Released,
             None => HandOverCause::Disconnected,
-            Some(_) if !self.seats.has_in_scope(self.world, tenure.player, object) => {
+            Some(_) if !self.seats.has_in_scope(self.world, grant.player, object) => {
                 HandOverCause::OutOfScope
             }
             Some(heard)
                 if self.is_late(heard)
-                    || tenure.frozen_at.is_some_and(|since| self.is_late(since)) =>
+                    || grant.frozen_at.is_some_and(|since| self.is_late(since)) =>
             {
                 HandOverCause::TimedOut
             }
@@ -52,12 +54,12 @@ impl<S: Seats> Step<'_, S> {
         })
     }
 
-    /// Gives up an heir who has left, or does not get the object ready.
-    fn expire_heir(&self, object: ObjectId, grant: &mut Grant) -> Option<Outcome> {
-        let heir = grant.heir.as_mut()?;
-        let named = *heir.named.get_or_insert(self.now);
-        heir.begun.get_or_insert(self.now);
-        let player = heir.player?;
+    /// Gives up a next authority who has left, or does not get the object ready.
+    fn expire_next(&self, object: ObjectId, hand_over: &mut HandOver) -> Option<Outcome> {
+        let next = hand_over.next.as_mut()?;
+        let named = *next.named.get_or_insert(self.now);
+        next.begun.get_or_insert(self.now);
+        let player = next.player?;
         let cause = match self.seats.heard(player) {
             None => HandOverCause::Disconnected,
             Some(_) if !self.is_late(named) || self.can_take(player, object) => return None,
@@ -66,57 +68,66 @@ impl<S: Seats> Step<'_, S> {
             }
             Some(_) => HandOverCause::OutOfScope,
         };
-        grant.heir.take()?.is_awaited.then_some(Outcome::Lapsed { player, cause })
+        hand_over.next.take()?.is_awaited.then_some(Outcome::Lapsed { player, cause })
     }
 
-    /// Looks for an heir if there is none.
-    fn find_heir(&mut self, object: ObjectId, grant: &mut Grant, ending: Option<HandOverCause>) {
-        let holder = grant.tenure.as_ref().map(|tenure| tenure.player);
-        if grant.heir.is_none() {
-            // A writer who was frozen for an heir that is gone gets the object back.
+    /// Looks for a next authority if there is none.
+    fn find_next(
+        &mut self,
+        object: ObjectId,
+        hand_over: &mut HandOver,
+        ending: Option<HandOverCause>,
+    ) {
+        let holder = hand_over.grant.as_ref().map(|grant| grant.player);
+        if hand_over.next.is_none() {
+            // A writer who was frozen for a next authority that is gone gets the object back.
             let player = holder
                 .filter(|&holder| {
                     ending == Some(HandOverCause::Orderly) && self.can_take(holder, object)
                 })
-                .or_else(|| self.succeed(object, grant.succession, holder, ending.is_some()));
+                .or_else(|| self.succeed(object, hand_over.succession, holder, ending.is_some()));
             let now = Some(self.now);
-            grant.heir = player.map(|_| Heir { player, named: now, begun: now, is_awaited: false });
+            hand_over.next =
+                player.map(|_| NextAuthority { player, named: now, begun: now, is_awaited: false });
         }
     }
 
-    pub fn advance(&mut self, object: ObjectId, grant: &mut Grant, report: impl FnMut(Outcome)) {
-        let lapse = self.expire_heir(object, grant);
-        lapse.into_iter().chain(self.pass_on(object, grant)).for_each(report);
+    pub fn advance(
+        &mut self,
+        object: ObjectId,
+        hand_over: &mut HandOver,
+        report: impl FnMut(Outcome),
+    ) {
+        let lapse = self.expire_next(object, hand_over);
+        lapse.into_iter().chain(self.pass_on(object, hand_over)).for_each(report);
     }
 
-    fn pass_on(&mut self, object: ObjectId, grant: &mut Grant) -> Option<Outcome> {
-        let from = grant.tenure.as_ref().map(|tenure| tenure.player);
-        let ending = grant.tenure.as_ref().and_then(|tenure| self.end_of(object, tenure));
-        self.find_heir(object, grant, ending);
-        let frozen_at = grant.tenure.as_ref().and_then(|tenure| tenure.frozen_at);
-        let begun = grant.heir.and_then(|heir| heir.begun).into_iter().chain(frozen_at).min();
-        let is_heir_ready =
-            grant.heir.is_some_and(|heir| heir.player.is_none_or(|to| self.can_take(to, object)));
-        match &mut grant.tenure {
-            Some(tenure) if ending.is_none() => {
-                self.maintain(object, tenure, is_heir_ready);
+    fn pass_on(&mut self, object: ObjectId, hand_over: &mut HandOver) -> Option<Outcome> {
+        let from = hand_over.grant.as_ref().map(|grant| grant.player);
+        let ending = hand_over.grant.as_ref().and_then(|grant| self.end_of(object, grant));
+        self.find_next(object, hand_over, ending);
+        let frozen_at = hand_over.grant.as_ref().and_then(|grant| grant.frozen_at);
+        let begun = hand_over.next.and_then(|next| next.begun).into_iter().chain(frozen_at).min();
+        let is_next_ready = hand_over
+            .next
+            .is_some_and(|next| next.player.is_none_or(|to| self.can_take(to, object)));
+        match &mut hand_over.grant {
+            Some(grant) if ending.is_none() => {
+                self.maintain(object, grant, is_next_ready);
                 return None;
             }
-            None if !is_heir_ready => return None,
+            None if !is_next_ready => return None,
             _ => {}
         }
-        let to = grant.heir.take_if(|_| is_heir_ready).and_then(|heir| heir.player);
-        let is_seated = |tenure: &Tenure| self.seats.heard(tenure.player).is_some();
-        if let Some(tenure) = grant.tenure.take().filter(is_seated) {
-            tenure
-                .verdict
-                .into_iter()
-                .for_each(|verdict| self.send_state(object, &tenure, verdict));
-            self.revoke(object, tenure.player);
+        let to = hand_over.next.take_if(|_| is_next_ready).and_then(|next| next.player);
+        let is_seated = |grant: &Grant| self.seats.heard(grant.player).is_some();
+        if let Some(grant) = hand_over.grant.take().filter(is_seated) {
+            grant.verdict.into_iter().for_each(|verdict| self.send_state(object, &grant, verdict));
+            self.revoke(object, grant.player);
         }
         self.cut(object);
         self.world.store.set_granted(object.slot(), to.is_some());
-        grant.tenure = to.map(|player| self.begin(object, player));
+        hand_over.grant = to.map(|player| self.begin(object, player));
         from.or(to).map(|_| Outcome::Changed {
             from,
             to,
@@ -131,71 +142,80 @@ impl<S: Seats> Step<'_, S> {
         }
         // The slot of a despawned object may already have another.
         if self.world.store.find_kept(object).is_some() {
-            self.world.edit_mark(player, object.slot(), |mark| mark.is_author = false);
+            self.world
+                .edit_overrides(player, object.slot(), |overrides| overrides.is_author = false);
         }
-        let note = Note::Revoke { object, tick: self.world.store.tick() };
-        self.seats.send(player, Parcel::new(note.head()));
+        let control = ControlMessage::Revoke { object, tick: self.world.store.tick() };
+        self.seats.send(player, OutgoingMessage::new(control.head()));
     }
 
-    /// Keeps a writer informed, and freezes it once its heir is ready.
-    fn maintain(&mut self, object: ObjectId, tenure: &mut Tenure, is_heir_ready: bool) {
-        tenure.before = None;
-        let standing = self.standing(object, tenure.player);
-        let has_new_standing = std::mem::replace(&mut tenure.standing, standing) != standing;
-        if let Some(verdict) = tenure.verdict.take() {
-            self.send_state(object, tenure, verdict);
+    /// Keeps a writer informed, and freezes it once its next authority is ready.
+    fn maintain(&mut self, object: ObjectId, grant: &mut Grant, is_next_ready: bool) {
+        grant.before = None;
+        let audience_bits = self.audience_bits(object, grant.player);
+        let has_new_audience_bits =
+            std::mem::replace(&mut grant.audience_bits, audience_bits) != audience_bits;
+        if let Some(verdict) = grant.verdict.take() {
+            self.send_state(object, grant, verdict);
         }
-        // What was sent under the old standing may be withdrawn before it arrives.
-        if has_new_standing {
-            self.send_state(object, tenure, Verdict::Granted);
+        // What was sent under the old audience bits may be withdrawn before it arrives.
+        if has_new_audience_bits {
+            self.send_state(object, grant, Verdict::Granted);
         }
-        if tenure.frozen_at.map_or(is_heir_ready, |_| has_new_standing) {
-            tenure.frozen_at.get_or_insert(self.now);
-            self.seats.send(tenure.player, Parcel::new(Note::Freeze { object }.head()));
+        if grant.frozen_at.map_or(is_next_ready, |_| has_new_audience_bits) {
+            grant.frozen_at.get_or_insert(self.now);
+            self.seats
+                .send(grant.player, OutgoingMessage::new(ControlMessage::Freeze { object }.head()));
         }
     }
 
-    fn standing(&self, object: ObjectId, player: PlayerId) -> Standing {
-        self.world.rule(&self.world.viewers[player.slot()], object.slot()).standing
+    fn audience_bits(&self, object: ObjectId, player: PlayerId) -> AudienceBits {
+        self.world.rule(&self.world.viewers[player.slot()], object.slot()).audience_bits
     }
 
-    fn begin(&mut self, object: ObjectId, player: PlayerId) -> Tenure {
+    fn begin(&mut self, object: ObjectId, player: PlayerId) -> Grant {
         *self.epochs = self.epochs.wrapping_add(1);
-        self.world.edit_mark(player, object.slot(), |mark| mark.is_author = true);
-        let (epoch, standing) = (*self.epochs, self.standing(object, player));
-        let tenure = Tenure {
+        self.world.edit_overrides(player, object.slot(), |overrides| overrides.is_author = true);
+        let (epoch, audience_bits) = (*self.epochs, self.audience_bits(object, player));
+        let grant = Grant {
             player,
             first_epoch: epoch,
             epoch,
             serial: 0,
-            standing,
+            audience_bits,
             frozen_at: None,
             is_collected: false,
             verdict: None,
             before: None,
             given: stored_migrating_words(&self.world.store, object),
         };
-        self.send_state(object, &tenure, Verdict::Granted);
-        tenure
+        self.send_state(object, &grant, Verdict::Granted);
+        grant
     }
 
-    fn send_state(&mut self, object: ObjectId, tenure: &Tenure, verdict: Verdict) {
+    fn send_state(&mut self, object: ObjectId, grant: &Grant, verdict: Verdict) {
         let (store, slot) = (&self.world.store, self.world.store.slot(object.slot()));
         let body = BitWriter::build(|out| {
             for (table, unit) in store.layout().writable_units(slot.type_index) {
                 wire::put_nodes(
                     out,
                     unit,
-                    held_nodes(unit, tenure.standing),
+                    held_nodes(unit, grant.audience_bits),
                     &store.unit(object.slot(), table).values(),
                 );
             }
         });
-        let note =
-            Note::Grant { object, type_index: slot.type_index, epoch: tenure.epoch, verdict };
+        let control = ControlMessage::Grant {
+            object,
+            type_index: slot.type_index,
+            epoch: grant.epoch,
+            verdict,
+        };
         self.seats.send(
-            tenure.player,
-            Parcel::new(note.head()).with_body(body).tagged(Tag::Standing(object, tenure.standing)),
+            grant.player,
+            OutgoingMessage::new(control.head())
+                .with_body(body)
+                .tagged(Tag::Audience(object, grant.audience_bits)),
         );
     }
 

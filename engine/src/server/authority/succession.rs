@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::grants::{Grant, Seats};
+use super::grants::{HandOver, Seats};
 use super::step::Step;
 use crate::ids::{ObjectId, PlayerId};
 use crate::server::world::World;
@@ -31,12 +31,12 @@ pub enum Succession {
 pub(super) struct Loads(Vec<usize>);
 
 impl Loads {
-    pub fn count<'a>(&mut self, world: &World, grants: impl Iterator<Item = &'a Grant>) {
+    pub fn count<'a>(&mut self, world: &World, grants: impl Iterator<Item = &'a HandOver>) {
         self.0.clear();
         self.0.resize(world.viewers.len(), 0);
-        for grant in grants {
-            let holder = grant.tenure.as_ref().map(|tenure| tenure.player);
-            let players = holder.into_iter().chain(grant.heir.and_then(|heir| heir.player));
+        for hand_over in grants {
+            let holder = hand_over.grant.as_ref().map(|grant| grant.player);
+            let players = holder.into_iter().chain(hand_over.next.and_then(|next| next.player));
             players.for_each(|player| self.0[player.slot() as usize] += 1);
         }
     }

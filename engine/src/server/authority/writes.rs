@@ -1,7 +1,7 @@
 //! Takes players' writes into the store, where the game can still overrule them before the tick.
 
 use super::VERBATIM;
-use super::grants::{Grants, Tenure, held_nodes, stored_migrating_words};
+use super::grants::{Grant, Grants, held_nodes, stored_migrating_words};
 use crate::bits::{BitReader, Malformed};
 use crate::error::Error;
 use crate::ids::{ObjectId, PlayerId, Time};
@@ -59,8 +59,8 @@ fn writable_index(store: &Store, object: ObjectId, node: &NodeLayout) -> Option<
 }
 
 impl Grants {
-    fn tenure_mut(&mut self, object: ObjectId) -> Option<&mut Tenure> {
-        self.by_object.get_mut(&object)?.tenure.as_mut()
+    fn grant_mut(&mut self, object: ObjectId) -> Option<&mut Grant> {
+        self.by_object.get_mut(&object)?.grant.as_mut()
     }
 
     pub fn take_write(
@@ -70,38 +70,39 @@ impl Grants {
         simulated: Time,
     ) -> Result<Intake, Malformed> {
         let Write { player, object, epoch, serial, is_last, body } = write;
-        let is_own = |tenure: &&mut Tenure| {
-            tenure.player == player
-                && !tenure.is_collected
-                && epoch.wrapping_sub(tenure.first_epoch)
-                    <= tenure.epoch.wrapping_sub(tenure.first_epoch)
+        let is_own = |grant: &&mut Grant| {
+            grant.player == player
+                && !grant.is_collected
+                && epoch.wrapping_sub(grant.first_epoch)
+                    <= grant.epoch.wrapping_sub(grant.first_epoch)
         };
-        let (Some(tenure), Ok(slot)) =
-            (self.tenure_mut(object).filter(is_own), world.store.find(object))
+        let (Some(grant), Ok(slot)) =
+            (self.grant_mut(object).filter(is_own), world.store.find(object))
         else {
             return Ok(Intake::Stale);
         };
-        let is_overruled = epoch != tenure.epoch;
-        if is_overruled || serial <= tenure.serial {
-            tenure.is_collected = is_last;
+        let is_overruled = epoch != grant.epoch;
+        if is_overruled || serial <= grant.serial {
+            grant.is_collected = is_last;
             // A last write that crossed a verdict still has the only copy of the migrate-only nodes.
-            if !(is_last && tenure.given == stored_migrating_words(&world.store, object)) {
+            if !(is_last && grant.given == stored_migrating_words(&world.store, object)) {
                 return Ok(Intake::Stale);
             }
         }
         let is_taken = |node: &&NodeLayout| {
             node.modes == Modes::MIGRATE || node.modes.contains(Modes::UPDATE) && !is_overruled
         };
-        let standing = world.rule(&world.viewers[player.slot()], object.slot()).standing;
+        let audience_bits = world.rule(&world.viewers[player.slot()], object.slot()).audience_bits;
         let (schema, input) = (world.store.schema().clone(), &mut BitReader::new(body));
         let units = schema.layout().writable_units(slot.type_index).map(|(table, unit)| {
             let before = world.store.unit(object.slot(), table).values().to_vec();
             let mut after = before.clone();
-            let nodes = wire::take_nodes(input, unit, &mut after)? & held_nodes(unit, standing);
+            let nodes =
+                wire::take_nodes(input, unit, &mut after)? & held_nodes(unit, audience_bits);
             Ok((unit, nodes, before, after))
         });
         let mut units = units.collect::<Result<Vec<_>, Malformed>>()?;
-        (tenure.serial, tenure.is_collected) = (serial, is_last);
+        (grant.serial, grant.is_collected) = (serial, is_last);
         let is_wild = units.iter().any(|(unit, nodes, before, after)| {
             let mut taken = unit.nodes_in(*nodes).filter(is_taken);
             taken.any(|node| gains_wild_number(node, &before[node.words()], &after[node.words()]))
@@ -130,7 +131,7 @@ impl Grants {
         if !has_changed {
             return Ok(Intake::Taken);
         }
-        tenure
+        grant
             .before
             .get_or_insert_with(|| units.into_iter().map(|(_, _, before, _)| before).collect());
         Ok(Intake::Changed)
@@ -143,7 +144,7 @@ impl Grants {
         object: ObjectId,
         node: &NodeLayout,
     ) -> Option<&[u32]> {
-        let before = self.by_object.get(&object)?.tenure.as_ref()?.before.as_ref()?;
+        let before = self.by_object.get(&object)?.grant.as_ref()?.before.as_ref()?;
         Some(&before[writable_index(store, object, node)?][node.words()])
     }
 
@@ -157,7 +158,7 @@ impl Grants {
     ) -> Result<(), Error> {
         let slot = store.find(object)?;
         let node = store.layout().node(slot.type_index, key, false)?;
-        let before = self.tenure_mut(object).and_then(|tenure| tenure.before.as_mut());
+        let before = self.grant_mut(object).and_then(|grant| grant.before.as_mut());
         if let Some((before, index)) = before.zip(writable_index(store, object, node)) {
             let words = &store.unit(object.slot(), node.table).values()[node.words()];
             before[index][node.words()].copy_from_slice(words);
@@ -168,10 +169,10 @@ impl Grants {
     /// Has the writer told the server's state, and fences off what it writes until it knows.
     pub fn overrule(&mut self, object: ObjectId, verdict: Verdict) -> Result<(), Error> {
         let epoch = self.epochs.wrapping_add(1);
-        let tenure = self
-            .tenure_mut(object)
+        let grant = self
+            .grant_mut(object)
             .ok_or_else(|| Error::invalid(format!("no player has authority over {object}")))?;
-        (tenure.epoch, tenure.verdict) = (epoch, Some(verdict));
+        (grant.epoch, grant.verdict) = (epoch, Some(verdict));
         self.epochs = epoch;
         Ok(())
     }
@@ -181,7 +182,7 @@ impl Grants {
         let (slot, schema) = (store.find(object)?, store.schema().clone());
         self.overrule(object, Verdict::Rejected)?;
         let before =
-            self.tenure_mut(object).and_then(|tenure| tenure.before.take()).unwrap_or_default();
+            self.grant_mut(object).and_then(|grant| grant.before.take()).unwrap_or_default();
         for ((_, unit), words) in schema.layout().writable_units(slot.type_index).zip(before) {
             unit.nodes.iter().for_each(|node| {
                 store.write(object.slot(), node.place(), &words[node.words()], VERBATIM)

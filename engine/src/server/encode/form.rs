@@ -1,7 +1,8 @@
 //! The forms that a lane's record can take, and a player's pick of lanes in one form.
 
 use crate::ids::{LaneMask, ViewId};
-use crate::schema::Standing;
+use crate::limits::MAX_HISTORY_TICKS;
+use crate::schema::AudienceBits;
 use crate::server::world::BlockId;
 use crate::wire::{Basis, Heading};
 
@@ -9,11 +10,13 @@ use crate::wire::{Basis, Heading};
 /// so that players with different baselines still share it.
 const REACHES: [u64; 4] = [64, 512, 4096, u64::MAX];
 const FIRST_DELTA: u16 = 1 + REACHES.len() as u16;
+/// All players have one baseline for a lane that rebinds, so its absolute records reach just that far.
+const FIRST_EXACT: u16 = FIRST_DELTA + MAX_HISTORY_TICKS as u16;
 const REBINDS: u16 = 1 << 13;
-const STANDING_SHIFT: u32 = 14;
+const AUDIENCE_SHIFT: u32 = 14;
 
 /// All that decides the bits of a lane's record, in one word: what it is relative to, whether it
-/// rebinds, and the player's standing.
+/// rebinds, and the player's audience bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Form(u16);
 
@@ -26,6 +29,7 @@ impl Form {
     pub fn update(age: Option<u16>, history: u16, rebinds: bool) -> Self {
         let base = match age {
             Some(age) if (1..=history).contains(&age) => FIRST_DELTA - 1 + age,
+            Some(age) if rebinds && age < REBINDS - FIRST_EXACT => FIRST_EXACT + age,
             _ => {
                 1 + REACHES.partition_point(|&reach| reach < age.map_or(u64::MAX, u64::from)) as u16
             }
@@ -33,20 +37,20 @@ impl Form {
         Self(base | if rebinds { REBINDS } else { 0 })
     }
 
-    pub fn with_standing(self, standing: Standing) -> Self {
-        Self(self.0 | u16::from(standing.0) << STANDING_SHIFT)
+    pub fn with_audience_bits(self, audience_bits: AudienceBits) -> Self {
+        Self(self.0 | u16::from(audience_bits.0) << AUDIENCE_SHIFT)
     }
 
     #[inline]
-    pub fn standing(self) -> Standing {
-        Standing((self.0 >> STANDING_SHIFT) as u8)
+    pub fn audience_bits(self) -> AudienceBits {
+        AudienceBits((self.0 >> AUDIENCE_SHIFT) as u8)
     }
 
     #[inline]
     pub fn heading(self) -> Heading {
         let basis = match self.0 % REBINDS {
             0 => Basis::Create,
-            1..FIRST_DELTA => Basis::Absolute,
+            1..FIRST_DELTA | FIRST_EXACT.. => Basis::Absolute,
             base => Basis::Delta { age: base + 1 - FIRST_DELTA },
         };
         Heading { basis, rebinds: self.0 & REBINDS != 0 }
@@ -55,12 +59,13 @@ impl Form {
     /// Its age, if it is a delta of the kind that shards encode ahead.
     #[inline]
     pub fn plain_age(self) -> Option<u16> {
-        (FIRST_DELTA..REBINDS).contains(&self.0).then(|| self.0 + 1 - FIRST_DELTA)
+        (FIRST_DELTA..FIRST_EXACT).contains(&self.0).then(|| self.0 + 1 - FIRST_DELTA)
     }
 
     /// How far back an absolute record looks for changed nodes.
     pub(super) fn reach(self) -> u64 {
-        REACHES[usize::from(self.0 % REBINDS) - 1]
+        let base = self.0 % REBINDS;
+        base.checked_sub(FIRST_EXACT).map_or_else(|| REACHES[usize::from(base) - 1], u64::from)
     }
 }
 

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use crate::bits::BitWriter;
 use crate::ids::{ObjectId, Tick};
-use crate::schema::{Modes, NodeMask, Standing};
+use crate::schema::{AudienceBits, Modes, NodeMask};
 use crate::server::world::store::{Cell, Store, Unit};
 use crate::wire;
 
@@ -15,7 +15,7 @@ use crate::wire;
 struct Version {
     object: ObjectId,
     table: u16,
-    standing: Standing,
+    audience_bits: AudienceBits,
     last_change: Tick,
     nodes: NodeMask,
     /// Only for a collection's edits.
@@ -37,20 +37,20 @@ impl LargeCache {
         store: &Store,
         object: ObjectId,
         table: u16,
-        standing: Standing,
+        audience_bits: AudienceBits,
         baseline: Option<Tick>,
     ) -> Arc<[u8]> {
         let unit = store.unit(object.slot(), table);
         let changed = baseline.map_or(NodeMask::MAX, |baseline| {
             unit.changed_within(store.tick(), store.tick().since(baseline))
         });
-        let nodes = changed & unit.layout.created[usize::from(standing.0)];
+        let nodes = changed & unit.layout.created[usize::from(audience_bits.0)];
         let baseline =
             baseline.filter(|_| unit.cells().iter().any(|cell| matches!(cell, Cell::Elements(_))));
         let version = Version {
             object,
             table,
-            standing,
+            audience_bits,
             last_change: unit.last_change(store.tick()),
             nodes,
             baseline,
@@ -78,7 +78,7 @@ impl LargeCache {
 }
 
 fn put_body(out: &mut BitWriter, unit: Unit, version: Version) {
-    for node in unit.layout.nodes_in(unit.layout.created[usize::from(version.standing.0)]) {
+    for node in unit.layout.nodes_in(unit.layout.created[usize::from(version.audience_bits.0)]) {
         let is_present = version.nodes & node.mask() != 0;
         wire::put_large_node(out, is_present);
         match node.cell.map(|cell| &unit.cells()[cell]) {
@@ -101,10 +101,10 @@ fn put_body(out: &mut BitWriter, unit: Unit, version: Version) {
 
 /// The checksum of each verified node that a player gets. `old` has the updated words to check, unless they
 /// are the present ones.
-pub(crate) fn checksums(unit: Unit, old: &[u32], standing: Standing) -> Vec<u8> {
+pub(crate) fn checksums(unit: Unit, old: &[u32], audience_bits: AudienceBits) -> Vec<u8> {
     let nodes = unit
         .layout
-        .nodes_in(unit.layout.created[usize::from(standing.0)])
+        .nodes_in(unit.layout.created[usize::from(audience_bits.0)])
         .filter(|node| node.modes.contains(Modes::CHECKSUM));
     let checksums = nodes.map(|node| {
         let present = unit.words(node.words());

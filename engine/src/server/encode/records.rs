@@ -8,7 +8,7 @@ use super::{Form, Pick};
 use crate::bits::BitWriter;
 use crate::cache::prefetch;
 use crate::ids::{CHUNK_LANES, LaneMask, Origin};
-use crate::schema::{NodeLayout, Standing};
+use crate::schema::{AudienceBits, NodeLayout};
 use crate::server::world::store::Life;
 use crate::server::world::{Block, BlockId, DeltaSource, Occupant, Runs, World};
 use crate::wire::{self, Basis, Codebook, CreateHead, Heading, Rebind};
@@ -66,14 +66,14 @@ impl<'a> Source<'a> {
     /// Adds a run with a record for each lane.
     pub(super) fn encode(self, runs: &mut Runs, (block, lanes): (BlockId, LaneMask), form: Form) {
         let (store, block) = (&self.world.store, self.world.block(block));
-        let (Heading { basis, rebinds }, standing) = (form.heading(), form.standing());
+        let (Heading { basis, rebinds }, audience_bits) = (form.heading(), form.audience_bits());
         let rebind = |out: &mut BitWriter, lane: usize| {
             let Occupant { slot, table, .. } = block.occupants[lane];
             Rebind { object: store.id_at(slot), table }.write(out, store.layout());
         };
         runs.push(lanes, |run| match basis {
             Basis::Delta { age } => {
-                let (form, head) = ((age.into(), standing), rebinds.then_some(rebind));
+                let (form, head) = ((age.into(), audience_bits), rebinds.then_some(rebind));
                 dispatch!(self.simd, simd => run.put_deltas((simd, self.deltas), (block, lanes), form, head));
             }
             Basis::Absolute => lanes.into_iter().for_each(|lane| {
@@ -82,12 +82,12 @@ impl<'a> Source<'a> {
                         rebind(out, lane);
                     }
                     let unit = store.unit(block.slot(lane), block.occupants[lane].table);
-                    let changed = (standing, unit.changed_within(store.tick(), form.reach()));
+                    let changed = (audience_bits, unit.changed_within(store.tick(), form.reach()));
                     wire::put_absolute(out, unit.layout, changed, &unit.words(0..unit.layout.updated_words), count);
                 })
             }),
             Basis::Create => lanes.into_iter().for_each(|lane| {
-                run.put_record(lane, |out, count| put_create(self.world, (block, lane), standing, out, count))
+                run.put_record(lane, |out, count| put_create(self.world, (block, lane), audience_bits, out, count))
             }),
         });
     }
@@ -97,7 +97,7 @@ impl<'a> Source<'a> {
 fn put_create(
     world: &World,
     (block, lane): (&Block, usize),
-    standing: Standing,
+    audience_bits: AudienceBits,
     out: &mut BitWriter,
     count: impl FnMut(&NodeLayout, usize),
 ) {
@@ -105,7 +105,7 @@ fn put_create(
     let unit = store.unit(slot, table);
     let origin = block
         .traits
-        .tied
+        .related
         .has(lane)
         .then(|| world.origin(slot))
         .flatten()
@@ -114,7 +114,7 @@ fn put_create(
         // A sub-object that is despawned on its own is not waited for, although some may yet get it.
         let is_listed = |slot| {
             store.slot(slot).life != Life::Deferred
-                && !world.ties(slot).is_some_and(|ties| ties.is_lingering)
+                && !world.relations(slot).is_some_and(|relations| relations.is_lingering)
         };
         let children = origin.children.iter().copied().filter(|child| is_listed(child.slot()));
         if children.clone().count() == origin.children.len() {
@@ -125,8 +125,9 @@ fn put_create(
     let template =
         origin.as_ref().and_then(|origin| world.paths.get(origin.archetype?).template.as_ref());
     let template = template.map(|template| &template.units[usize::from(unit.layout.index)].0[..]);
-    CreateHead { object: store.id_at(slot), table, standing, origin }.write(out, store.layout());
+    CreateHead { object: store.id_at(slot), table, audience_bits, origin }
+        .write(out, store.layout());
     if !unit.layout.is_large {
-        wire::put_created(out, unit.layout, standing, (&unit.values(), template), count);
+        wire::put_created(out, unit.layout, audience_bits, (&unit.values(), template), count);
     }
 }

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Pick, Source};
 use crate::bits::{BitWriter, bits_for, golomb_code};
-use crate::ids::{CHUNK_LANES, CHUNKS, LaneMask, Tick, scramble};
+use crate::ids::{CHUNK_LANES, LaneMask, Tick, scramble};
 use crate::schema::Layout;
 use crate::server::world::World;
 use crate::wire::{self, AGE_CLASSES, Basis, Codebook, VERSIONS, age_class};
@@ -121,7 +121,9 @@ impl Sampler {
     #[inline]
     pub fn sample(self, player: u32, picks: &[Pick], samples: &mut Vec<Pick>) {
         let mut dice = scramble(self.tick.0 << 20 ^ u64::from(player));
-        for _ in 0..((self.share + dice % (1 << 16)) >> 16).min((CHUNKS * picks.len()) as u64) {
+        let count = ((self.share + dice % (1 << 16)) >> 16) as usize;
+        // No more than there are, or a few records would pass for many.
+        for _ in picks.iter().flat_map(|pick| pick.lanes.chunks()).take(count) {
             dice = scramble(dice + 1);
             let mut rank = dice % picks.iter().map(|pick| u64::from(pick.count)).sum::<u64>();
             for pick in picks {

@@ -9,12 +9,12 @@ use smallvec::SmallVec;
 
 use crate::ids::{ObjectId, Slot, Tick, Time};
 use crate::limits::MAX_CALLED_OBJECTS;
-use crate::link::{Channel, Channels, Parcel};
+use crate::link::{Channel, Channels, OutgoingMessage};
 use crate::server::player::presence::{Holds, Presence};
 use crate::server::world::{BlockLane, World};
-use crate::wire::{Note, Readiness};
+use crate::wire::{ControlMessage, Readiness};
 
-/// The called objects of one player that a tick looks at, besides those with news.
+/// The called objects of one player that a tick looks at, besides those that have changed.
 const CHECKS_PER_TICK: usize = 1024;
 
 /// The players whose [`Holds`] have a slot. A despawned object lingers while there are any.
@@ -42,7 +42,7 @@ impl Holders {
         // The order decides which slots the next spawns get.
         self.released.sort_unstable();
         for slot in self.released.drain(..).filter(|slot| !self.counts.contains_key(slot)) {
-            if world.ties(slot).is_some_and(|ties| ties.is_lingering) {
+            if world.relations(slot).is_some_and(|relations| relations.is_lingering) {
                 world.free(slot);
             }
         }
@@ -184,8 +184,8 @@ impl PendingCalls {
                     continue;
                 }
                 Outcome::Withdrawn => {
-                    let note = Note::DropCalls { object };
-                    channels.force(Channel::Calls, now, Parcel::new(note.head()));
+                    let control = ControlMessage::DropCalls { object };
+                    channels.force(Channel::Calls, now, OutgoingMessage::new(control.head()));
                 }
                 Outcome::Run => {}
             }

@@ -1,4 +1,4 @@
-//! One player's share of an ingest: its hellos, ACKs and notes.
+//! One player's share of an ingest: its hellos, ACKs and messages.
 
 use std::time::Duration;
 
@@ -13,10 +13,10 @@ use crate::link::{Channel, Item};
 use crate::schema::Caller;
 use crate::server::ServerEvent;
 use crate::server::world::World;
-use crate::wire::{self, Close, Hello, Note};
+use crate::wire::{self, Close, ControlMessage, Hello};
 
-/// The notes taken from one channel of one player in one ingest.
-const MAX_NOTES_PER_INGEST: usize = 2048;
+/// The messages taken from one channel of one player in one ingest.
+const MAX_MESSAGES_PER_INGEST: usize = 2048;
 
 impl Session {
     /// One batch of an ingest. `event_room` is each player's share of the event queue.
@@ -46,7 +46,7 @@ impl Session {
         let elapsed = last.map_or(Duration::from_secs(1), |last| frame.now.since(last));
         let rate = frame.config.calls_per_second;
         let mut calls = self.call_tokens.fill(rate.into(), elapsed, rate as usize);
-        let mut room = [event_room.min(MAX_NOTES_PER_INGEST); 4];
+        let mut room = [event_room.min(MAX_MESSAGES_PER_INGEST); 4];
         let (end, mut datagram) = (self.mailbox.payloads.end(), std::mem::take(&mut self.datagram));
         let mut has_input = !self.link.incoming.is_empty();
         while let Some(arrived) = self.mailbox.payloads.pop(end, &mut datagram) {
@@ -80,7 +80,7 @@ impl Session {
             report.tell(self.player, ServerEvent::Connected { player: self.player });
         }
         if has_input && self.is_open() {
-            self.take_notes(frame.world, (&mut calls, &mut room), report);
+            self.take_messages(frame.world, (&mut calls, &mut room), report);
         }
         if frame.now > self.heard + frame.config.timeout {
             report.end(self.player, DisconnectReason::TimedOut);
@@ -142,8 +142,8 @@ impl Session {
         }
     }
 
-    /// Reliable notes past the limits stay where they are; unreliable ones are dropped.
-    fn take_notes(
+    /// Reliable messages past the limits stay where they are; unreliable ones are dropped.
+    fn take_messages(
         &mut self,
         world: &World,
         (calls, room): (&mut usize, &mut [usize; 4]),
@@ -153,7 +153,7 @@ impl Session {
         for channel in [Channel::ShortTransfers, Channel::LongTransfers] {
             self.refused += std::iter::from_fn(|| self.link.incoming.pop(channel)).count() as u64;
         }
-        let mut quiet_room = MAX_NOTES_PER_INGEST;
+        let mut quiet_room = MAX_MESSAGES_PER_INGEST;
         for (channel, event_room) in
             [Channel::Control, Channel::Unreliable, Channel::Calls, Channel::Messages]
                 .into_iter()
@@ -164,13 +164,18 @@ impl Session {
             let reserved =
                 usize::from(!is_reliable && self.link.incoming.peek(Channel::Calls).is_some());
             while let Some(bytes) = self.link.incoming.peek(channel) {
-                let note = Note::read(bytes);
-                let body_len = note.as_ref().map_or(0, |(_, body)| body.len());
-                let note = note.map(|(note, _)| note);
-                let is_call = matches!(note, Ok(Note::Call { .. } | Note::Request { .. }));
+                let control = ControlMessage::read(bytes);
+                let body_len = control.as_ref().map_or(0, |(_, body)| body.len());
+                let control = control.map(|(control, _)| control);
+                let is_call = matches!(
+                    control,
+                    Ok(ControlMessage::Call { .. } | ControlMessage::Request { .. })
+                );
                 // These raise no event, and waits end on them.
-                let room = match note {
-                    Ok(Note::Status { .. } | Note::Recheck { .. }) => &mut quiet_room,
+                let room = match control {
+                    Ok(ControlMessage::Status { .. } | ControlMessage::Recheck { .. }) => {
+                        &mut quiet_room
+                    }
                     _ => &mut *event_room,
                 };
                 let is_allowed = *room > 0 && !(is_call && *calls <= reserved);
@@ -178,8 +183,8 @@ impl Session {
                     break;
                 }
                 let bytes = self.link.incoming.pop(channel).filter(|_| is_allowed);
-                let taken = note.ok().zip(bytes).map(|(note, bytes)| {
-                    self.take_note(world, (note, bytes, body_len), is_reliable, report)
+                let taken = control.ok().zip(bytes).map(|(control, bytes)| {
+                    self.take_message(world, (control, bytes, body_len), is_reliable, report)
                 });
                 self.refused += u64::from(!matches!(taken, Some(Ok(()))));
                 if is_allowed {
@@ -190,23 +195,23 @@ impl Session {
         }
     }
 
-    /// Fails if the note makes no sense, or the player has no right to it. Its body is the last
+    /// Fails if the message makes no sense, or the player has no right to it. Its body is the last
     /// `body_len` of its bytes.
-    fn take_note(
+    fn take_message(
         &mut self,
         world: &World,
-        (note, mut bytes, body_len): (Note, Vec<u8>, usize),
+        (control, mut bytes, body_len): (ControlMessage, Vec<u8>, usize),
         reliable: bool,
         report: &mut Report,
     ) -> Result<(), Malformed> {
         let (player, layout, head_len) =
             (self.player, world.store.layout(), bytes.len() - body_len);
-        let event = match note {
-            Note::Message {} => {
+        let event = match control {
+            ControlMessage::Message {} => {
                 bytes.drain(..head_len);
                 ServerEvent::Message { player, bytes, reliable }
             }
-            Note::Call { object, call, tick, .. } => {
+            ControlMessage::Call { object, call, tick, .. } => {
                 let (made, called) =
                     ((object, tick.min(world.tick())), (self.held_type(world, object)?, call));
                 let (layout, call) = wire::decode_call(layout, made, called, &bytes[head_len..])?;
@@ -218,21 +223,21 @@ impl Session {
                 report.event_bytes += size_of_val(&call.words[..]);
                 ServerEvent::Call { player, call }
             }
-            Note::Request { object }
+            ControlMessage::Request { object }
                 if layout.object_type(self.held_type(world, object)?).is_writable =>
             {
                 ServerEvent::AuthorityRequested { player, object }
             }
-            Note::Status { object, tick, readiness } => {
+            ControlMessage::Status { object, tick, readiness } => {
                 self.presence.report(world, object, (tick, readiness));
                 return Ok(());
             }
-            Note::Recheck { serial } => {
+            ControlMessage::Recheck { serial } => {
                 self.presence.recheck(serial);
                 return Ok(());
             }
-            Note::Write { .. } | Note::Mismatch { .. } => {
-                report.events.push((player, SessionEvent::Note(bytes)));
+            ControlMessage::Write { .. } | ControlMessage::Mismatch { .. } => {
+                report.events.push((player, SessionEvent::Message(bytes)));
                 return Ok(());
             }
             _ => return Err(Malformed),

@@ -28,8 +28,8 @@ use crate::error::DisconnectReason;
 use crate::ids::{PlayerId, Time, ViewId};
 use crate::limits::MAX_MESSAGE_BYTES;
 use crate::link::inbox::{Mailbox, Sequence};
-use crate::link::{ACK_PAGES, Bucket, Channel, Link, Parcel, Quota};
-use crate::wire::Note;
+use crate::link::{ACK_PAGES, Bucket, Channel, LinkEnd, OutgoingMessage, Quota};
+use crate::wire::ControlMessage;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Phase {
@@ -53,7 +53,7 @@ pub(super) enum SessionEvent {
     ForGame(ServerEvent),
     Ended(DisconnectReason),
     /// It bears on more than this player.
-    Note(Vec<u8>),
+    Message(Vec<u8>),
 }
 
 /// What every session reads in a parallel phase.
@@ -74,14 +74,14 @@ pub(super) struct Session {
     pub mailbox: Arc<Mailbox>,
     /// From the client's newest hello.
     pub nonce: Option<u64>,
-    pub link: Link,
+    pub link: LinkEnd,
     pub presence: Presence,
     pub schedule: Schedule,
     pub pace: Pace,
     pub calls: PendingCalls,
     /// The last tick had state to send, and messages left no room for any.
     was_crowded_out: bool,
-    /// Notes that the player had no right to send, or that made no sense.
+    /// Messages that the player had no right to send, or that made no sense.
     pub refused: u64,
     /// The last two codebooks that the player has, and the one on its way with its message.
     codebooks: [u64; 2],
@@ -110,8 +110,8 @@ impl Session {
             ACK_PAGES,
             config.inbox_bytes,
         ));
-        let mut link = Link::new(&mailbox.acks, config.queue_bytes, MAX_MESSAGE_BYTES);
-        let welcome = Note::Welcome {
+        let mut link = LinkEnd::new(&mailbox.acks, config.queue_bytes, MAX_MESSAGE_BYTES);
+        let welcome = ControlMessage::Welcome {
             player,
             tick_rate: config.tick_rate,
             history_ticks: world.store.history_ticks(),
@@ -120,7 +120,8 @@ impl Session {
         link.channels.force(
             Channel::Control,
             Time::ZERO,
-            Parcel::new(welcome.head()).with_body(world.store.layout().description.clone()),
+            OutgoingMessage::new(welcome.head())
+                .with_body(world.store.layout().description.clone()),
         );
         Self {
             player,
@@ -157,7 +158,7 @@ impl Session {
     /// Lets go of all that only a live session needs.
     pub fn close(&mut self, phase: Phase) {
         (self.presence, self.schedule, self.calls, self.pace) = Default::default();
-        (self.link, self.phase) = (Link::new(&self.mailbox.acks, 0, 0), phase);
+        (self.link, self.phase) = (LinkEnd::new(&self.mailbox.acks, 0, 0), phase);
         if self.nonce.is_some() {
             self.mailbox.close();
         }
@@ -199,10 +200,12 @@ impl Session {
         }
         let edition = tuner.newest();
         if self.next_codebook.is_none() && self.codebooks[0] != edition.number {
-            let parcel = Parcel::new(Note::Codebook { version: edition.version() }.head())
-                .with_body(edition.bytes.clone());
+            let outgoing = OutgoingMessage::new(
+                ControlMessage::Codebook { version: edition.version() }.head(),
+            )
+            .with_body(edition.bytes.clone());
             self.next_codebook =
-                Some((edition.number, channels.force(Channel::Control, now, parcel)));
+                Some((edition.number, channels.force(Channel::Control, now, outgoing)));
         }
     }
 
@@ -216,7 +219,7 @@ impl Session {
         let channels = &mut self.link.channels;
         for call in frame.multicasts.of(player) {
             // An unreliable message that has no room is dropped and counted, and is no error.
-            _ = channels.send(Channel::Unreliable, now, call.parcel.clone());
+            _ = channels.send(Channel::Unreliable, now, call.outgoing.clone());
             self.calls.note_call(call.object);
         }
         if self.calls.advance(world, &mut self.presence, channels, (now, config.max_lag)) {
@@ -224,7 +227,7 @@ impl Session {
         }
         report.released.append(&mut self.calls.released);
         self.tell_codebook(frame);
-        let Self { presence, link: Link { channels, .. }, .. } = self;
+        let Self { presence, link: LinkEnd { channels, .. }, .. } = self;
         if !channels.check_idle() {
             channels.expire(now);
             channels.revoke(presence.has_lost_access, |tag| presence.may_get(world, viewer, tag));
@@ -240,7 +243,11 @@ impl Session {
                 presence.audit(world, config.checksums_per_tick, channels, now);
             }
             if presence.finish_sync(world) {
-                channels.force(Channel::Control, now, Parcel::new(Note::Synced {}.head()));
+                channels.force(
+                    Channel::Control,
+                    now,
+                    OutgoingMessage::new(ControlMessage::Synced {}.head()),
+                );
                 report.tell(player, ServerEvent::Synced { player });
             }
         }

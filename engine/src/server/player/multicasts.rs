@@ -2,7 +2,7 @@
 //! call touches no session.
 
 use crate::ids::{ObjectId, PlayerId};
-use crate::link::Parcel;
+use crate::link::OutgoingMessage;
 
 /// The lists are given back once they are this many times too large.
 const LOOSE: usize = 8;
@@ -10,7 +10,7 @@ const KEPT_ENTRIES: usize = 1024;
 
 pub(super) struct Multicast {
     pub object: ObjectId,
-    pub parcel: Parcel,
+    pub outgoing: OutgoingMessage,
 }
 
 #[derive(Default)]
@@ -41,9 +41,9 @@ impl Multicasts {
     }
 
     /// Keeps the call, if it has a recipient.
-    pub fn finish(&mut self, object: ObjectId, parcel: Parcel) {
+    pub fn finish(&mut self, object: ObjectId, outgoing: OutgoingMessage) {
         if self.entries.last().is_some_and(|&(call, _)| call as usize == self.calls.len()) {
-            self.calls.push(Multicast { object, parcel });
+            self.calls.push(Multicast { object, outgoing });
         }
     }
 

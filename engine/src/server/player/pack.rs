@@ -9,7 +9,7 @@ use super::{Frame, Phase, Session};
 use crate::bits::BitWriter;
 use crate::ids::LaneMask;
 use crate::link::inbox::AckWindow;
-use crate::link::{Datagrams, Item, Link, Quota, Stamp};
+use crate::link::{Datagrams, Item, LinkEnd, Quota, Stamp};
 use crate::server::encode::{Encoder, Pick};
 use crate::server::world::Run;
 use crate::wire::{self, Basis, Counters, GroupCoder, Header, MAX_GROUP_HEAD_BITS, session_key};
@@ -43,7 +43,7 @@ pub(super) struct Load<'a, 'b> {
 struct Packer<'a> {
     frame: Frame<'a>,
     out: &'a mut Datagrams,
-    link: &'a mut Link,
+    link: &'a mut LinkEnd,
     removes: &'a mut Removes,
     window: &'a AckWindow,
     key: u64,
@@ -143,9 +143,9 @@ impl Packer<'_> {
     }
 
     /// Sends fragments and removes until they, or their quota, run out.
-    fn put_notes(&mut self) {
+    fn put_messages(&mut self) {
         while self.quota.total > 0 && (self.link.channels.has_work() || self.removes.has_due()) {
-            // What is left of a datagram goes to state, unless more notes would fill another.
+            // What is left of a datagram goes to state, unless more messages would fill another.
             let has_room = self.end.is_some_and(|end| end - self.out.out.bit_len() > 48 * 8);
             if has_room || !self.turn_over() {
                 return;
@@ -302,7 +302,7 @@ impl Session {
             views: self.presence.views.len(),
             packed: Packed::default(),
         };
-        packer.put_notes();
+        packer.put_messages();
         let views = &mut self.presence.views;
         let has_overrun = !picks.is_empty()
             && !dispatch!(encoder.simd(), _ => packer.put_picks(picks, encoder, views));

@@ -97,7 +97,7 @@ impl Groups {
 impl World {
     pub fn set_audience(&mut self, slot: Slot, audience: Option<GroupId>) -> Result<(), Error> {
         audience.map(|id| self.groups.check(id)).transpose()?;
-        let before = std::mem::replace(&mut self.ties_mut(slot).audience, audience);
+        let before = std::mem::replace(&mut self.relations_mut(slot).audience, audience);
         for (id, is_audience) in
             before.map(|id| (id, false)).into_iter().chain(audience.map(|id| (id, true)))
         {
@@ -115,7 +115,7 @@ impl World {
     pub fn set_in_group(&mut self, id: GroupId, slot: Slot, is_in: bool) -> Result<(), Error> {
         let objects = &mut self.groups.get_mut(id)?.objects;
         if if is_in { objects.insert(slot) } else { objects.remove(&slot) } {
-            let groups = &mut self.ties_mut(slot).groups;
+            let groups = &mut self.relations_mut(slot).groups;
             if is_in {
                 groups.insert(id)
             } else {
@@ -154,8 +154,8 @@ impl World {
             self.set_member(id, member, false)?;
         }
         let group = self.groups.groups[id.slot() as usize].take().ok_or(Error::NoSuchGroup(id))?;
-        group.objects.iter().for_each(|&slot| _ = self.ties_mut(slot).groups.remove(&id));
-        group.audience_of.iter().for_each(|&slot| self.ties_mut(slot).audience = None);
+        group.objects.iter().for_each(|&slot| _ = self.relations_mut(slot).groups.remove(&id));
+        group.audience_of.iter().for_each(|&slot| self.relations_mut(slot).audience = None);
         self.groups.spare.extend((id.generation() < u32::MAX).then_some(id));
         Ok(())
     }

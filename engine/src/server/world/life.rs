@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::ties::Relevance;
+use super::relations::Relevance;
 use super::{BlockLane, Departure, Occupant, RareEvents, Settings, Traits, World};
 use crate::error::Error;
 use crate::ids::{LaneMask, ObjectId, Origin, PlayerId, Slot, WorldId};
@@ -38,7 +38,7 @@ impl World {
             importance: 0,
             level: 0,
             is_asleep: false,
-            is_tied: false,
+            has_relations: false,
         };
         match self.settings.get_mut(slot.index()) {
             Some(before) => *before = settings,
@@ -84,9 +84,9 @@ impl World {
         }
         origin.placed.into_iter().for_each(|path| self.paths.get_mut(path).is_taken = true);
         if let Some(parent) = origin.parent {
-            self.ties_mut(parent.slot()).origin.children.push(object);
+            self.relations_mut(parent.slot()).origin.children.push(object);
         }
-        self.ties_mut(object.slot()).origin = origin;
+        self.relations_mut(object.slot()).origin = origin;
     }
 
     /// Deferred and lingering ones included.
@@ -113,7 +113,7 @@ impl World {
         {
             return;
         }
-        if self.ties(slot).is_none() {
+        if self.relations(slot).is_none() {
             self.store.set_life(slot, Life::Live);
             return self.unplaced.push(self.store.id_at(slot));
         }
@@ -124,7 +124,7 @@ impl World {
                 self.paths.restore(path);
             }
             if let Some(parent) = self.parent(member) {
-                self.ties_mut(parent.slot()).origin.is_parent = true;
+                self.relations_mut(parent.slot()).origin.is_parent = true;
             }
         }
         self.tell_parent(slot, |events| &mut events.adopted);
@@ -163,7 +163,7 @@ impl World {
                 self.paths.doom(path);
             }
         }
-        self.ties_mut(slot).is_lingering = true;
+        self.relations_mut(slot).is_lingering = true;
         self.describe_lanes(slot);
         self.renew_parent(slot);
     }
@@ -184,7 +184,7 @@ impl World {
     /// Frees the slots of an object and its sub-objects.
     pub fn free(&mut self, slot: Slot) {
         if let Some(parent) = self.parent(slot) {
-            self.ties_mut(parent.slot()).origin.children.retain(|child| child.slot() != slot);
+            self.relations_mut(parent.slot()).origin.children.retain(|child| child.slot() != slot);
             if self.store.slot(slot).life == Life::Live {
                 self.renew_parent(slot);
             }
@@ -200,7 +200,7 @@ impl World {
                     self.store.shards_mut().despawn(departure);
                 }
             }
-            if let Some(path) = self.untie(member).and_then(|origin| origin.placed) {
+            if let Some(path) = self.cut_relations(member).and_then(|origin| origin.placed) {
                 if life == Life::Lingering {
                     // It gave up its name at its despawn, and another may have it now.
                     self.paths.destroy_if_doomed(path);
@@ -230,20 +230,20 @@ impl World {
     /// What a block must know of the unit of this table of the slot's object.
     #[inline]
     pub(super) fn describe(&self, slot: Slot, table: u16) -> (Occupant, Traits<bool>) {
-        let (settings, ties, unit) =
-            (self.settings(slot), self.ties(slot), self.store.layout().table(table));
+        let (settings, relations, unit) =
+            (self.settings(slot), self.relations(slot), self.store.layout().table(table));
         let object_type = self.store.layout().object_type(unit.type_index);
-        let origin = ties.map(|ties| &ties.origin);
+        let origin = relations.map(|relations| &relations.origin);
         let level =
             if settings.is_asleep { MAX_UPDATE_LEVEL } else { unit.def.level.max(settings.level) };
         let importance = object_type.importance as i8 + settings.importance;
         let has_children = origin.is_some_and(|origin| !origin.children.is_empty());
         let traits = Traits {
             public: matches!(settings.relevance, Relevance::Always | Relevance::Near),
-            lingering: ties.is_some_and(|ties| ties.is_lingering),
+            lingering: relations.is_some_and(|relations| relations.is_lingering),
             leading: unit.index == 0,
             followed: unit.index == 0 && (object_type.tables.len() > 1 || has_children),
-            tied: settings.is_tied,
+            related: settings.has_relations,
             restricted: unit.is_restricted,
             large: unit.is_large,
             named: origin.is_some_and(|origin| origin.paths().next().is_some()),
@@ -255,7 +255,7 @@ impl World {
         (Occupant { slot, table, level, importance }, traits)
     }
 
-    /// Brings the object's lanes up to date with its settings and ties.
+    /// Brings the object's lanes up to date with its settings and relations.
     pub(super) fn describe_lanes(&mut self, slot: Slot) {
         for (unit, table) in (0..).zip(self.store.tables_of(slot)) {
             let at = self.store.lane(slot, unit);

@@ -5,10 +5,10 @@ mod groups;
 mod life;
 mod moves;
 mod paths;
+mod relations;
 mod seal;
 mod shard;
 pub(crate) mod store;
-mod ties;
 mod viewers;
 
 use std::time::Duration;
@@ -21,6 +21,8 @@ pub use self::groups::GroupKind;
 pub(crate) use self::groups::Groups;
 pub(crate) use self::life::Birth;
 pub(crate) use self::paths::{Paths, Template};
+pub(crate) use self::relations::Relations;
+pub use self::relations::{Exclusion, Relevance, Visibility};
 pub(crate) use self::seal::{Sealer, Sealing};
 use self::shard::{Arrival, Ring, SHARDS, SHARDS_PER_KIND, Shard, ShardContext, ShardId, ShardSet};
 pub(crate) use self::shard::{
@@ -28,8 +30,6 @@ pub(crate) use self::shard::{
     RareEvents, Run, Runs, Shards, Traits,
 };
 use self::store::Store;
-pub(crate) use self::ties::Ties;
-pub use self::ties::{Exclusion, Relevance, Visibility};
 pub(crate) use self::viewers::{Viewer, Viewers};
 use crate::ids::{ObjectId, Slot, Tick, WorldId, ticks_in};
 
@@ -53,8 +53,8 @@ pub(crate) struct Settings {
     /// The least level of its units.
     pub level: u8,
     pub is_asleep: bool,
-    /// Whether it has [`Ties`].
-    is_tied: bool,
+    /// Whether it has [`Relations`].
+    has_relations: bool,
 }
 
 /// All that the game writes and the players' pass reads.
@@ -67,7 +67,7 @@ pub(crate) struct World {
     /// By slot.
     settings: Vec<Settings>,
     /// For the objects that have any.
-    ties: FxHashMap<Slot, Ties>,
+    relations: FxHashMap<Slot, Relations>,
     /// A block's position of a lane is within this many metres of the true one, on each axis.
     precision: f64,
     distance_ticks: u64,
@@ -85,7 +85,7 @@ impl World {
             paths: Paths::default(),
             viewers: Viewers::default(),
             settings: Vec::new(),
-            ties: FxHashMap::default(),
+            relations: FxHashMap::default(),
             precision: f64::INFINITY,
             distance_ticks: ticks_in(DISTANCE_LIFE, tick_rate).min(MAX_DISTANCE_TICKS),
             idle_ticks: ticks_in(IDLE_TIME, tick_rate).max(MIN_IDLE_TICKS) as u32,

@@ -3,11 +3,11 @@
 //!
 //! It only reads the world, so any thread can plan any move.
 
+use super::relations::Relevance;
 use super::store::{LAST_CHANGE, Life, STAMPS, Unit};
-use super::ties::Relevance;
 use super::{Arrival, BlockKey, BlockLane, Departure, Occupant, Region, ShardId, Traits, World};
 use crate::ids::{LaneMask, ObjectId, Slot, Tick};
-use crate::schema::{Standing, UnitLayout};
+use crate::schema::{AudienceBits, UnitLayout};
 
 /// How many requests ahead each stage of prefetching is.
 const LOOKAHEAD: usize = 4;
@@ -174,7 +174,7 @@ impl Moves {
             self.push(
                 world,
                 (departure, table),
-                Place::of(world, object.slot(), unit),
+                Destination::of(world, object.slot(), unit),
                 (is_active, false),
                 words_at,
             );
@@ -204,7 +204,7 @@ impl Moves {
             true => idle < planning.idle_ticks.into() || block.is_holding(from.lane()),
             false => idle == 0 && !layout.is_large,
         };
-        let place = Place::of(world, slot, layout.index);
+        let place = Destination::of(world, slot, layout.index);
         let wakes_by_itself = is_active && !from.is_active() && saved.is_none();
         if wakes_by_itself || is_active == from.is_active() && place.fits(world, block.key) {
             return;
@@ -230,7 +230,7 @@ impl Moves {
         &mut self,
         world: &World,
         (departure, table): (Departure, u16),
-        Place { key, position }: Place,
+        Destination { key, position }: Destination,
         (is_active, wakes): (bool, bool),
         words_at: usize,
     ) {
@@ -246,12 +246,12 @@ impl Moves {
 }
 
 /// Where a unit belongs. The key has one cell, if it has a region.
-struct Place {
+struct Destination {
     key: BlockKey,
     position: Option<[f64; 2]>,
 }
 
-impl Place {
+impl Destination {
     #[inline]
     fn of(world: &World, slot: Slot, unit: u8) -> Self {
         let (top, settings) = (world.top_level(slot), world.settings(slot));
@@ -290,13 +290,13 @@ fn has_velocity(unit: Unit) -> bool {
     !unit.layout.is_large && updated.any(is_moving)
 }
 
-/// By standing: the stamp of the last change to a node that it gets. `word` reads a sealed state.
+/// By audience bits: the stamp of the last change to a node that they get. `word` reads a sealed state.
 #[inline]
 fn last_changes(
     unit: &UnitLayout,
     now: Tick,
     word: impl Fn(usize) -> u32,
-) -> [u32; Standing::COUNT] {
+) -> [u32; AudienceBits::COUNT] {
     if !unit.is_restricted {
         return [word(LAST_CHANGE); _];
     }

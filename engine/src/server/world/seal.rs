@@ -34,6 +34,8 @@ pub(crate) struct Sealing<'a> {
     pub codebook: &'a Codebook,
     /// The time of the tick.
     pub millis: u64,
+    /// Batches are of equal count, and not of equal cost.
+    pub ignores_cost: bool,
 }
 
 /// One move among those of a round.
@@ -164,7 +166,7 @@ impl Sealer {
 
     /// The pass by shard. Only the last round seals.
     fn visit_shards(&mut self, world: &mut World, sealing: Sealing, is_last: bool) {
-        let Sealing { team, simd, codebook, millis } = sealing;
+        let Sealing { team, simd, codebook, millis, ignores_cost } = sealing;
         let (idle_ticks, (shards, context)) = (world.idle_ticks, world.store.shards_in_context());
         let source = DeltaSource {
             layout: context.layout,
@@ -181,7 +183,9 @@ impl Sealer {
         let cost = |(shard, queue): &(&mut Shard, &mut Queue)| {
             shard.seal_cost() + MOVE_COST * (queue.departures.len() + queue.arrivals.len())
         };
-        self.batches.plan(team.batch_count(items.iter().map(cost).sum()), items.iter().map(cost));
+        let count = team.batch_count(items.iter().map(cost).sum());
+        self.batches
+            .plan(count, items.iter().map(|item| if ignores_cost { Cost(1) } else { cost(item) }));
         team.for_each(&self.batches, &mut items[..], |items| {
             for (shard, queue) in items {
                 queue.depart(shard, &self.plans);
@@ -227,7 +231,7 @@ impl Sealer {
                         .restore((table, row), moves.state(index, schema.layout().table(table)));
                 }
                 world.store.shards_mut().note_traits(traits);
-                if traits.tied {
+                if traits.related {
                     world.mark_stale(slot);
                 }
                 led.extend((traits.followed && from.is_somewhere()).then_some(at));

@@ -6,7 +6,7 @@ use std::ops::{Index, IndexMut};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use super::ties::Mark;
+use super::relations::Overrides;
 use super::{Grid, Region, Viewpoint};
 use crate::ids::{GroupId, PlayerId, Slot, WorldId};
 
@@ -26,7 +26,7 @@ pub(crate) struct Viewer {
     /// How exactly the blocks must know positions for it, if at all.
     precision: Option<f64>,
     pub groups: FxHashSet<GroupId>,
-    pub marks: FxHashMap<Slot, Mark>,
+    pub overridden: FxHashMap<Slot, Overrides>,
     pub(super) owned: FxHashSet<Slot>,
     stale: Vec<Slot>,
 }

@@ -2,10 +2,10 @@
 
 use super::{LargeUnit, Presence};
 use crate::ids::{LANES, LaneMask, Time, ViewId, ViewLane};
-use crate::link::{Channel, Channels, Parcel, Tag};
+use crate::link::{Channel, Channels, OutgoingMessage, Tag};
 use crate::server::encode;
 use crate::server::world::{Occupant, World};
-use crate::wire::Note;
+use crate::wire::ControlMessage;
 
 /// The next lane of the player's views to verify.
 #[derive(Default)]
@@ -28,12 +28,12 @@ impl Presence {
             (self.audit.0, left) = (view.index() * LANES + lane + 1, left - 1);
             self.checksum(world, at)
                 .into_iter()
-                .for_each(|parcel| _ = channels.send(Channel::Unreliable, now, parcel));
+                .for_each(|outgoing| _ = channels.send(Channel::Unreliable, now, outgoing));
         }
     }
 
     /// `None` if the server no longer knows the state that the player has acknowledged.
-    fn checksum(&self, world: &World, at: ViewLane) -> Option<Parcel> {
+    fn checksum(&self, world: &World, at: ViewLane) -> Option<OutgoingMessage> {
         let (store, id, now) = (&world.store, self.views.block(at.view()), world.tick());
         let block = world.block(id);
         let Occupant { slot, table, .. } = block.occupants[at.lane()];
@@ -42,9 +42,9 @@ impl Presence {
             true => self.transfers.settled_baseline(LargeUnit { object, table })?,
             false => self.views.baseline(at)?,
         };
-        let standing = self.views.rules(at.view()).standing(at.lane());
+        let audience_bits = self.views.rules(at.view()).audience_bits(at.lane());
         // A change to a node that the player does not get never moves its baseline.
-        let own_nodes = unit.layout.created[usize::from(standing.0)];
+        let own_nodes = unit.layout.created[usize::from(audience_bits.0)];
         let old: Vec<_> = match now.since(tick) {
             age if unit.changed_within(now, age) & own_nodes == 0 => Vec::new(),
             age if age <= store.history_ticks().into() && id.shard().is_active() => {
@@ -53,8 +53,13 @@ impl Presence {
             }
             _ => return None,
         };
-        let note = Note::Checksum { object, unit: unit.layout.index, tick, standing };
-        let body = encode::checksums(unit, &old, standing);
-        Some(Parcel::new(note.head()).with_body(body).tagged(Tag::Standing(object, standing)))
+        let control =
+            ControlMessage::Checksum { object, unit: unit.layout.index, tick, audience_bits };
+        let body = encode::checksums(unit, &old, audience_bits);
+        Some(
+            OutgoingMessage::new(control.head())
+                .with_body(body)
+                .tagged(Tag::Audience(object, audience_bits)),
+        )
     }
 }

@@ -3,7 +3,7 @@
 use super::removes::Exit;
 use super::{Presence, Sight};
 use crate::ids::{LaneMask, Tick, Time, ViewId, ViewLane};
-use crate::schema::Standing;
+use crate::schema::AudienceBits;
 use crate::server::player::views::{Progress, Watch};
 use crate::server::world::{BlockLane, Departure, World};
 
@@ -13,7 +13,7 @@ pub(super) struct Exits {
     lanes: LaneMask,
     near: LaneMask,
     due: LaneMask,
-    /// The player has the unit as it was at the last tick.
+    /// The player has the unit as it was at the last tick, or writes it and is owed no create.
     current: LaneMask,
     exposed: LaneMask,
     created: LaneMask,
@@ -67,8 +67,13 @@ impl Presence {
                 if departure.has_hopped && in_flight.has(at.lane()) {
                     self.supersede(at, (departure.object, departure.unit), now);
                 } else if let Some(stamps) = departure.last_changes {
-                    let last_change = now.widen(stamps[usize::from(rules.standing(at.lane()).0)]);
-                    current.set(at.lane(), self.views.baseline(at) >= Some(last_change));
+                    let last_change =
+                        now.widen(stamps[usize::from(rules.audience_bits(at.lane()).0)]);
+                    let is_current = match rules.authored.has(at.lane()) {
+                        true => !self.views.owed_creates(view).has(at.lane()),
+                        false => self.views.baseline(at) >= Some(last_change),
+                    };
+                    current.set(at.lane(), is_current);
                 }
             }
             let Progress { exposed, filled, awaited, .. } = *self.views.progress(view);
@@ -190,11 +195,17 @@ impl Presence {
             far.for_each(|(own, before)| own.set(to.lane(), before.has(lane)));
         }
         let rules = self.views.rules(to.view());
-        let has_same_access = rules.standing(to.lane())
-            == Standing::new(exits.owned.has(lane), exits.member.has(lane));
+        let has_same_access = rules.audience_bits(to.lane())
+            == AudienceBits::new(exits.owned.has(lane), exits.member.has(lane));
         let has_stopped_writing = exits.authored.has(lane) && !rules.authored.has(to.lane());
         self.has_lost_access |= !has_same_access;
-        if exits.current.has(lane) && has_same_access && !has_stopped_writing {
+        if !exits.current.has(lane) || !has_same_access || has_stopped_writing {
+            return;
+        }
+        if exits.authored.has(lane) {
+            // Its baseline is behind its own writes, so the lane stays unbound until it needs a state.
+            self.views.divert(to.view(), to.mask());
+        } else {
             self.views.rebind(to, world.tick());
             let events = world.shards().listed_events(self.views.block(to.view()));
             self.absorb_changes(world, to.view(), events, to.mask());

@@ -55,7 +55,7 @@ impl Sight<'_> {
 }
 
 /// What a client has said of an object during its present stay in the scope.
-struct Report {
+struct ReadinessReport {
     object: ObjectId,
     /// What it says of an earlier tick is about an earlier stay.
     since: Tick,
@@ -66,7 +66,7 @@ struct Report {
 pub(crate) struct Presence {
     pub views: Views,
     pub removes: Removes,
-    /// In this tick an object has left the scope, or a standing has changed.
+    /// In this tick an object has left the scope, or its audience bits have changed.
     pub has_lost_access: bool,
     /// The slots in [`Holds`] that have left the scope in this tick.
     pub lost_holds: Vec<Slot>,
@@ -90,7 +90,7 @@ pub(crate) struct Presence {
     /// A blocked lane was reset or has left, so what waits for it is void.
     has_unblocked: bool,
     /// By slot, for objects in scope that need resources, have had sub-objects or were cancelled.
-    readiness: FxHashMap<Slot, Report>,
+    readiness: FxHashMap<Slot, ReadinessReport>,
     paths: PathsTold,
     transfers: Transfers,
     audit: Audit,
@@ -114,8 +114,8 @@ impl Presence {
         }
         self.absorb_events(world, listed);
         self.look_around(sight);
-        viewer.stale().iter().for_each(|&slot| self.apply_ties(sight, slot));
-        world.groups.for_each_stale(&viewer.groups, |slot| self.apply_ties(sight, slot));
+        viewer.stale().iter().for_each(|&slot| self.apply_relations(sight, slot));
+        world.groups.for_each_stale(&viewer.groups, |slot| self.apply_relations(sight, slot));
         self.carry_scope(sight);
         self.rescope_stale(sight);
         self.follow_exits(sight);
@@ -161,9 +161,13 @@ impl Presence {
                 self.paths.introduce(world, block.slot(lane), view.lane(lane), channels, now)
             });
             for lane in free & created & traits.large {
-                let standing =
-                    traits.restricted.has(lane).then(|| self.views.rules(view).standing(lane));
-                self.transfers.refresh(world, LargeUnit::in_lane(world, block, lane), standing);
+                let audience_bits =
+                    traits.restricted.has(lane).then(|| self.views.rules(view).audience_bits(lane));
+                self.transfers.refresh(
+                    world,
+                    LargeUnit::in_lane(world, block, lane),
+                    audience_bits,
+                );
             }
             self.views.progress_mut(view).blocked |= unnamed;
             // A large lane that is not bound stays due, for its create.
@@ -235,8 +239,8 @@ impl Presence {
     }
 
     /// `since` counts only if the object has no report yet.
-    fn report_of(&mut self, object: ObjectId, since: Tick) -> &mut Report {
-        let blank = || Report { object, since, readiness: None };
+    fn report_of(&mut self, object: ObjectId, since: Tick) -> &mut ReadinessReport {
+        let blank = || ReadinessReport { object, since, readiness: None };
         let report = self.readiness.entry(object.slot()).or_insert_with(blank);
         if report.object != object {
             *report = blank();

@@ -4,11 +4,11 @@ use rustc_hash::FxHashMap;
 
 use crate::bits::BitWriter;
 use crate::ids::{PathId, Slot, Time, ViewLane};
-use crate::link::{Channel, Channels, Parcel};
+use crate::link::{Channel, Channels, OutgoingMessage};
 use crate::schema::{Audience, Modes};
 use crate::server::player::views::Views;
 use crate::server::world::World;
-use crate::wire::{self, Note};
+use crate::wire::{self, ControlMessage};
 
 #[derive(Default)]
 pub(super) struct PathsTold {
@@ -40,9 +40,10 @@ impl PathsTold {
             .parent
             .into_iter()
             .for_each(|parent| _ = self.tell_path(world, parent, channels, now));
-        let parcel = Parcel::new(Note::Path { path, parent: entry.parent }.head())
-            .with_body(entry.last_part().as_bytes());
-        *self.paths.entry(path).or_insert(channels.force(Channel::Control, now, parcel))
+        let outgoing =
+            OutgoingMessage::new(ControlMessage::Path { path, parent: entry.parent }.head())
+                .with_body(entry.last_part().as_bytes());
+        *self.paths.entry(path).or_insert(channels.force(Channel::Control, now, outgoing))
     }
 
     fn tell_template(
@@ -72,8 +73,10 @@ impl PathsTold {
             channels.force(
                 Channel::Control,
                 now,
-                Parcel::new(Note::Template { path, type_index: template.type_index }.head())
-                    .with_body(body),
+                OutgoingMessage::new(
+                    ControlMessage::Template { path, type_index: template.type_index }.head(),
+                )
+                .with_body(body),
             )
         }))
     }
@@ -135,14 +138,22 @@ impl PathsTold {
                 return;
             }
             if self.paths.contains_key(&path) {
-                channels.force(Channel::Control, now, Parcel::new(Note::Restored { path }.head()));
+                channels.force(
+                    Channel::Control,
+                    now,
+                    OutgoingMessage::new(ControlMessage::Restored { path }.head()),
+                );
             }
             self.restored = entry;
         }
         if let Some(serial) =
             self.recheck.take_if(|_| !channels.stream(Channel::Control).is_backed_up())
         {
-            channels.force(Channel::Control, now, Parcel::new(Note::Recheck { serial }.head()));
+            channels.force(
+                Channel::Control,
+                now,
+                OutgoingMessage::new(ControlMessage::Recheck { serial }.head()),
+            );
         }
         for (entry, path) in world.paths.destroyed_after(self.destroyed) {
             if channels.stream(Channel::Control).is_backed_up() {
@@ -152,7 +163,11 @@ impl PathsTold {
             // The create of an object that takes the name again must not overtake this.
             self.paths.insert(
                 path,
-                channels.force(Channel::Control, now, Parcel::new(Note::Destroyed { path }.head())),
+                channels.force(
+                    Channel::Control,
+                    now,
+                    OutgoingMessage::new(ControlMessage::Destroyed { path }.head()),
+                ),
             );
             self.destroyed = entry;
         }

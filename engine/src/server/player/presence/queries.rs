@@ -18,13 +18,13 @@ impl Presence {
 
     /// Whether the player may still be sent a message with this tag.
     pub fn may_get(&self, world: &World, viewer: &Viewer, tag: Tag) -> bool {
-        let (Tag::Object(object) | Tag::Owner(object) | Tag::Standing(object, _)) = tag;
+        let (Tag::Object(object) | Tag::Owner(object) | Tag::Audience(object, _)) = tag;
         self.locate(world, object).is_some()
             && match tag {
                 Tag::Object(_) => true,
-                Tag::Owner(_) => world.rule(viewer, object.slot()).standing.is_owner(),
-                Tag::Standing(_, standing) => {
-                    world.rule(viewer, object.slot()).standing == standing
+                Tag::Owner(_) => world.rule(viewer, object.slot()).audience_bits.is_owner(),
+                Tag::Audience(_, audience_bits) => {
+                    world.rule(viewer, object.slot()).audience_bits == audience_bits
                 }
             }
     }
@@ -57,13 +57,14 @@ impl Presence {
         baseline >= Some(tick)
     }
 
-    /// Has an update sent for each unit of which [`Self::has_state`] can tell nothing until then.
+    /// Has a record sent for each unit of which [`Self::has_state`] can tell nothing until then.
     pub fn prove_state(&mut self, world: &World, object: ObjectId) {
         for lane in world.store.lanes(object.slot()) {
             let Some(at) = self.views.in_scope(lane) else { continue };
             let restricted = world.block(lane.block()).traits.restricted;
-            self.views
-                .make_due(at.view(), at.mask() & restricted & self.views.rebinding(at.view()));
+            let (view, views) = (at.view(), &mut self.views);
+            let unsent = !(views.bound(view) | views.owed_creates(view));
+            views.make_due(view, at.mask() & (unsent | restricted & views.rebinding(view)));
         }
     }
 

@@ -10,7 +10,7 @@ use crate::link::{Despawn, Item};
 use crate::server::world::Departure;
 use crate::wire::Remove;
 
-/// With this many slots owed, further despawns are kept apart, where they cost less.
+/// Past this many in one tick, despawns are kept apart, where they cost less.
 const BURST: usize = 256;
 
 /// When an object left the scope: the first tick whose packets can say so, and the host's time.
@@ -40,6 +40,10 @@ pub(crate) struct Removes {
     queue: VecDeque<Slot>,
     awaited_slots: usize,
     despawns: Despawns,
+    /// A tick, and the objects that departed in it.
+    departed: (Tick, usize),
+    /// The two queues take turns.
+    is_despawns_turn: bool,
 }
 
 impl Removes {
@@ -55,7 +59,9 @@ impl Removes {
     /// The same for an object that was despawned, or that left its lane for one out of scope.
     #[inline]
     pub(super) fn add_departed(&mut self, departure: &Departure, is_awaited: bool, exit: Exit) {
-        let is_burst = !departure.has_hopped && self.by_slot.len() >= BURST;
+        self.departed =
+            (exit.tick, if self.departed.0 == exit.tick { self.departed.1 + 1 } else { 1 });
+        let is_burst = !departure.has_hopped && self.departed.1 > BURST;
         if !(is_burst && self.despawns.add(departure.object, is_awaited, exit.time)) {
             self.add(departure.object, exit);
             if is_awaited {
@@ -108,15 +114,11 @@ impl Removes {
         self.due().next().is_some()
     }
 
-    /// The removes to send, in order.
+    /// The removes to send, in about their order.
     fn due(&self) -> impl Iterator<Item = Remove> {
         let owed =
             self.queue.iter().map(|&slot| Remove { slot, spared: self.by_slot[&slot].spared });
-        owed.chain(
-            self.despawns
-                .due()
-                .map(|Despawn { slot, spared, .. }| Remove { slot, spared: Some(spared) }),
-        )
+        owed.chain(self.despawns.due().map(remove_of))
     }
 
     /// The bits of the next removes that fit in `room` bits.
@@ -131,12 +133,16 @@ impl Removes {
     /// The next remove to put in a packet, if it fits in `room` bits, and what the packet then carries.
     #[inline]
     pub fn pop(&mut self, room: usize) -> Option<(Remove, Item)> {
-        let remove = self.due().next().filter(|remove| remove.bits() <= room)?;
-        let Some(slot) = self.queue.pop_front() else {
-            let despawn = self.despawns.due().next()?;
+        self.is_despawns_turn ^= true;
+        if let Some(despawn) =
+            self.despawns.due().next().filter(|_| self.is_despawns_turn || self.queue.is_empty())
+        {
+            let remove = Some(remove_of(despawn)).filter(|remove| remove.bits() <= room)?;
             self.despawns.pop();
             return Some((remove, Item::Despawn(despawn)));
-        };
+        }
+        let remove = self.due().next().filter(|remove| remove.bits() <= room)?;
+        let slot = self.queue.pop_front()?;
         self.by_slot.get_mut(&slot)?.is_queued = false;
         Some((remove, Item::Remove { slot }))
     }
@@ -181,4 +187,8 @@ impl Removes {
             .chain(self.despawns.oldest())
             .min()
     }
+}
+
+fn remove_of(Despawn { slot, spared, .. }: Despawn) -> Remove {
+    Remove { slot, spared: Some(spared) }
 }

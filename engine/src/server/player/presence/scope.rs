@@ -1,4 +1,4 @@
-//! Works out one player's scope from what is near, the ties and the families of objects.
+//! Works out one player's scope from what is near, the relations and the families of objects.
 
 use super::{Holds, Presence, Sight};
 use crate::ids::{LaneMask, ObjectId, Origin, Slot, ViewId};
@@ -16,7 +16,7 @@ impl Presence {
     }
 
     /// Looks at an object's owner, groups and overrides again.
-    pub(super) fn apply_ties(&mut self, sight: Sight, slot: Slot) {
+    pub(super) fn apply_relations(&mut self, sight: Sight, slot: Slot) {
         let world = sight.world;
         if world.store.find_kept(world.store.id_at(slot)).is_none() {
             return;
@@ -43,26 +43,26 @@ impl Presence {
         if !block.key.is_following() {
             rules.shown.set(lane, rule.is_shown);
             rules.spotted.set(lane, rule.is_spotted);
-            rules.hidden.set(lane, rule.mark.visibility == Visibility::Hidden);
+            rules.hidden.set(lane, rule.overrides.visibility == Visibility::Hidden);
         }
         let is_writable =
             || world.store.layout().table(block.occupants[lane].table).def.client_writable;
-        rules.owned.set(lane, rule.standing.is_owner());
-        rules.member.set(lane, rule.standing.gets(Audience::Group));
-        rules.authored.set(lane, rule.mark.is_author && is_writable());
-        rules.weighted.set(lane, rule.mark.importance != 0);
+        rules.owned.set(lane, rule.audience_bits.is_owner());
+        rules.member.set(lane, rule.audience_bits.gets(Audience::Group));
+        rules.authored.set(lane, rule.overrides.is_author && is_writable());
+        rules.weighted.set(lane, rule.overrides.importance != 0);
         if rules == before {
             return;
         }
         *self.views.rules_mut(view) = rules;
         self.mark_stale(view);
         if self.views.scope(view).has(lane) {
-            let has_new_standing = rules.standing(lane) != before.standing(lane);
-            self.has_lost_access |= has_new_standing;
+            let has_new_audience_bits = rules.audience_bits(lane) != before.audience_bits(lane);
+            self.has_lost_access |= has_new_audience_bits;
             // A player who stops writing a unit must get a state of it, whether or not it changes.
             let renews = before.authored & !rules.authored
                 | block.traits.leading & (rules.owned ^ before.owned);
-            if renews.has(lane) || has_new_standing && block.traits.restricted.has(lane) {
+            if renews.has(lane) || has_new_audience_bits && block.traits.restricted.has(lane) {
                 self.renew(world, view, LaneMask::only(lane));
             }
         }
@@ -143,7 +143,7 @@ impl Presence {
                 .for_each(|lane| self.end_stay(holds, object_in(lane)));
         }
         self.views.enter(view, block, entered, world.tick());
-        for lane in entered & traits.leading & traits.tied {
+        for lane in entered & traits.leading & traits.related {
             if world.origin(block.slot(lane)).is_some_and(Origin::may_wait) {
                 self.report_of(object_in(lane), world.tick());
             }

@@ -39,7 +39,7 @@ impl Presence {
         self.deferring.cover(self.views.len());
         self.survey(sight, view);
         self.mark_stale(view);
-        (block.traits.tied & block.live)
+        (block.traits.related & block.live)
             .into_iter()
             .for_each(|lane| self.apply_rule(sight, view, lane));
         view

@@ -57,7 +57,7 @@ impl Presence {
         let block = world.block(self.views.block(view));
         let arrived = awaited & self.views.arrived(view, block);
         let is_held_up = |lane: usize| self.may_lack_sub_objects(world, block.slot(lane));
-        let held_up = (arrived & block.traits.leading & block.traits.tied).filter(is_held_up);
+        let held_up = (arrived & block.traits.leading & block.traits.related).filter(is_held_up);
         let left = awaited & !arrived | held_up;
         self.views.progress_mut(view).awaited = left;
         left.is_empty()

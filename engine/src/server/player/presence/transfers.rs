@@ -10,13 +10,13 @@ use smallvec::SmallVec;
 
 use crate::ids::{ObjectId, Tick, Time};
 use crate::limits::MAX_TRANSFERS;
-use crate::link::{Channel, Channels, Parcel, Tag};
-use crate::schema::Standing;
+use crate::link::{Channel, Channels, OutgoingMessage, Tag};
+use crate::schema::AudienceBits;
 use crate::server::encode::LargeCache;
 use crate::server::player::views::Views;
 use crate::server::world::store::Unit;
 use crate::server::world::{Block, World};
-use crate::wire::Note;
+use crate::wire::ControlMessage;
 
 const MAX_SHORT_TRANSFER_BYTES: usize = 4096;
 /// No transfer starts while this much of the long ones is not delivered.
@@ -43,7 +43,7 @@ impl LargeUnit {
 struct Content {
     table: u16,
     /// `None` for a unit that is the same for everyone.
-    standing: Option<Standing>,
+    audience_bits: Option<AudienceBits>,
     /// The tick of the newest version that was delivered.
     baseline: Option<Tick>,
     /// It is waiting or active.
@@ -101,16 +101,17 @@ impl Transfers {
     }
 
     /// Queues a transfer unless the player has, or is being sent, the unit as it is.
-    pub fn refresh(&mut self, world: &World, unit: LargeUnit, standing: Option<Standing>) {
-        if self.contents.get(unit).is_some_and(|content| content.standing != standing) {
+    pub fn refresh(&mut self, world: &World, unit: LargeUnit, audience_bits: Option<AudienceBits>) {
+        if self.contents.get(unit).is_some_and(|content| content.audience_bits != audience_bits) {
             self.restart(unit);
         }
         let Some(content) = self.contents.get_mut(unit) else {
-            let content = Content { table: unit.table, standing, baseline: None, is_busy: true };
+            let content =
+                Content { table: unit.table, audience_bits, baseline: None, is_busy: true };
             self.contents.0.entry(unit.object).or_default().push(content);
             return self.waiting.push_back(unit);
         };
-        content.standing = standing;
+        content.audience_bits = audience_bits;
         if !content.is_busy && content.baseline < Some(unit.stored(world).last_change(world.tick()))
         {
             content.is_busy = true;
@@ -181,26 +182,29 @@ impl Transfers {
                 < MAX_BYTES_IN_TRANSFER
             && let Some(unit @ LargeUnit { object, table }) = self.waiting.pop_front()
         {
-            let &Content { standing, baseline, .. } =
+            let &Content { audience_bits, baseline, .. } =
                 self.contents.get(unit).expect("the update dropped the orphans");
-            let tag =
-                standing.map_or(Tag::Object(object), |standing| Tag::Standing(object, standing));
-            let standing = standing.unwrap_or_default();
-            let body = cache.body(store, object, table, standing, baseline);
+            let tag = audience_bits
+                .map_or(Tag::Object(object), |audience_bits| Tag::Audience(object, audience_bits));
+            let audience_bits = audience_bits.unwrap_or_default();
+            let body = cache.body(store, object, table, audience_bits, baseline);
             let channel = if body.len() <= MAX_SHORT_TRANSFER_BYTES {
                 Channel::ShortTransfers
             } else {
                 Channel::LongTransfers
             };
-            let note = Note::Transfer {
+            let control = ControlMessage::Transfer {
                 object,
                 unit: store.layout().table(table).index,
                 tick: store.tick(),
-                standing,
+                audience_bits,
                 is_whole: baseline.is_none(),
             };
-            let message =
-                channels.force(channel, now, Parcel::new(note.head()).with_body(body).tagged(tag));
+            let message = channels.force(
+                channel,
+                now,
+                OutgoingMessage::new(control.head()).with_body(body).tagged(tag),
+            );
             self.active.push(Active {
                 unit,
                 tick: store.tick(),

@@ -24,7 +24,7 @@ const TIERS: usize = BANDS + 2;
 const WEIGHT_SHIFT: usize = 3;
 /// The band of a lane whose distance is not known.
 const UNPLACED_BAND: usize = 2;
-/// How many entries ahead a view's memory is asked for.
+/// How many entries ahead a view's memory is prefetched.
 const LOOKAHEAD: usize = 4;
 
 #[derive(Clone, Copy)]
@@ -39,7 +39,7 @@ struct Entry {
 
 #[derive(Clone, Copy, Default)]
 #[repr(C, align(64))]
-struct Place {
+struct QueuedView {
     /// The lanes within each band or a nearer one.
     bands: [LaneMask; BANDS],
     /// The scope that they were sorted for.
@@ -54,7 +54,7 @@ struct Place {
 pub(super) struct Backlog {
     queues: [VecDeque<Entry>; TIERS],
     /// By view.
-    places: Vec<Place>,
+    places: Vec<QueuedView>,
     /// How many entries of each queue this tick has looked at.
     visited: [usize; TIERS],
     /// The bits that the oldest work is owed.
@@ -108,7 +108,7 @@ impl Backlog {
     /// Queues the views in which lanes have become due.
     pub fn admit(&mut self, views: &mut Views, turn: Turn) {
         let (tick, period) = (turn.world.tick(), turn.world.distance_ticks());
-        self.places.resize(views.len(), Place::default());
+        self.places.resize(views.len(), QueuedView::default());
         // The views whose turn to be measured has come since the last call.
         for missed in 0..tick.since(std::mem::replace(&mut self.admitted, tick)).min(period) {
             for view in (tick.back(missed).0 % period..views.len() as u64)
@@ -196,8 +196,10 @@ impl Backlog {
         bands[UNPLACED_BAND..].iter_mut().for_each(|band| *band |= !placed);
         let own = views.rules(view).weighted;
         for lane in (block.traits.weighted | own) & scope {
-            let mark = own.has(lane).then(|| viewer.marks.get(&block.slot(lane))).flatten();
-            let steps = block.occupants[lane].importance + mark.map_or(0, |mark| mark.importance);
+            let overrides =
+                own.has(lane).then(|| viewer.overridden.get(&block.slot(lane))).flatten();
+            let steps = block.occupants[lane].importance
+                + overrides.map_or(0, |overrides| overrides.importance);
             let band = bands.iter().take_while(|band| !band.has(lane)).count() as i8 - steps;
             (0..).zip(&mut bands).for_each(|(index, lanes)| lanes.set(lane, index >= band));
         }
@@ -238,7 +240,7 @@ impl Backlog {
                 places.get(from.view().index()).filter(|place| place.queued & 1 << EVERYTHING != 0);
             let own = vacated.get(&from).copied().flatten();
             let Some(since) = own.or(queued.map(|place| place.since[EVERYTHING])) else { continue };
-            places.resize(places.len().max(to.view().index() + 1), Place::default());
+            places.resize(places.len().max(to.view().index() + 1), QueuedView::default());
             places[to.view().index()].carried |= to.mask();
             queue.push_back(Entry { since, owed: to.mask(), view: to.view(), is_carried: true });
         }

@@ -4,7 +4,7 @@ use arrayvec::ArrayVec;
 
 use super::Turn;
 use crate::ids::{LANES, LaneMask, ViewId};
-use crate::schema::Standing;
+use crate::schema::AudienceBits;
 use crate::server::encode::{Form, Pick};
 use crate::server::player::views::Views;
 use crate::wire::Basis;
@@ -122,7 +122,7 @@ impl<'a> Picker<'a> {
             self.picks.push(Pick { lanes, view, block, form, count: count as u8, recurs });
         };
         if views.needs_slow_path(view) {
-            // Every create states the standing; an update, only where it decides what is in it.
+            // Every create states the audience bits; an update, only where they decide what is in it.
             let rules = views.rules(view);
             let stated = if form == Form::CREATE {
                 lanes
@@ -133,7 +133,11 @@ impl<'a> Picker<'a> {
                 let pick = |mask: LaneMask, is_in| if is_in { mask } else { !mask };
                 let own = stated & pick(rules.owned, is_owner) & pick(rules.member, is_member);
                 if own.any() {
-                    add(own, form.with_standing(Standing::new(is_owner, is_member)), false);
+                    add(
+                        own,
+                        form.with_audience_bits(AudienceBits::new(is_owner, is_member)),
+                        false,
+                    );
                     lanes &= !own;
                 }
             }

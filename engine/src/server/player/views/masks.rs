@@ -1,7 +1,7 @@
 //! The masks of a view that a plain tick does not read.
 
 use crate::ids::LaneMask;
-use crate::schema::Standing;
+use crate::schema::AudienceBits;
 
 /// What the game's rules say of each lane for this player.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,8 +38,8 @@ impl Rules {
     };
 
     #[inline]
-    pub fn standing(&self, lane: usize) -> Standing {
-        Standing::new(self.owned.has(lane), self.member.has(lane))
+    pub fn audience_bits(&self, lane: usize) -> AudienceBits {
+        AudienceBits::new(self.owned.has(lane), self.member.has(lane))
     }
 
     /// Forgets all that was known of the occupants of `lanes`.

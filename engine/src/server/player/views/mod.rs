@@ -43,7 +43,7 @@ struct Head {
     watch: Watch,
     /// Its [`Rules`] may not be empty.
     has_rules: bool,
-    /// Some lane is large, names paths, or has a standing.
+    /// Some lane is large, names paths, or has audience bits.
     needs_slow_path: bool,
 }
 
@@ -235,6 +235,12 @@ impl Views {
     #[inline]
     pub fn created(&self, view: ViewId) -> LaneMask {
         self.bound(view) | self.progress(view).created
+    }
+
+    /// The lanes whose create is due, waiting or in flight.
+    pub fn owed_creates(&self, view: ViewId) -> LaneMask {
+        let Progress { sent, blocked, .. } = *self.progress(view);
+        (self.due(view) | sent | blocked) & !self.bound(view)
     }
 
     /// The lanes of which the player has a whole state. `block` is the view's.

@@ -64,7 +64,7 @@ pub(crate) struct Traits<T> {
     /// Leading, and its object has more units or sub-objects.
     pub followed: T,
     /// Its object has relations.
-    pub tied: T,
+    pub related: T,
     /// Some of its nodes are not for everyone.
     pub restricted: T,
     pub large: T,
@@ -189,7 +189,7 @@ impl Block {
         own.lingering.set(lane, new.lingering);
         own.leading.set(lane, new.leading);
         own.followed.set(lane, new.followed);
-        own.tied.set(lane, new.tied);
+        own.related.set(lane, new.related);
         own.restricted.set(lane, new.restricted);
         own.large.set(lane, new.large);
         own.named.set(lane, new.named);

@@ -8,7 +8,7 @@ use crate::bits::{BitWriter, MAX_STEP_BITS};
 use crate::cache::{prefetch, prefetch_all};
 use crate::headroom::{Headroom, fit};
 use crate::ids::{CHUNK_LANES, LaneMask, Tick};
-use crate::schema::{Layout, NodeLayout, Standing};
+use crate::schema::{AudienceBits, Layout, NodeLayout};
 use crate::wire::{Codebook, Piece};
 
 /// What one node takes in some lanes of a run, for the statistics.
@@ -73,6 +73,10 @@ pub(crate) struct Runs {
 impl Runs {
     pub fn len(&self) -> usize {
         self.heads.len()
+    }
+
+    pub fn byte_len(&self) -> usize {
+        self.out.byte_len()
     }
 
     pub fn record_count(&self) -> usize {
@@ -179,7 +183,7 @@ impl RunWriter<'_> {
         &mut self,
         (simd, source): (S, DeltaSource),
         (block, lanes): (&Block, LaneMask),
-        (age, standing): (u32, Standing),
+        (age, audience_bits): (u32, AudienceBits),
         mut head: Option<impl FnMut(&mut BitWriter, usize)>,
     ) {
         let Runs { out, bounds, shares, first_share, pieces, .. } = self.runs;
@@ -192,7 +196,7 @@ impl RunWriter<'_> {
             }
             chunk.deltas((unit, &codes), (source.ring, source.now), age).write(
                 simd,
-                (bits, standing),
+                (bits, audience_bits),
                 pieces,
                 #[inline(always)]
                 |node, bits| {

@@ -8,7 +8,7 @@ use super::runs::DeltaSource;
 use super::{KEPT_ENTRIES, Shard, ShardContext};
 use crate::bits::BitWriter;
 use crate::ids::{CHUNK_LANES, LaneMask, ObjectId};
-use crate::schema::Standing;
+use crate::schema::AudienceBits;
 use crate::server::batch::Cost;
 use crate::server::world::store::{STAMPS, awaits_clock};
 
@@ -25,9 +25,9 @@ pub(crate) struct Departure {
     pub unit: u8,
     /// It has another lane now. Otherwise it was despawned.
     pub has_hopped: bool,
-    /// By [`Standing`]: the stamp of the last change before this tick. A player who has that needs
+    /// By [`AudienceBits`]: the stamp of the last change before this tick. A player who has that needs
     /// no create in the new lane. `None` if every player needs one.
-    pub last_changes: Option<[u32; Standing::COUNT]>,
+    pub last_changes: Option<[u32; AudienceBits::COUNT]>,
 }
 
 /// A unit that takes a lane in this tick.
@@ -49,7 +49,10 @@ impl Shard {
     /// About what [`Self::seal`] takes.
     pub fn seal_cost(&self) -> Cost {
         let lanes = if self.id.is_active() { self.population } else { 0 };
-        Cost(500) + Cost(12) * (lanes + self.runs.record_count()) + Cost(200) * self.despawned.len()
+        Cost(500)
+            + Cost(6) * (lanes + 2 * self.runs.record_count())
+            + Cost(2) * self.runs.byte_len()
+            + Cost(200) * self.despawned.len()
     }
 
     #[inline]
@@ -166,7 +169,7 @@ impl Shard {
             let ages = if dirty.any() { wanted } else { 0 };
             block.encoded = EncodedAges { ages, first_run: self.runs.len() as u32 };
             for bit in LaneMask(ages) {
-                let form = (bit as u32 + 1, Standing::default());
+                let form = (bit as u32 + 1, AudienceBits::default());
                 self.runs.push(
                     dirty,
                     #[inline(always)]

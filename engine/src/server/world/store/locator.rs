@@ -3,9 +3,25 @@
 use crate::schema::{Axis, Codec, UnitLayout};
 use crate::server::world::Plane;
 
+/// How to read one axis of the plane. `at` is its first word in the unit.
+#[derive(Clone, Copy)]
+enum Coordinate {
+    /// The usual case: one word of steps.
+    Steps {
+        at: usize,
+        low: f64,
+        step: f64,
+    },
+    Other {
+        at: usize,
+        axis: Axis,
+    },
+    /// The position lacks this axis.
+    Zero,
+}
+
 pub(crate) struct Locator {
-    /// For each axis of the plane: its first word in the unit. `None` if the position lacks it.
-    axes: [Option<(usize, Axis)>; 2],
+    axes: [Coordinate; 2],
     is_updated: bool,
 }
 
@@ -18,7 +34,14 @@ impl Locator {
         let words = |axis: &Axis| 1 + usize::from(axis.span() > u32::MAX.into());
         let locate = |index: usize| {
             let before = axes.iter().take(index).map(words).sum::<usize>();
-            Some((node.start + field.start as usize + before, *axes.get(index)?))
+            let at = node.start + field.start as usize + before;
+            match axes.get(index) {
+                Some(axis @ &Axis::Steps { low, step, .. }) if words(axis) == 1 => {
+                    Coordinate::Steps { at, low: low as f64, step }
+                }
+                Some(&axis) => Coordinate::Other { at, axis },
+                None => Coordinate::Zero,
+            }
         };
         Some(Self { axes: plane.axes().map(locate), is_updated: node.start < unit.updated_words })
     }
@@ -30,12 +53,21 @@ impl Locator {
     /// `word` gives the unit's words. A raw float that is not finite counts as zero.
     #[inline(always)]
     pub fn position(&self, word: impl Fn(usize) -> u32) -> [f64; 2] {
-        let load = |axis: Option<(usize, Axis)>| {
-            let Some((at, axis)) = axis else { return 0.0 };
-            let high = if axis.span() > u32::MAX.into() { word(at + 1) } else { 0 };
-            let value = axis.load(u64::from(high) << 32 | u64::from(word(at)));
-            if value.is_finite() { value } else { 0.0 }
-        };
-        [load(self.axes[0]), load(self.axes[1])]
+        [self.axes[0].read(&word), self.axes[1].read(&word)]
+    }
+}
+
+impl Coordinate {
+    #[inline(always)]
+    fn read(&self, word: impl Fn(usize) -> u32) -> f64 {
+        match *self {
+            Self::Steps { at, low, step } => (f64::from(word(at)) + low) * step,
+            Self::Other { at, axis } => {
+                let high = if axis.span() > u32::MAX.into() { word(at + 1) } else { 0 };
+                let value = axis.load(u64::from(high) << 32 | u64::from(word(at)));
+                if value.is_finite() { value } else { 0.0 }
+            }
+            Self::Zero => 0.0,
+        }
     }
 }

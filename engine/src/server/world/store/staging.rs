@@ -150,12 +150,12 @@ pub struct Writer<'a> {
     store: &'a Store,
     buffers: &'a mut Buffers,
     page_shift: u32,
-    route: Option<Route<'a>>,
+    route: Option<WriteRoute<'a>>,
 }
 
 /// Where the last write went. Any live object of the server's with that type may be written there.
 #[derive(Clone, Copy)]
-struct Route<'a> {
+struct WriteRoute<'a> {
     key: Key,
     type_index: u16,
     node: &'a NodeLayout,
@@ -252,8 +252,14 @@ impl<'a> Writer<'a> {
                 };
                 let table = &self.store.tables[usize::from(node.table)];
                 let is_updated = usize::from(node.bit) < layout.table(node.table).updated_nodes;
-                let route =
-                    Route { key, type_index: entry.type_index, node, table, target, is_updated };
+                let route = WriteRoute {
+                    key,
+                    type_index: entry.type_index,
+                    node,
+                    table,
+                    target,
+                    is_updated,
+                };
                 self.route = is_usual.then_some(route);
                 route
             }

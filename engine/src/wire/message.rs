@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use crate::bits::{BitReader, BitWriter, Malformed};
 use crate::ids::{NodeId, ObjectId, PathId, PlayerId, Slot, Tick};
 use crate::limits::MAX_UNITS_PER_TYPE;
-use crate::schema::Standing;
+use crate::schema::AudienceBits;
 
 /// A value with one form on the wire.
 pub(crate) trait Wire: Sized {
@@ -42,7 +42,7 @@ as_number! {
     PathId: |path| path.0, |number| number.try_into().ok().map(PathId);
     NodeId: |node| node.0, |number| number.try_into().ok().map(NodeId);
     PlayerId: |player| player.to_bits(), |number| number.try_into().ok().map(PlayerId::from_bits);
-    Standing: |standing| standing.0, |number| (number < Standing::COUNT as u64).then_some(Standing(number as u8));
+    AudienceBits: |audience_bits| audience_bits.0, |number| (number < AudienceBits::COUNT as u64).then_some(AudienceBits(number as u8));
     Option<Readiness>: |readiness| readiness.map_or(4, |known| known as u8),
         |number| (number <= 4).then(|| Readiness::ALL.get(number as usize).copied());
     Verdict: |verdict| verdict as u8, |number| Verdict::ALL.get(number as usize).copied();
@@ -122,14 +122,14 @@ impl Verdict {
 
 const KIND_BITS: u32 = 5;
 
-macro_rules! notes {
+macro_rules! messages {
     ($($(#[$doc:meta])* $kind:literal $name:ident { $($field:ident: $type:ty),* $(,)? })*) => {
         #[derive(Clone, Debug, PartialEq)]
-        pub(crate) enum Note {
+        pub(crate) enum ControlMessage {
             $($(#[$doc])* $name { $($field: $type),* },)*
         }
 
-        impl Note {
+        impl ControlMessage {
             pub fn head(&self) -> Vec<u8> {
                 BitWriter::build(|out| match self {
                     $(Self::$name { $($field),* } => {
@@ -139,20 +139,20 @@ macro_rules! notes {
                 })
             }
 
-            /// The note and its body.
+            /// The message and its body.
             pub fn read(bytes: &[u8]) -> Result<(Self, &[u8]), Malformed> {
                 let input = &mut BitReader::new(bytes);
-                let note = match input.take(KIND_BITS) {
+                let control = match input.take(KIND_BITS) {
                     $($kind => Self::$name { $($field: Wire::take(input)?),* },)*
                     _ => return Err(Malformed),
                 };
-                Ok((note, input.take_rest()?))
+                Ok((control, input.take_rest()?))
             }
         }
     };
 }
 
-notes! {
+messages! {
     /// The body is the game's.
     0 Message {}
     /// The body is the arguments. `follows` is, for each unit, the ticks from its last change to `tick`.
@@ -176,11 +176,11 @@ notes! {
     6 Destroyed { path: PathId }
     7 Synced {}
     /// The body is a large unit's nodes: all that the player gets if `is_whole`, or those that changed.
-    8 Transfer { object: ObjectId, unit: u8, tick: Tick, standing: Standing, is_whole: bool }
+    8 Transfer { object: ObjectId, unit: u8, tick: Tick, audience_bits: AudienceBits, is_whole: bool }
     /// The calls that wait for this object will never see it arrive.
     9 DropCalls { object: ObjectId }
     /// The body has 32 bits for each verified node that the player gets.
-    10 Checksum { object: ObjectId, unit: u8, tick: Tick, standing: Standing }
+    10 Checksum { object: ObjectId, unit: u8, tick: Tick, audience_bits: AudienceBits }
     /// The body has the nodes of each client-writable unit.
     11 Grant { object: ObjectId, type_index: u16, epoch: u32, verdict: Verdict }
     /// Asks the authority to stop, and to send its last write.

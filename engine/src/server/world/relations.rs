@@ -6,7 +6,7 @@ use super::World;
 use super::groups::GroupKind;
 use super::viewers::Viewer;
 use crate::ids::{GroupId, ObjectId, Origin, PlayerId, Slot, WorldId};
-use crate::schema::Standing;
+use crate::schema::AudienceBits;
 use crate::server::world::store::Life;
 
 /// Which players have an object before groups and overrides are counted. Its owner always does.
@@ -61,13 +61,13 @@ pub enum Exclusion {
 }
 
 #[derive(Default)]
-pub(crate) struct Ties {
+pub(crate) struct Relations {
     pub owner: Option<PlayerId>,
     /// The group whose members get its group-only nodes.
     pub audience: Option<GroupId>,
     pub groups: FxHashSet<GroupId>,
-    /// The slots of the players who have a [`Mark`] on it.
-    pub marked: FxHashSet<u32>,
+    /// The slots of the players who have a [`Overrides`] on it.
+    pub overriders: FxHashSet<u32>,
     pub origin: Origin,
     /// It was despawned, and only the players with calls on it or its sub-objects keep it.
     pub is_lingering: bool,
@@ -75,39 +75,39 @@ pub(crate) struct Ties {
 
 /// What is special about one object for one player.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Mark {
+pub(crate) struct Overrides {
     pub visibility: Visibility,
     pub importance: i8,
     /// The player writes it, and is not sent its own writes.
     pub is_author: bool,
 }
 
-/// What an object's ties mean for one player.
+/// What an object's relations mean for one player.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Rule {
     pub is_shown: bool,
     /// In scope if it is near.
     pub is_spotted: bool,
-    pub standing: Standing,
-    pub mark: Mark,
+    pub audience_bits: AudienceBits,
+    pub overrides: Overrides,
 }
 
 impl World {
     #[inline]
-    pub fn ties(&self, slot: Slot) -> Option<&Ties> {
-        self.settings(slot).is_tied.then(|| self.ties.get(&slot)).flatten()
+    pub fn relations(&self, slot: Slot) -> Option<&Relations> {
+        self.settings(slot).has_relations.then(|| self.relations.get(&slot)).flatten()
     }
 
-    pub(super) fn ties_mut(&mut self, slot: Slot) -> &mut Ties {
-        if !std::mem::replace(&mut self.settings[slot.index()].is_tied, true) {
+    pub(super) fn relations_mut(&mut self, slot: Slot) -> &mut Relations {
+        if !std::mem::replace(&mut self.settings[slot.index()].has_relations, true) {
             self.describe_lanes(slot);
         }
-        self.ties.entry(slot).or_default()
+        self.relations.entry(slot).or_default()
     }
 
     #[inline]
     pub fn origin(&self, slot: Slot) -> Option<&Origin> {
-        self.ties(slot).map(|ties| &ties.origin)
+        self.relations(slot).map(|relations| &relations.origin)
     }
 
     pub fn parent(&self, slot: Slot) -> Option<ObjectId> {
@@ -126,29 +126,29 @@ impl World {
     }
 
     pub fn owner(&self, slot: Slot) -> Option<PlayerId> {
-        self.ties(slot)?.owner
+        self.relations(slot)?.owner
     }
 
     pub fn rule(&self, viewer: &Viewer, slot: Slot) -> Rule {
-        let Some(ties) = self.ties(slot) else { return Rule::default() };
-        let is_owner = ties.owner.is_some() && ties.owner == viewer.player;
-        let mark = viewer.marks.get(&slot).copied().unwrap_or_default();
+        let Some(relations) = self.relations(slot) else { return Rule::default() };
+        let is_owner = relations.owner.is_some() && relations.owner == viewer.player;
+        let overrides = viewer.overridden.get(&slot).copied().unwrap_or_default();
         let is_open = self.settings(slot).relevance != Relevance::Owner;
         let is_in = |kind| {
             let is_of_kind =
                 |id: &GroupId| self.groups.get(*id).is_some_and(|own| own.kind == kind);
-            is_open && ties.groups.intersection(&viewer.groups).any(is_of_kind)
+            is_open && relations.groups.intersection(&viewer.groups).any(is_of_kind)
         };
         Rule {
             is_shown: is_owner
-                || is_open && mark.visibility == Visibility::Shown
+                || is_open && overrides.visibility == Visibility::Shown
                 || is_in(GroupKind::Anywhere),
             is_spotted: is_in(GroupKind::Nearby),
-            standing: Standing::new(
+            audience_bits: AudienceBits::new(
                 is_owner,
-                ties.audience.is_some_and(|id| viewer.groups.contains(&id)),
+                relations.audience.is_some_and(|id| viewer.groups.contains(&id)),
             ),
-            mark,
+            overrides,
         }
     }
 
@@ -162,7 +162,7 @@ impl World {
         let position =
             self.store.position(slot).filter(|_| settings.relevance != Relevance::Always);
         match settings.relevance {
-            _ if rule.mark.visibility == Visibility::Hidden => Some(Exclusion::Hidden),
+            _ if rule.overrides.visibility == Visibility::Hidden => Some(Exclusion::Hidden),
             _ if rule.is_shown => None,
             Relevance::Owner => Some(Exclusion::NotOwner),
             Relevance::Listed if !rule.is_spotted || position.is_none() => {
@@ -214,15 +214,19 @@ impl World {
                 }
             }
         }
-        if let Some(ties) = self.ties(top) {
-            let members = ties
+        if let Some(relations) = self.relations(top) {
+            let members = relations
                 .groups
                 .iter()
                 .filter_map(|&id| self.groups.get(id))
                 .flat_map(|group| &group.members);
-            let tied =
-                ties.marked.iter().chain(members).copied().chain(ties.owner.map(PlayerId::slot));
-            players.extend(tied.map(|player| (player, false)));
+            let related = relations
+                .overriders
+                .iter()
+                .chain(members)
+                .copied()
+                .chain(relations.owner.map(PlayerId::slot));
+            players.extend(related.map(|player| (player, false)));
         }
         players.sort_unstable();
         players.dedup_by_key(|&mut (player, _)| player);
@@ -236,45 +240,52 @@ impl World {
             .any(|viewpoint| self.grid.distance(viewpoint, position) <= viewpoint.radius * factor)
     }
 
-    /// Has every player with a tie to the object look at it again.
+    /// Has every player with a relation to the object look at it again.
     pub(super) fn mark_stale(&mut self, slot: Slot) {
-        let Some(ties) =
-            self.settings[slot.index()].is_tied.then(|| self.ties.get(&slot)).flatten()
+        let Some(relations) =
+            self.settings[slot.index()].has_relations.then(|| self.relations.get(&slot)).flatten()
         else {
             return;
         };
-        let players = ties.marked.iter().copied().chain(ties.owner.map(PlayerId::slot));
+        let players =
+            relations.overriders.iter().copied().chain(relations.owner.map(PlayerId::slot));
         players.for_each(|player| self.viewers.mark_stale(player, slot));
-        ties.groups
+        relations
+            .groups
             .iter()
-            .chain(&ties.audience)
+            .chain(&relations.audience)
             .for_each(|&group| self.groups.mark_stale(group, slot));
     }
 
-    pub fn edit_mark(&mut self, player: PlayerId, slot: Slot, edit: impl FnOnce(&mut Mark)) {
+    pub fn edit_overrides(
+        &mut self,
+        player: PlayerId,
+        slot: Slot,
+        edit: impl FnOnce(&mut Overrides),
+    ) {
         let viewer = &mut self.viewers[player.slot()];
-        let before = viewer.marks.get(&slot).copied().unwrap_or_default();
-        let mut mark = before;
-        edit(&mut mark);
-        if mark == before {
+        let before = viewer.overridden.get(&slot).copied().unwrap_or_default();
+        let mut overrides = before;
+        edit(&mut overrides);
+        if overrides == before {
             return;
         }
         self.viewers.mark_stale(player.slot(), slot);
         let viewer = &mut self.viewers[player.slot()];
-        if mark == Mark::default() {
-            viewer.marks.remove(&slot);
-            self.ties_mut(slot).marked.remove(&player.slot());
+        if overrides == Overrides::default() {
+            viewer.overridden.remove(&slot);
+            self.relations_mut(slot).overriders.remove(&player.slot());
         } else {
-            viewer.marks.insert(slot, mark);
-            self.ties_mut(slot).marked.insert(player.slot());
+            viewer.overridden.insert(slot, overrides);
+            self.relations_mut(slot).overriders.insert(player.slot());
         }
     }
 
     /// Gives the object and its sub-objects to `owner`.
     pub fn set_owner(&mut self, slot: Slot, owner: Option<PlayerId>) {
-        let ties = self.ties_mut(slot);
+        let relations = self.relations_mut(slot);
         let (before, children) =
-            (std::mem::replace(&mut ties.owner, owner), ties.origin.children.clone());
+            (std::mem::replace(&mut relations.owner, owner), relations.origin.children.clone());
         for (player, owns) in before
             .map(|player| (player, false))
             .into_iter()
@@ -294,26 +305,35 @@ impl World {
     /// Its objects stay, without an owner.
     pub fn remove_viewer(&mut self, player: PlayerId) {
         let viewer = self.viewers.remove(player, &self.grid);
-        viewer.owned.iter().for_each(|&slot| self.ties_mut(slot).owner = None);
-        viewer.marks.keys().for_each(|&slot| _ = self.ties_mut(slot).marked.remove(&player.slot()));
+        viewer.owned.iter().for_each(|&slot| self.relations_mut(slot).owner = None);
+        viewer
+            .overridden
+            .keys()
+            .for_each(|&slot| _ = self.relations_mut(slot).overriders.remove(&player.slot()));
         viewer.groups.iter().for_each(|&id| {
             _ = self.groups.get_mut(id).map(|group| group.members.remove(&player.slot()))
         });
     }
 
-    /// Cuts the ties of an object that is about to be freed, and returns where it came from.
-    pub(super) fn untie(&mut self, slot: Slot) -> Option<Origin> {
-        let ties = std::mem::take(&mut self.settings[slot.index()].is_tied)
-            .then(|| self.ties.remove(&slot))
+    /// Cuts the relations of an object that is about to be freed, and returns where it came from.
+    pub(super) fn cut_relations(&mut self, slot: Slot) -> Option<Origin> {
+        let relations = std::mem::take(&mut self.settings[slot.index()].has_relations)
+            .then(|| self.relations.remove(&slot))
             .flatten()?;
-        ties.marked.iter().for_each(|&player| _ = self.viewers[player].marks.remove(&slot));
-        ties.owner.into_iter().for_each(|owner| _ = self.viewers[owner.slot()].owned.remove(&slot));
-        for &id in ties.groups.iter().chain(&ties.audience) {
+        relations
+            .overriders
+            .iter()
+            .for_each(|&player| _ = self.viewers[player].overridden.remove(&slot));
+        relations
+            .owner
+            .into_iter()
+            .for_each(|owner| _ = self.viewers[owner.slot()].owned.remove(&slot));
+        for &id in relations.groups.iter().chain(&relations.audience) {
             let _ = self
                 .groups
                 .get_mut(id)
                 .map(|group| (group.objects.remove(&slot), group.audience_of.remove(&slot)));
         }
-        Some(ties.origin)
+        Some(relations.origin)
     }
 }
