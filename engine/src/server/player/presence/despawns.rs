@@ -97,6 +97,10 @@ impl Despawns {
         self.queue.iter().copied()
     }
 
+    pub fn first(&self) -> Option<Despawn> {
+        self.queue.front().copied()
+    }
+
     /// The first of them is in a packet.
     pub fn pop(&mut self) {
         self.queue.pop_front();

@@ -135,7 +135,7 @@ impl Removes {
     pub fn pop(&mut self, room: usize) -> Option<(Remove, Item)> {
         self.is_despawns_turn ^= true;
         if let Some(despawn) =
-            self.despawns.due().next().filter(|_| self.is_despawns_turn || self.queue.is_empty())
+            self.despawns.first().filter(|_| self.is_despawns_turn || self.queue.is_empty())
         {
             let remove = Some(remove_of(despawn)).filter(|remove| remove.bits() <= room)?;
             self.despawns.pop();
