@@ -223,6 +223,8 @@ impl World {
         let at = self.store.leading_lane(slot);
         if before != (settings.world, settings.relevance) && at.is_somewhere() {
             self.store.shards_mut().reconsider(at);
+            // Groups and overrides count for every relevance but one, and the lane may stay.
+            self.mark_stale(slot);
         }
         self.describe_lanes(slot);
     }
