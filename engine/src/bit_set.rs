@@ -1,11 +1,14 @@
 //! A set of small numbers.
 
+use smallvec::SmallVec;
+
 use crate::cache::prefetch_all;
 use crate::ids::LaneMask;
 
 #[derive(Default)]
 pub(crate) struct BitSet {
-    words: Vec<u64>,
+    /// A usual set is inline, and costs no cache miss of its own.
+    words: SmallVec<[u64; 4]>,
 }
 
 impl BitSet {

@@ -48,6 +48,8 @@ pub struct Battle {
     has_begun: bool,
     /// In the order in which they connected.
     players: OnceLock<Vec<PlayerId>>,
+    /// The index of each.
+    seats: Vec<usize>,
     inputs_heard: AtomicU64,
 }
 
@@ -96,6 +98,7 @@ impl Battle {
             frame: None,
             has_begun: false,
             players: OnceLock::new(),
+            seats: (0..players as usize).collect(),
             inputs_heard: AtomicU64::new(0),
         })
     }
@@ -209,9 +212,10 @@ impl Battle {
             occupant.map_or(Ok(()), |spent| server.despawn(spent))?;
             *occupant =
                 Some(server.spawn(Round { shooter, flight: self.flight(player, firing.flight) })?);
-            server.call(filled(objects, player), Soldier::FIRE, firing.shot, Recipients::All)?;
         }
-        Ok(())
+        server.call_each(Soldier::FIRE, &frame.firings, |firing| {
+            (filled(objects, firing.player), firing.shot, Recipients::All)
+        })
     }
 
     fn write(
@@ -238,9 +242,9 @@ impl Battle {
         server.set_each(Round::FLIGHT, &frame.flown, |&(player, flight)| {
             (filled(objects, self.round_slot(player, flight)), self.flight(player, flight))
         })?;
-        for (index, player) in players.iter().enumerate() {
-            server.set(filled(objects, index), Soldier::VITALS, player.vitals)?;
-        }
+        server.set_each(Soldier::VITALS, &self.seats, |&player| {
+            (filled(objects, player), players[player].vitals)
+        })?;
         for firing in &frame.firings {
             let rifle = filled(objects, self.rifle_slot(firing.player));
             server.set(rifle, Rifle::ROUNDS, players[firing.player].rounds)?;

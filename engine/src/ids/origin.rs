@@ -27,6 +27,12 @@ pub(crate) struct Origin {
 }
 
 impl Origin {
+    /// Whether it says nothing.
+    #[inline]
+    pub fn is_blank(&self) -> bool {
+        !self.may_wait() && self.placed.is_none() && self.parent.is_none() && self.children.is_empty()
+    }
+
     /// What a client must load before it shows the object.
     pub fn needs(&self) -> impl Iterator<Item = PathId> {
         self.level.into_iter().chain(self.archetype).chain(self.resources.iter().copied())

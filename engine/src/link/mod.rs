@@ -286,5 +286,6 @@ impl LinkEnd {
     pub fn prefetch_newest(&self) {
         self.flight.ends().1.into_iter().for_each(prefetch_after);
         self.items.back().into_iter().for_each(prefetch_after);
+        self.rate.prefetch();
     }
 }

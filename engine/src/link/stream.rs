@@ -4,6 +4,8 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
+use smallvec::SmallVec;
+
 use super::Item;
 use super::fragment::{Channel, Fragment, MAX_HEAD_BYTES};
 use crate::bits::BitWriter;
@@ -17,6 +19,8 @@ pub(super) const WINDOW_MESSAGES: u64 = 4096;
 pub(super) const MESSAGE_OVERHEAD_BYTES: usize = 32;
 /// A message is not cut into pieces smaller than this.
 const MIN_PIECE_BYTES: usize = 16;
+/// Copying a message up to this long costs less than counting its references from many threads.
+const INLINE_BYTES: usize = 32;
 
 /// Says whose data a message holds, so that it can be withdrawn when the player loses access.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,7 +33,7 @@ pub(crate) enum Tag {
 /// A message to send.
 #[derive(Clone, Default)]
 pub(crate) struct OutgoingMessage {
-    pub head: Vec<u8>,
+    pub head: SmallVec<[u8; INLINE_BYTES]>,
     /// Shared between the players who get the same bytes.
     pub body: Option<Arc<[u8]>>,
     pub tag: Option<Tag>,
@@ -38,7 +42,16 @@ pub(crate) struct OutgoingMessage {
 
 impl OutgoingMessage {
     pub fn new(head: Vec<u8>) -> Self {
-        Self { head, ..Self::default() }
+        Self { head: head.into(), ..Self::default() }
+    }
+
+    /// A message whose clones allocate nothing.
+    pub fn shared(head: &[u8], body: &[u8]) -> Self {
+        let bytes = head.iter().chain(body).copied();
+        match head.len() + body.len() {
+            ..=INLINE_BYTES => Self { head: bytes.collect(), ..Self::default() },
+            _ => Self { body: Some(bytes.collect()), ..Self::default() },
+        }
     }
 
     pub fn with_body(self, body: impl Into<Arc<[u8]>>) -> Self {

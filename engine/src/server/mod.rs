@@ -3,6 +3,7 @@
 pub(crate) mod authority;
 pub(crate) mod batch;
 mod bulk;
+mod calls;
 mod config;
 mod encode;
 mod events;
@@ -32,7 +33,7 @@ pub use config::Config;
 pub use events::ServerEvent;
 pub use explain::Explanation;
 pub use io::{Inbox, Outbox};
-pub use messages::Recipients;
+pub use calls::Recipients;
 pub use options::{PlayerOptions, SpawnOptions};
 use player::{Multicasts, Phase, Report, Session, Worker};
 use pool::Pool;
@@ -121,7 +122,7 @@ pub struct Server {
     /// Scratch space.
     words: Vec<u32>,
     rooms: Vec<f64>,
-    recipients: Vec<(u32, bool)>,
+    call_batches: Vec<calls::CallBatch>,
     min_datagram_bytes: usize,
     ingest_time: Duration,
     stats: TickStats,
@@ -164,7 +165,7 @@ impl Server {
             reports: Vec::new(),
             costs: Vec::new(),
             served_players: 0,
-            recipients: Vec::new(),
+            call_batches: Vec::new(),
             stagings: Vec::new(),
             spawned: Vec::new(),
             words: Vec::new(),

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Server;
-use super::encode::BIT_PARTS;
+use super::world::BIT_PARTS;
 use crate::ids::{NodeId, ObjectType, PlayerId, Tick, Time};
 
 /// The last tick. The times are zero without `Config::stopwatch`.
@@ -206,7 +206,7 @@ impl Server {
                 .iter()
                 .map(|worker| worker.context.node_bit_parts(node.ordinal))
                 .sum::<u64>()
-                / (8 * BIT_PARTS)
+                / (8 * u64::from(BIT_PARTS))
                 + self
                     .workers
                     .iter()

@@ -101,7 +101,7 @@ impl CreateHead<'_> {
             object,
             table,
             audience_bits,
-            origin: (origin != Origin::default()).then_some(Cow::Owned(origin)),
+            origin: (!origin.is_blank()).then_some(Cow::Owned(origin)),
         })
     }
 }

@@ -16,7 +16,7 @@ mod remove;
 pub(crate) use call::{decode_call, encode_args};
 pub(crate) use codebook::{AGE_CLASSES, Codebook, Codes, VERSIONS, age_class};
 pub(crate) use create::{CreateHead, Rebind, put_created, take_created};
-pub(crate) use delta::{Column, Deltas, HalfColumn, Past};
+pub(crate) use delta::{Column, Deltas, HalfColumn, Past, States};
 pub(crate) use groups::{
     Basis, GroupCoder, Heading, MAX_GROUP_HEAD_BITS, MAX_LANES_BITS, put_lanes, take_lanes,
 };
@@ -28,7 +28,7 @@ pub(crate) use large::{
 };
 pub(crate) use message::{ControlMessage, Readiness, Verdict};
 
-pub(crate) use parallel::Piece;
+pub(crate) use parallel::{MAX_STREAMS, Piece};
 pub(crate) use record::{Scratch, node_checksum, put_absolute, take_absolute, take_delta};
 pub(crate) use remove::Remove;
 

@@ -1,10 +1,10 @@
-//! Writes eight bit streams at once, one in each lane of a vector.
+//! Writes eight or sixteen bit streams at once, one in each lane of a vector.
 //!
 //! It writes from the end of the streams to their start. Moving what is there up by one code takes
 //! only short shifts of 32-bit lanes, which every processor has and does alike.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x8, i32x8, mask32x8, u32x8};
+use fearless_simd::{f32x8, f32x16, u32x8, u32x16};
 
 use crate::bits::{ESCAPE_ZEROS, LENGTH_BITS, MAX_STEP_BITS, QUOTIENTS};
 
@@ -12,12 +12,60 @@ use crate::bits::{ESCAPE_ZEROS, LENGTH_BITS, MAX_STEP_BITS, QUOTIENTS};
 const MAX_CODE_BITS: u32 = u32::BITS - 1;
 /// The longest prefix is that of an escape. A value or a shift up to this long fits behind it.
 const MAX_TAIL_BITS: u32 = MAX_CODE_BITS - ESCAPE_ZEROS - LENGTH_BITS;
+pub(crate) const MAX_STREAMS: usize = 16;
+
+/// One word for each lane of one chunk, or of two.
+pub(crate) trait Vector<S: Simd>: SimdInt<S, Element = u32, Unsigned = Self> {
+    type Floats: SimdFloat<S, Element = f32, Bits = Self>;
+
+    /// Puts the words of each chunk side by side.
+    fn join(chunk: impl Fn(usize) -> u32x8<S>) -> Self;
+
+    fn signed_to_floats(self) -> Self::Floats;
+
+    /// For words below 2^31, which most processors compare faster.
+    fn exceeds(self, limit: u32) -> Self::Mask;
+
+    /// Maps a wrapping difference to a small number, as `bits::zigzag` does.
+    fn zigzag(self) -> Self;
+}
+
+macro_rules! impl_vector {
+    ($words:ident, $floats:ident, |$chunk:ident| $joined:expr) => {
+        impl<S: Simd> Vector<S> for $words<S> {
+            type Floats = $floats<S>;
+
+            #[inline(always)]
+            fn join($chunk: impl Fn(usize) -> u32x8<S>) -> Self {
+                $joined
+            }
+
+            #[inline(always)]
+            fn signed_to_floats(self) -> Self::Floats {
+                self.cast_signed().to_float()
+            }
+
+            #[inline(always)]
+            fn exceeds(self, limit: u32) -> Self::Mask {
+                self.cast_signed().simd_gt(limit.cast_signed())
+            }
+
+            #[inline(always)]
+            fn zigzag(self) -> Self {
+                self << 1 ^ (self.cast_signed() >> 31).cast_unsigned()
+            }
+        }
+    };
+}
+
+impl_vector!(u32x8, f32x8, |chunk| chunk(0));
+impl_vector!(u32x16, f32x16, |chunk| chunk(0).combine(chunk(1)));
 
 /// A stretch of each stream, short enough for one write.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Piece {
-    halves: [[u32; 8]; 2],
-    lengths: [u32; 8],
+    halves: [[u32; MAX_STREAMS]; 2],
+    lengths: [u32; MAX_STREAMS],
 }
 
 impl Piece {
@@ -30,38 +78,40 @@ impl Piece {
 }
 
 /// Stream `n` is lane `n` of each piece in turn, from the last piece to the first.
-pub(crate) struct ParallelWriter<'a, S: Simd> {
+pub(crate) struct ParallelWriter<'a, S: Simd, V> {
     simd: S,
     pieces: &'a mut Vec<Piece>,
     /// Of the piece that is being filled.
-    low: u32x8<S>,
-    high: u32x8<S>,
-    lengths: u32x8<S>,
+    low: V,
+    high: V,
+    lengths: V,
 }
 
-impl<'a, S: Simd> ParallelWriter<'a, S> {
+impl<'a, S: Simd, V: Vector<S>> ParallelWriter<'a, S, V> {
     #[inline(always)]
     pub fn new(simd: S, pieces: &'a mut Vec<Piece>) -> Self {
         pieces.clear();
-        let zero = u32x8::splat(simd, 0);
+        let zero = V::splat(simd, 0);
         Self { simd, pieces, low: zero, high: zero, lengths: zero }
     }
 
     /// Ends the piece that is being filled. The streams are complete after this.
     #[inline(always)]
     pub fn flush(&mut self) {
-        let halves = [self.low.to_array(), self.high.to_array()];
-        self.pieces.push(Piece { halves, lengths: self.lengths.to_array() });
-        [self.low, self.high, self.lengths] = [u32x8::splat(self.simd, 0); 3];
+        let piece = self.pieces.push_mut(Piece::default());
+        self.low.store_slice(&mut piece.halves[0][..V::LEN]);
+        self.high.store_slice(&mut piece.halves[1][..V::LEN]);
+        self.lengths.store_slice(&mut piece.lengths[..V::LEN]);
+        [self.low, self.high, self.lengths] = [V::splat(self.simd, 0); 3];
     }
 
     /// Puts a code of at most [`MAX_CODE_BITS`] before each stream of `lanes`. Returns the lengths
     /// that were put.
     #[inline(always)]
-    pub fn prepend(&mut self, lanes: mask32x8<S>, codes: u32x8<S>, lengths: u32x8<S>) -> u32x8<S> {
-        let kept: u32x8<S> = lanes.to_vector().bitcast();
-        let (codes, lengths) = (codes & kept, lengths & kept);
-        if (self.lengths + lengths).cast_signed().simd_gt(MAX_STEP_BITS as i32).any_true() {
+    pub fn prepend(&mut self, lanes: V::Mask, codes: V, lengths: V) -> V {
+        let zero = V::splat(self.simd, 0);
+        let (codes, lengths) = (lanes.select(codes, zero), lanes.select(lengths, zero));
+        if (self.lengths + lengths).exceeds(MAX_STEP_BITS).any_true() {
             self.flush();
         }
         self.high = self.high << lengths | self.low >> 1 >> (lengths ^ MAX_CODE_BITS);
@@ -72,8 +122,12 @@ impl<'a, S: Simd> ParallelWriter<'a, S> {
 
     /// Prepends what `golomb_code` gives for each value, and returns the lengths.
     #[inline(always)]
-    pub fn prepend_golomb(&mut self, lanes: mask32x8<S>, values: u32x8<S>, shift: u32) -> u32x8<S> {
-        let (one, shifts) = (u32x8::splat(self.simd, 1), u32x8::splat(self.simd, shift));
+    pub fn prepend_golomb(&mut self, lanes: V::Mask, values: V, shift: u32) -> V {
+        let (one, shifts) = (V::splat(self.simd, 1), V::splat(self.simd, shift));
+        // A word that does not change, such as the height in a flat world, has a shift of zero.
+        if shift == 0 && !(values.simd_ne(0) & lanes).any_true() {
+            return self.prepend(lanes, one, one);
+        }
         let quotients = values >> shifts;
         let (low, quotients) = (values ^ quotients << shifts, quotients.min(QUOTIENTS as u32));
         // From 4 on, a quotient less 2 is sent as its length in unary and its bits below the highest.
@@ -91,7 +145,7 @@ impl<'a, S: Simd> ParallelWriter<'a, S> {
         let prefix_bits = escapes.select(one * (ESCAPE_ZEROS + LENGTH_BITS), prefix_bits);
         let (tail, tail_bits) = (escapes.select(values, low), escapes.select(top + 1, shifts));
         let short_bits = tail_bits.min(MAX_TAIL_BITS);
-        let mut lengths = u32x8::splat(self.simd, 0);
+        let mut lengths = V::splat(self.simd, 0);
         if (tail_bits.simd_ne(short_bits) & lanes).any_true() {
             lengths = self.prepend(lanes, tail >> MAX_TAIL_BITS, tail_bits - short_bits);
         }
@@ -102,9 +156,8 @@ impl<'a, S: Simd> ParallelWriter<'a, S> {
 
 /// The place of the highest set bit, read from a float's exponent. Exact from 1 to 2^24.
 #[inline(always)]
-fn log2<S: Simd>(values: u32x8<S>) -> u32x8<S> {
-    let floats: f32x8<S> = values.bitcast::<i32x8<S>>().to_float();
-    (floats.to_bits() >> (f32::MANTISSA_DIGITS - 1)) - (f32::MAX_EXP as u32 - 1)
+fn log2<S: Simd, V: Vector<S>>(values: V) -> V {
+    (values.signed_to_floats().to_bits() >> (f32::MANTISSA_DIGITS - 1)) - (f32::MAX_EXP as u32 - 1)
 }
 
 #[cfg(test)]
@@ -116,15 +169,15 @@ mod tests {
     use crate::bits::BitWriter;
 
     /// Values of every length, with their lanes and their shift.
-    type Step = ([u32; 8], u8, u32);
+    type Step = ([u32; MAX_STREAMS], u16, u32);
 
     #[inline(always)]
-    fn pieces_of<S: Simd>(simd: S, steps: &[Step]) -> Vec<Piece> {
+    fn pieces_of<S: Simd, V: Vector<S>>(simd: S, steps: &[Step]) -> Vec<Piece> {
         let mut pieces = Vec::new();
         let mut out = ParallelWriter::new(simd, &mut pieces);
         for &(values, lanes, shift) in steps.iter().rev() {
-            let lanes = mask32x8::from_bitmask(simd, lanes.into());
-            out.prepend_golomb(lanes, u32x8::load_array(simd, values), shift);
+            let lanes = V::Mask::from_bitmask(simd, lanes.into());
+            out.prepend_golomb(lanes, V::from_slice(simd, &values[..V::LEN]), shift);
         }
         out.flush();
         pieces
@@ -132,7 +185,9 @@ mod tests {
 
     fn steps() -> impl Strategy<Value = Vec<Step>> {
         let value = (any::<u32>(), 0..33u32).prop_map(|(bits, cut)| bits.unbounded_shr(cut));
-        prop::collection::vec((prop::array::uniform8(value), any::<u8>(), 0..32u32), 0..12)
+        let step = (prop::array::uniform16(value), any::<u16>(), 0..32u32);
+        let still = any::<u16>().prop_map(|lanes| ([0; MAX_STREAMS], lanes, 0));
+        prop::collection::vec(prop_oneof![4 => step, 1 => still], 0..12)
     }
 
     proptest! {
@@ -141,8 +196,9 @@ mod tests {
         #[test]
         fn each_lane_gets_the_bits_of_the_plain_writer(steps in steps()) {
             for level in [Level::new(), Level::baseline()] {
-                let pieces = dispatch!(level, simd => pieces_of(simd, &steps));
-                for lane in 0..8 {
+                let narrow = dispatch!(level, simd => pieces_of::<_, u32x8<_>>(simd, &steps));
+                let wide = dispatch!(level, simd => pieces_of::<_, u32x16<_>>(simd, &steps));
+                for (pieces, lane) in (0..8).map(|lane| (&narrow, lane)).chain((0..16).map(|lane| (&wide, lane))) {
                     let written = BitWriter::build(|out| {
                         pieces.iter().rev().map(|own| own.of(lane)).for_each(|(bits, count)| out.put(bits, count));
                     });

@@ -4,7 +4,7 @@
 use std::collections::VecDeque;
 
 use super::{Bytes, Seconds, seconds};
-use crate::cache::prefetch;
+use crate::cache::{prefetch, prefetch_span};
 use crate::ids::Time;
 use crate::link::inbox::Sequence;
 
@@ -64,7 +64,8 @@ impl Transit {
 
     #[inline]
     pub fn prefetch(&self) {
-        self.bursts.front().into_iter().chain(self.bursts.back()).for_each(prefetch);
+        self.bursts.front().into_iter().for_each(prefetch);
+        self.bursts.back().into_iter().for_each(|last| prefetch_span(std::slice::from_ref(last), 1, 2));
     }
 
     #[inline]

@@ -22,8 +22,6 @@ use crate::ids::LaneMask;
 /// Once a worker has encoded this many records of a block in one form, piece by piece, it encodes
 /// all of the block's.
 const PIECEMEAL_RECORDS: u32 = 32;
-/// Node statistics count bits in parts this small, as a pick can have a part of a run.
-pub(crate) const BIT_PARTS: u64 = 256;
 
 /// What one worker writes with, and into.
 #[derive(Default)]
@@ -34,7 +32,7 @@ pub(crate) struct WriteContext {
     /// The place of each of those runs in [`Encoder::kept`].
     places: FxHashMap<(BlockId, Form), u32>,
     draft: Runs,
-    /// By node ordinal: what the worker's players were sent, in [`BIT_PARTS`].
+    /// By node ordinal: what the worker's players were sent, in `BIT_PARTS`.
     node_bits: Vec<u64>,
 }
 
@@ -118,9 +116,8 @@ impl<'a> Encoder<'a> {
         }
         for (pick, run) in picks.iter().zip(&self.found) {
             for share in run.shares {
-                let (picked, all) = ((share.lanes & pick.lanes).count(), share.lanes.count());
-                let parts = (share.bits * picked) as f32 / all as f32 * BIT_PARTS as f32;
-                self.node_bits[share.ordinal as usize] += u64::from(parts as u32);
+                let parts = share.bits * (share.lanes & pick.lanes).count();
+                self.node_bits[share.ordinal as usize] += u64::from(parts);
             }
         }
         &self.found

@@ -109,7 +109,7 @@ fn put_create(
         .has(lane)
         .then(|| world.origin(slot))
         .flatten()
-        .filter(|&origin| *origin != Origin::default());
+        .filter(|origin| !origin.is_blank());
     let origin = origin.map(|origin| {
         // A sub-object that is despawned on its own is not waited for, although some may yet get it.
         let is_listed = |slot| {

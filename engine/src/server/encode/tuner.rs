@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch};
+use fearless_simd::{u32x8, Level, dispatch};
 use rustc_hash::FxHashMap;
 
 use super::{Pick, Source};
@@ -11,7 +11,7 @@ use crate::bits::{BitWriter, bits_for, golomb_code};
 use crate::ids::{CHUNK_LANES, LaneMask, Tick, scramble};
 use crate::schema::Layout;
 use crate::server::world::World;
-use crate::wire::{self, AGE_CLASSES, Basis, Codebook, VERSIONS, age_class};
+use crate::wire::{Deltas, self, AGE_CLASSES, Basis, Codebook, VERSIONS, age_class};
 
 /// Chunks sampled in each tick: for the first fits, while the fit is new, and once it has held.
 const FIRST_SAMPLES: u32 = 48;
@@ -75,7 +75,8 @@ impl Samples {
         let ((chunk, _), of, age) =
             (source.world.block(sample.block).chunk_of(lane), source.deltas, u32::from(age));
         let (unit, codes) = (of.layout.table(chunk.table()), of.codebook.codes(age, of.millis));
-        let deltas = chunk.deltas((unit, &codes), (of.ring, of.now), age);
+        let chunks = [chunk.states(unit, of.ring, age); 2];
+        let deltas = Deltas { unit, codes: &codes, chunks, now: of.now.stamp(), age };
         // All classes at once, so that a rare one does not allocate in the middle of a steady run.
         let fresh = || vec![Histogram([0; 64]); AGE_CLASSES * unit.updated_words];
         let histograms = &mut self.by_table.entry(chunk.table()).or_insert_with(fresh)
@@ -83,10 +84,10 @@ impl Samples {
         // Only what everyone gets shapes the codebook, as everyone gets that too.
         for node in unit.nodes_in(unit.updated[0] & unit.updated[1]) {
             dispatch!(source.simd, simd => {
-                let changed = deltas.changed(simd, node.mask()).to_bitmask() as u8;
+                let changed = deltas.changed::<_, u32x8<_>>(simd, node.mask()).to_bitmask() as u8;
                 let lanes = sample.lanes & LaneMask::from_chunk(lane / CHUNK_LANES, changed);
                 for at in node.words().filter(|_| lanes.any()) {
-                    let residuals = deltas.residuals(simd, node, at);
+                    let residuals: u32x8<_> = deltas.residuals(simd, node, at);
                     lanes.into_iter().for_each(|lane| histograms[at].add(residuals[lane % CHUNK_LANES]));
                 }
             });

@@ -204,11 +204,8 @@ impl PendingCalls {
         for &object in self.called.iter().filter(|&&id| world.store.find_kept(id).is_some()) {
             presence.views.send_now();
             for (address, tick) in last_changes(world, object) {
-                if let Some(at) = presence
-                    .views
-                    .in_scope(address)
-                    .filter(|_| !presence.has_state(world, address, tick))
-                {
+                let at = presence.views.in_scope(address);
+                if let Some(at) = at.filter(|&at| presence.baseline(world, at) < Some(tick)) {
                     presence.views.make_urgent(at.view(), at.mask());
                 }
             }

@@ -230,7 +230,7 @@ impl Session {
         let Self { presence, link: LinkEnd { channels, .. }, .. } = self;
         if !channels.check_idle() {
             channels.expire(now);
-            channels.revoke(presence.has_lost_access, |tag| presence.may_get(world, viewer, tag));
+            channels.revoke(presence.has_lost_access, |tag| presence.may_get(world, tag));
             if channels.has_overflowed() {
                 report.end(player, DisconnectReason::QueueOverflow);
             } else if channels.oldest().is_some_and(|queued| now > queued + config.max_lag) {

@@ -24,27 +24,22 @@ pub(crate) struct Multicasts {
 }
 
 impl Multicasts {
-    /// Adds a recipient of the call that [`Self::finish`] will be given.
-    pub fn add_recipient(&mut self, player: PlayerId) {
-        let (slot, entry) = (player.slot() as usize, self.entries.len() as u32);
-        self.ends.resize(self.ends.len().max(slot + 1), None);
-        self.entries.push((self.calls.len() as u32, None));
-        match &mut self.ends[slot] {
-            Some((_, last)) => {
-                self.entries[std::mem::replace(last, entry) as usize].1 = Some(entry)
-            }
-            vacant => {
-                *vacant = Some((entry, entry));
-                self.recipients.push(player.slot());
+    pub fn add(&mut self, object: ObjectId, outgoing: OutgoingMessage, players: &[PlayerId]) {
+        for player in players {
+            let (slot, entry) = (player.slot() as usize, self.entries.len() as u32);
+            self.ends.resize(self.ends.len().max(slot + 1), None);
+            self.entries.push((self.calls.len() as u32, None));
+            match &mut self.ends[slot] {
+                Some((_, last)) => {
+                    self.entries[std::mem::replace(last, entry) as usize].1 = Some(entry)
+                }
+                vacant => {
+                    *vacant = Some((entry, entry));
+                    self.recipients.push(player.slot());
+                }
             }
         }
-    }
-
-    /// Keeps the call, if it has a recipient.
-    pub fn finish(&mut self, object: ObjectId, outgoing: OutgoingMessage) {
-        if self.entries.last().is_some_and(|&(call, _)| call as usize == self.calls.len()) {
-            self.calls.push(Multicast { object, outgoing });
-        }
+        self.calls.extend((!players.is_empty()).then_some(Multicast { object, outgoing }));
     }
 
     /// Keeps the calls from the next player in this slot.

@@ -26,7 +26,7 @@ pub use self::relations::{Exclusion, Relevance, Visibility};
 pub(crate) use self::seal::{Sealer, Sealing};
 use self::shard::{Arrival, Ring, SHARDS, SHARDS_PER_KIND, Shard, ShardContext, ShardId, ShardSet};
 pub(crate) use self::shard::{
-    Block, BlockEvents, BlockId, BlockKey, BlockLane, Chunk, DeltaSource, Departure, Occupant,
+    BIT_PARTS, Block, BlockEvents, BlockId, BlockKey, BlockLane, Chunk, DeltaSource, Departure, Occupant,
     RareEvents, Run, Runs, Shards, Traits,
 };
 use self::store::Store;

@@ -215,20 +215,18 @@ impl World {
             }
         }
         if let Some(relations) = self.relations(top) {
-            let members = relations
-                .groups
-                .iter()
-                .filter_map(|&id| self.groups.get(id))
-                .flat_map(|group| &group.members);
-            let related = relations
-                .overriders
-                .iter()
-                .chain(members)
-                .copied()
-                .chain(relations.owner.map(PlayerId::slot));
-            players.extend(related.map(|player| (player, false)));
+            // Of two entries for a player the first counts, and an override can hide the object.
+            let has_overrides = !relations.overriders.is_empty();
+            players.extend(relations.overriders.iter().map(|&player| (player, false)));
+            players.extend(relations.owner.map(|owner| (owner.slot(), true)));
+            for group in relations.groups.iter().filter_map(|&id| self.groups.get(id)) {
+                let is_sure = group.kind == GroupKind::Anywhere && settings.relevance != Relevance::Owner;
+                players.extend(group.members.iter().map(|&player| (player, is_sure)));
+            }
+            players.sort_unstable_by_key(|&(player, is_sure)| (player, is_sure == has_overrides));
+        } else {
+            players.sort_unstable();
         }
-        players.sort_unstable();
         players.dedup_by_key(|&mut (player, _)| player);
     }
 

@@ -82,7 +82,7 @@ impl Sealer {
     /// The serial start of a seal. Returns about what the rest will take.
     pub fn begin(&mut self, world: &mut World) -> Cost {
         world.precision = world.viewers.precision();
-        world.store.set_tolerance(world.precision as f32);
+        world.store.track_positions(world.precision as f32);
         world.store.take_changes(&mut self.relayed);
         world.store.shards_mut().take_relayed(&mut self.relayed);
         self.relayed.drain(..).for_each(|at| world.relay(at, 0));

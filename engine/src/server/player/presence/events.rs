@@ -52,6 +52,10 @@ impl Presence {
     fn prefetch_for(&self, world: &World, view: ViewId, events: &BlockEvents) {
         let (id, scope) = (self.views.block(view), self.views.scope(view));
         let block = world.block(id);
+        self.views.prefetch_rules(view);
+        if events.has_rare {
+            block.prefetch_rare_events();
+        }
         if self.views.watch(view) == Watch::Region {
             block.prefetch_positions(events.moved);
         }
@@ -60,25 +64,22 @@ impl Presence {
             self.views.prefetch_progress(view);
             self.views.prefetch_offsets(view);
         }
-        if (events.vacated & scope).any() {
-            world
-                .shards()
-                .departures(id, events.vacated & scope)
-                .take(2)
-                .for_each(crate::cache::prefetch);
-        }
+        let departures = world.shards().departures(id, events.vacated & scope & !events.refilled);
+        departures.take(2).for_each(crate::cache::prefetch);
     }
 
     #[inline]
     fn absorb(&mut self, world: &World, view: ViewId, events: &BlockEvents) {
         let (block, watch) = (world.block(self.views.block(view)), self.views.watch(view));
         let mut is_stale = false;
-        if events.vacated.any() {
-            self.vacate(world, view, events.vacated);
+        let replaced = self.replace(world, view, events.refilled);
+        let (vacated, moved) = (events.vacated & !replaced, events.moved & !replaced);
+        if vacated.any() {
+            self.vacate(world, view, vacated);
             is_stale = watch == Watch::No || block.is_retired;
         }
-        if events.moved.any() {
-            let (moved, near) = (events.moved & block.live, self.views.near(view));
+        if moved.any() {
+            let (moved, near) = (moved & block.live, self.views.near(view));
             is_stale |= match watch {
                 Watch::Region => {
                     self.views.set_near(view, near & !moved | self.anchors.near(block, moved, near))

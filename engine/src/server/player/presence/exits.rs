@@ -53,6 +53,32 @@ fn successor(world: &World, departure: &Departure) -> BlockLane {
 }
 
 impl Presence {
+    /// Where the next object of a slot has the last one's lane and all of its world sees both, the
+    /// lane stays in scope and only starts anew. Returns the lanes of which that is true.
+    #[inline]
+    pub(super) fn replace(&mut self, world: &World, view: ViewId, refilled: LaneMask) -> LaneMask {
+        let views = &self.views;
+        if refilled.is_empty()
+            || views.watch(view) != Watch::World
+            || views.has_rules(view)
+            || !(self.readiness.is_empty() && self.transfers.is_empty())
+        {
+            return LaneMask::NONE;
+        }
+        let block = world.block(views.block(view));
+        let plain = block.traits.public & !(block.traits.followed | block.traits.related);
+        let lanes = refilled & plain & views.scope(view) & !views.due(view);
+        let Progress { exposed, awaited, .. } = *views.progress(view);
+        if (lanes & exposed).any() {
+            let awaited = lanes & exposed & awaited & !views.created(view);
+            self.successors.push(Successors { view, lanes: lanes & exposed, awaited });
+        }
+        self.has_lost_access |= lanes.any();
+        self.leave(view, lanes);
+        self.enter(world, view, lanes);
+        lanes
+    }
+
     /// Takes out of the view the lanes whose occupants have left.
     #[inline]
     pub(super) fn vacate(&mut self, world: &World, view: ViewId, vacated: LaneMask) {
@@ -60,8 +86,7 @@ impl Presence {
         if lanes.any() {
             let (rules, now) = (*self.views.rules(view), world.tick());
             let (in_flight, mut current) = (self.awaiting_first_ack(view, lanes), LaneMask::NONE);
-            let moved_on = lanes & !world.shards().listed_events(block).refilled;
-            for departure in world.shards().departures(block, moved_on) {
+            for departure in world.shards().departures(block, lanes) {
                 let at = view.lane(departure.lane.lane());
                 world.store.prefetch_slot(departure.object.slot());
                 if departure.has_hopped && in_flight.has(at.lane()) {
@@ -103,9 +128,8 @@ impl Presence {
         let (world, shards) = (sight.world, sight.world.shards());
         for index in 0..self.exits.len() {
             let Exits { view, lanes, near, .. } = self.exits[index];
-            let block = self.views.block(view);
-            let moved_on = shards.departures(block, lanes & !shards.listed_events(block).refilled);
-            for departure in moved_on.filter(|departure| departure.has_hopped) {
+            let departures = shards.departures(self.views.block(view), lanes);
+            for departure in departures.filter(|departure| departure.has_hopped) {
                 let to = successor(world, departure);
                 let block = world.block(to.block());
                 if block.traits.followed.has(to.lane()) {
@@ -143,19 +167,7 @@ impl Presence {
     #[inline]
     fn follow(&mut self, sight: Sight, exits: &Exits) {
         let (world, block) = (sight.world, self.views.block(exits.view));
-        // With nothing kept by object, a lane that the slot's next object has taken needs no look.
-        let is_plain = self.readiness.is_empty() && self.transfers.is_empty();
-        let refilled = world.shards().listed_events(block).refilled;
-        let replaced = match is_plain {
-            true => exits.lanes & refilled & self.views.scope(exits.view) & !exits.due,
-            false => LaneMask::NONE,
-        };
-        self.has_lost_access |= replaced.any();
-        if (replaced & exits.exposed).any() {
-            let (lanes, awaited) = (replaced & exits.exposed, replaced & exits.unproven());
-            self.successors.push(Successors { view: exits.view, lanes, awaited });
-        }
-        for departure in world.shards().departures(block, exits.lanes & !replaced) {
+        for departure in world.shards().departures(block, exits.lanes) {
             let (lane, successor) =
                 (departure.lane.lane(), self.views.in_scope(successor(world, departure)));
             let hop = successor.filter(|_| departure.has_hopped);

@@ -3,7 +3,7 @@
 use super::{LargeUnit, Presence};
 use crate::ids::{ObjectId, Slot, Tick, ViewLane};
 use crate::link::Tag;
-use crate::server::world::{BlockLane, Viewer, World};
+use crate::server::world::{BlockLane, World};
 use crate::wire::Readiness;
 
 impl Presence {
@@ -16,17 +16,17 @@ impl Presence {
             .and_then(|_| self.views.in_scope(world.store.leading_lane(object.slot())))
     }
 
-    /// Whether the player may still be sent a message with this tag.
-    pub fn may_get(&self, world: &World, viewer: &Viewer, tag: Tag) -> bool {
+    /// Whether the player may still be sent a message with this tag, as of the last update.
+    pub fn may_get(&self, world: &World, tag: Tag) -> bool {
         let (Tag::Object(object) | Tag::Owner(object) | Tag::Audience(object, _)) = tag;
-        self.locate(world, object).is_some()
-            && match tag {
+        self.locate(world, object).is_some_and(|at| {
+            let own = || self.views.rules(at.view()).audience_bits(at.lane());
+            match tag {
                 Tag::Object(_) => true,
-                Tag::Owner(_) => world.rule(viewer, object.slot()).audience_bits.is_owner(),
-                Tag::Audience(_, audience_bits) => {
-                    world.rule(viewer, object.slot()).audience_bits == audience_bits
-                }
+                Tag::Owner(_) => own().is_owner(),
+                Tag::Audience(_, audience_bits) => own() == audience_bits,
             }
+        })
     }
 
     /// Whether the player has any whole state of the unit.
@@ -38,23 +38,21 @@ impl Presence {
 
     /// Whether the player has this unit's state as of `tick`, or a later one.
     pub fn has_state(&self, world: &World, address: BlockLane, tick: Tick) -> bool {
-        let baseline = self.views.in_scope(address).and_then(|at| {
-            let block = world.block(address.block());
-            match block.traits.large.has(at.lane()) {
-                // Its create may say that the player is not the owner after all, and calls wait for that.
-                true if !self.views.bound(at.view()).has(at.lane()) => None,
-                true => self.transfers.baseline(LargeUnit::in_lane(world, block, at.lane())),
-                // A call follows changes that the player does not get too, and this baseline skips those.
-                false
-                    if (block.traits.restricted & self.views.rebinding(at.view()))
-                        .has(at.lane()) =>
-                {
-                    None
-                }
-                false => self.views.baseline(at),
-            }
-        });
-        baseline >= Some(tick)
+        self.views.in_scope(address).and_then(|at| self.baseline(world, at)) >= Some(tick)
+    }
+
+    /// The newest tick as of which the player is known to have all of a unit in scope.
+    pub fn baseline(&self, world: &World, at: ViewLane) -> Option<Tick> {
+        let (views, block) = (&self.views, world.block(self.views.block(at.view())));
+        if block.traits.large.has(at.lane()) {
+            // Its create may say that the player is not the owner after all, and calls wait for that.
+            let unit = || LargeUnit::in_lane(world, block, at.lane());
+            views.bound(at.view()).has(at.lane()).then(|| self.transfers.baseline(unit()))?
+        } else {
+            // A call follows changes that the player does not get too, and this baseline skips those.
+            let skips = block.traits.restricted & views.rebinding(at.view());
+            views.baseline(at).filter(|_| !skips.has(at.lane()))
+        }
     }
 
     /// Has a record sent for each unit of which [`Self::has_state`] can tell nothing until then.

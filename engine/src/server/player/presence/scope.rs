@@ -142,6 +142,14 @@ impl Presence {
                 .into_iter()
                 .for_each(|lane| self.end_stay(holds, object_in(lane)));
         }
+        self.enter(world, view, entered);
+    }
+
+    /// Adds lanes to a view's scope.
+    #[inline]
+    pub(super) fn enter(&mut self, world: &World, view: ViewId, entered: LaneMask) {
+        let block = world.block(self.views.block(view));
+        let (traits, object_in) = (&block.traits, |lane| world.store.id_at(block.slot(lane)));
         self.views.enter(view, block, entered, world.tick());
         for lane in entered & traits.leading & traits.related {
             if world.origin(block.slot(lane)).is_some_and(Origin::may_wait) {

@@ -5,6 +5,7 @@ use crate::schema::AudienceBits;
 
 /// What the game's rules say of each lane for this player.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
 pub(crate) struct Rules {
     /// By ownership, override or group; or, in a following block, by the leading lane.
     pub shown: LaneMask,

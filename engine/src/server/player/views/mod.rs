@@ -3,14 +3,14 @@
 //! This module alone changes which lanes are in scope, due and bound.
 
 mod baselines;
+mod index;
 mod masks;
 
-use rustc_hash::FxHashMap;
-
 use self::baselines::{Baselines, Offset, Offsets};
+use self::index::ViewIndex;
 pub(crate) use self::masks::{Progress, Rules};
 use crate::bit_set::BitSet;
-use crate::cache::{prefetch, prefetch_all, prefetch_ends};
+use crate::cache::{prefetch, prefetch_ends};
 use crate::ids::{LANES, LaneMask, Tick, ViewId, ViewLane};
 use crate::server::world::{Block, BlockId, BlockLane};
 
@@ -59,8 +59,7 @@ pub(crate) struct Due {
 
 #[derive(Default)]
 pub(crate) struct Views {
-    /// `None` for a view that is not in use.
-    blocks: Vec<Option<BlockId>>,
+    index: ViewIndex,
     heads: Vec<Head>,
     offsets: Vec<Offsets>,
     progress: Vec<Progress>,
@@ -73,8 +72,6 @@ pub(crate) struct Views {
     must_send: bool,
     /// The tick of offset zero.
     origin: Tick,
-    by_block: FxHashMap<BlockId, ViewId>,
-    spare: Vec<ViewId>,
 }
 
 /// Opening, finding and reading.
@@ -86,23 +83,23 @@ impl Views {
     /// Past the highest view.
     #[inline]
     pub fn len(&self) -> usize {
-        self.blocks.len()
+        self.index.len()
     }
 
     /// The views that are in use, with their blocks.
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = (ViewId, BlockId)> {
-        (0..).zip(&self.blocks).filter_map(|(view, &block)| Some((ViewId(view), block?)))
+        self.index.iter()
     }
 
     #[inline]
     pub fn is_open(&self, view: ViewId) -> bool {
-        self.blocks[view.index()].is_some()
+        self.index.is_open(view)
     }
 
     #[inline]
     pub fn of_block(&self, block: BlockId) -> Option<ViewId> {
-        self.by_block.get(&block).copied()
+        self.index.find(block)
     }
 
     pub fn open(&mut self, block: BlockId) -> ViewId {
@@ -117,25 +114,21 @@ impl Views {
             has_rules: false,
             needs_slow_path: false,
         };
-        let view = self.spare.pop().unwrap_or_else(|| {
-            push(&mut self.blocks, None);
+        let view = self.index.open(block);
+        if view.index() == self.heads.len() {
             push(&mut self.heads, head);
             push(&mut self.offsets, [0; LANES]);
             push(&mut self.progress, Progress::default());
             self.awake.cover(self.len());
-            ViewId(self.len() as u32 - 1)
-        });
-        (self.blocks[view.index()], self.heads[view.index()]) = (Some(block), head);
+        }
+        self.heads[view.index()] = head;
         self.progress[view.index()] = Progress::default();
-        self.by_block.insert(block, view);
         view
     }
 
     /// The view's scope is empty.
     pub fn close(&mut self, view: ViewId) {
-        self.blocks[view.index()] = None;
-        self.by_block.remove(&self.block(view));
-        self.spare.push(view);
+        self.index.close(view);
     }
 
     #[inline(always)]
@@ -289,7 +282,7 @@ impl Views {
     /// Prefetches what every tick reads first.
     #[inline]
     pub fn prefetch(&self) {
-        prefetch_all(&self.blocks);
+        self.index.prefetch();
         self.awake.prefetch();
     }
 
@@ -301,6 +294,13 @@ impl Views {
     #[inline]
     pub fn prefetch_offsets(&self, view: ViewId) {
         prefetch_ends(&self.offsets[view.index()]);
+    }
+
+    #[inline]
+    pub fn prefetch_rules(&self, view: ViewId) {
+        let rules = self.rules(view);
+        prefetch(&rules.shown);
+        prefetch(&rules.deferred);
     }
 
     #[inline]
@@ -324,12 +324,13 @@ impl Views {
     /// Adds lanes to the scope, with their creates due. `block` is the view's.
     #[inline]
     pub fn enter(&mut self, view: ViewId, block: &Block, lanes: LaneMask, now: Tick) {
-        let rules = *self.rules(view);
+        let rules = self.rules(view);
+        let special = block.traits.large | block.traits.named | rules.owned | rules.member;
+        let has_rules = self.has_rules(view) && *rules != Rules::NONE;
         let head = &mut self.heads[view.index()];
         head.scope |= lanes;
-        let special = block.traits.large | block.traits.named | rules.owned | rules.member;
         head.needs_slow_path = (head.scope & special).any();
-        head.has_rules = head.has_rules && rules != Rules::NONE;
+        head.has_rules = has_rules;
         if lanes.any() {
             self.restamp(view, lanes, now);
         }

@@ -99,6 +99,8 @@ pub(crate) struct Block {
     pub(super) encoded: EncodedAges,
     pub(super) wanted: WantedAges,
     pub live: LaneMask,
+    /// The lanes whose position was written since the block last compared it with its own.
+    pub(super) untracked: LaneMask,
     /// The place that positions are measured from.
     origin: [f64; 2],
     /// None for a resting block, whose units are in their rows.
@@ -122,6 +124,7 @@ impl Block {
             encoded: EncodedAges::default(),
             wanted: WantedAges::default(),
             live: LaneMask::NONE,
+            untracked: LaneMask::NONE,
             origin,
             chunks: Vec::new(),
             is_retired: false,
@@ -211,11 +214,20 @@ impl Block {
         [xs[lane % CHUNK_LANES], ys[lane % CHUNK_LANES]]
     }
 
-    /// Whether the block has the lane within `tolerance` of `position` on both axes.
+    /// The lanes of the chunk that the block has within `tolerance` of their places, on both axes.
     #[inline(always)]
-    pub(super) fn has_position(&self, lane: usize, position: [f64; 2], tolerance: f32) -> bool {
-        let ([x, y], [own_x, own_y]) = (self.offset_of(position), self.offset(lane));
-        ((x - own_x).abs() < tolerance) & ((y - own_y).abs() < tolerance)
+    pub(super) fn has_positions(
+        &self,
+        chunk: usize,
+        axes: [&[f64; CHUNK_LANES]; 2],
+        tolerance: f32,
+    ) -> u8 {
+        let is_close = |axis: usize| {
+            let offsets = f32x8::from(axes[axis].map(|place| (place - self.origin[axis]) as f32));
+            let errors = offsets - f32x8::from(self.positions[chunk].0[axis]);
+            errors.abs().simd_lt(f32x8::splat(tolerance))
+        };
+        (is_close(0) & is_close(1)).to_bitmask() as u8
     }
 
     #[inline]
@@ -262,9 +274,10 @@ impl Block {
         prefetch(&self.traits.weighted);
     }
 
-    #[inline(always)]
-    pub fn prefetch_position(&self, lane: usize) {
-        prefetch(&self.positions[lane / CHUNK_LANES % CHUNKS]);
+    #[inline]
+    pub fn prefetch_rare_events(&self) {
+        prefetch(&self.rare.rescoped);
+        prefetch(&self.rare.private[2]);
     }
 
     #[inline]
@@ -284,6 +297,7 @@ impl Block {
         self.prefetch_head();
         self.prefetch_traits();
         prefetch(&self.leaving);
+        prefetch(&self.positions[lane / CHUNK_LANES]);
         prefetch(&self.occupants[lane]);
     }
 }

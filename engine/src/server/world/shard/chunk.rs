@@ -9,7 +9,7 @@ use crate::cache::prefetch_lines;
 use crate::ids::{CHUNK_LANES, LaneMask, Tick};
 use crate::schema::UnitLayout;
 use crate::server::world::store::{LAST_CHANGE, STAMPS, State, awaits_clock};
-use crate::wire::{Codes, Column, Deltas, HalfColumn, Past};
+use crate::wire::{Column, HalfColumn, Past, States};
 
 /// Which of a chunk's past states belongs to which tick.
 #[derive(Clone, Copy)]
@@ -57,12 +57,6 @@ impl Chunk {
             history: vec![[0; _]; unit.history_halves * ring.len as usize].into(),
             table,
         }
-    }
-
-    /// Whether it only keeps the place of a chunk without lanes.
-    #[inline]
-    pub fn is_empty(&self) -> bool {
-        self.columns.is_empty()
     }
 
     #[inline]
@@ -152,7 +146,7 @@ impl Chunk {
         (now, millis): (Tick, u32),
         idle_ticks: u32,
     ) -> u8 {
-        let load = |column: &Column| u32x8::load_array(simd, column.0);
+        let load = |column: &Column| column.load(simd);
         let splat = |word: u32| u32x8::splat(simd, word);
         let (head, values) = self.columns.split_at_mut(STAMPS + unit.updated_nodes);
         for bit in LaneMask(unit.smooth_nodes) {
@@ -179,17 +173,17 @@ impl Chunk {
         (splat(now.stamp()) - load(&head[LAST_CHANGE])).simd_ge(idle_ticks).to_bitmask() as u8
     }
 
-    /// The changes over the last `age` ticks.
+    /// The present state, and that of `age` ticks ago.
     #[inline(always)]
-    pub fn deltas<'a>(
-        &'a self,
-        (unit, codes): (&'a UnitLayout, &'a Codes<'a>),
-        (ring, now): (Ring, Tick),
-        age: u32,
-    ) -> Deltas<'a> {
+    pub fn states(&self, unit: &UnitLayout, ring: Ring, age: u32) -> States<'_> {
         let (stamps, new) = self.columns[STAMPS..].split_at(unit.updated_nodes);
-        let old = Past(self.past(unit, ring, age));
-        Deltas { unit, codes, old, new, stamps, now: now.stamp(), age }
+        States { old: Past(self.past(unit, ring, age)), new, stamps }
+    }
+
+    /// The columns of the updated words.
+    #[inline(always)]
+    pub(super) fn values(&self, unit: &UnitLayout) -> &[Column] {
+        &self.columns[unit.values_at()..]
     }
 
     #[inline]

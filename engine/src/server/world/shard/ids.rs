@@ -1,5 +1,7 @@
 //! Where a block is: its number, and what its lanes have in common.
 
+use bytemuck::{Pod, Zeroable};
+
 use crate::ids::{LANES, LaneMask, WorldId};
 use crate::server::world::Region;
 
@@ -81,10 +83,14 @@ impl ShardSet {
 }
 
 /// A block: its shard, and its place there.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Pod, Zeroable)]
+#[repr(transparent)]
 pub(crate) struct BlockId(u32);
 
 impl BlockId {
+    /// No block has this number, nor has the block of [`BlockLane::NOWHERE`].
+    pub const NONE: Self = Self(u32::MAX);
+
     #[inline]
     pub fn shard(self) -> ShardId {
         ShardId((self.0 as usize % SHARDS) as u8)

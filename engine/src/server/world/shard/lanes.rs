@@ -22,6 +22,7 @@ const ANY_TABLE: u16 = u16::MAX;
 #[derive(Default)]
 pub(super) struct Bin {
     pub blocks: SmallVec<[BlockId; 2]>,
+    /// Counted only for a key without a region.
     pub population: u32,
     /// Each block that has room for a table, in order. Filling the lowest first lets the highest
     /// run empty.
@@ -102,11 +103,23 @@ impl Shard {
             false => (!block.live).first().expect("the block has room"),
         };
         block.live |= LaneMask::only(lane);
-        let bin = self.bins.get_mut(&block.key).expect("a block is in its bin");
-        bin.population += 1;
-        bin.review(id, block, table);
-        self.population += 1;
+        self.count(id.lane(lane), table, 1);
         id.lane(lane)
+    }
+
+    /// Counts a unit that has taken or left a lane.
+    #[inline]
+    fn count(&mut self, at: BlockLane, table: u16, change: i32) {
+        self.population = self.population.wrapping_add_signed(change as isize);
+        let block = &self.blocks[at.block().index()];
+        // A bin is a cache miss, and changes only if all the lanes beside this one are alike.
+        let all = if at.is_active() { LaneMask::of_chunk(at.lane() / CHUNK_LANES) } else { LaneMask::ALL };
+        let (beside, is_counted) = (all & !at.mask(), block.key.region().is_none());
+        if is_counted || (beside & block.live).is_empty() || (beside & !block.live).is_empty() {
+            let bin = self.bins.get_mut(&block.key).expect("a block is in its bin");
+            bin.population = bin.population.wrapping_add_signed(change * i32::from(is_counted));
+            bin.review(at.block(), block, table);
+        }
     }
 
     fn block_for(&mut self, context: &ShardContext, key: BlockKey, table: u16) -> BlockId {
@@ -165,16 +178,13 @@ impl Shard {
         self.list(at.block()).events.vacated |= at.mask();
         let block = &mut self.blocks[at.block().index()];
         block.live &= !at.mask();
-        block.forget_changes(at.mask());
+        block.forget_changes(at.mask(), self.rates.is_holding());
         let (chunk, table) = (at.lane() / CHUNK_LANES, block.occupants[at.lane()].table);
         if self.id.is_active() && (block.live & LaneMask::of_chunk(chunk)).is_empty() {
             let chunk = std::mem::take(&mut block.chunks[chunk]);
             self.spare_chunks.entry(table).or_default().push(chunk);
         }
-        let bin = self.bins.get_mut(&block.key).expect("a block is in its bin");
-        bin.population -= 1;
-        bin.review(at.block(), block, table);
-        self.population -= 1;
+        self.count(at, table, -1);
     }
 
     /// Gives up an empty block. Its viewers have this tick to notice.

@@ -4,6 +4,7 @@ mod block;
 mod chunk;
 mod ids;
 mod lanes;
+mod positions;
 mod rates;
 mod runs;
 mod seal;
@@ -19,10 +20,10 @@ pub(crate) use self::ids::{
 };
 use self::lanes::Bin;
 use self::rates::Rates;
-pub(crate) use self::runs::{DeltaSource, Run, Runs};
+pub(crate) use self::runs::{BIT_PARTS, DeltaSource, Run, Runs};
 pub(crate) use self::seal::{Arrival, Departure};
 pub(crate) use self::set::Shards;
-use super::store::{Locator, WriteMode, is_change, write_node};
+use super::store::{Locator, WriteMode, write_node};
 use super::{Grid, Region};
 use crate::bit_set::BitSet;
 use crate::cache::prefetch_lines;
@@ -31,6 +32,8 @@ use crate::schema::{Layout, NodeLayout, UnitLayout};
 
 /// Lists no longer than this are not worth shrinking.
 const KEPT_ENTRIES: usize = 256;
+/// The columns of about this many lanes fit in a core's own cache.
+const CACHED_LANES: usize = 4096;
 
 /// What a shard reads of the rest of the world.
 #[derive(Clone, Copy)]
@@ -68,6 +71,8 @@ pub(crate) struct Shard {
     spare_chunks: FxHashMap<u16, Vec<Chunk>>,
     /// The lanes whose unit may belong in another block now.
     leaving: Vec<BlockLane>,
+    /// The blocks with untracked lanes.
+    untracked: Vec<BlockId>,
     /// The lanes with a new position that other lanes share.
     relayed: Vec<BlockLane>,
     /// The units that were despawned since the last seal.
@@ -92,6 +97,7 @@ impl Shard {
             spare_blocks: Vec::new(),
             spare_chunks: FxHashMap::default(),
             leaving: Vec::new(),
+            untracked: Vec::new(),
             relayed: Vec::new(),
             despawned: Vec::new(),
             rates: Rates::default(),
@@ -124,12 +130,9 @@ impl Shard {
         (fields, mode): (&[u32], WriteMode),
     ) {
         let chunk = &mut self.blocks[at.block().index()].chunks[at.lane() / CHUNK_LANES];
-        let mut state = chunk.lane_mut(at.lane());
-        if !is_change(&mut state, (unit, node), fields, mode) {
-            return;
-        }
-        let last_change = write_node(&mut state, (unit, node), (fields, mode), context.now);
-        let is_resumed = context.now.stamp().wrapping_sub(last_change) > 1;
+        let (state, now) = (&mut chunk.lane_mut(at.lane()), context.now);
+        let Some(last_change) = write_node(state, (unit, node), (fields, mode), now) else { return };
+        let is_resumed = now.stamp().wrapping_sub(last_change) > 1;
         if is_resumed {
             chunk.set_paused_since(at.lane(), last_change);
         }
@@ -138,42 +141,8 @@ impl Shard {
         if is_resumed {
             block.events.resumed |= at.mask();
         }
-        if node.locates
-            && context.tolerance.is_finite()
-            && let Some(locator) = &context.locators[usize::from(node.table)]
-        {
-            let position = locator.position(|word| fields[word - node.start]);
-            if !block.has_position(at.lane(), position, context.tolerance) {
-                self.track(context.grid, at, position);
-            }
-        }
-    }
-
-    /// Takes the position that is in the lane's own unit, and passes it on to those that share it.
-    fn track(&mut self, grid: &Grid, at: BlockLane, position: [f64; 2]) {
-        let block = &self.blocks[at.block().index()];
-        let (traits, before) = (&block.traits, block.offset(at.lane()));
-        if !traits.locating.has(at.lane()) {
-            return;
-        }
-        let (leads, is_followed) = (traits.leading.has(at.lane()), traits.followed.has(at.lane()));
-        self.move_lane(grid, at, position);
-        // Those that follow need it only for their priority, and so only roughly.
-        let step = |offset: f32| (offset * 4.0 / grid.near_distance as f32) as i32;
-        let after = || self.blocks[at.block().index()].offset(at.lane());
-        if !leads || is_followed && before.map(step) != after().map(step) {
-            self.relayed.push(at);
-        }
-    }
-
-    fn move_lane(&mut self, grid: &Grid, at: BlockLane, position: [f64; 2]) {
-        let block = &mut self.blocks[at.block().index()];
-        block.set_position(at.lane(), Some(position));
-        if let BlockKey::Near(_, region) = block.key {
-            self.list(at.block()).events.moved |= at.mask();
-            if grid.gap_squared(region, position) > 0.0 {
-                self.reconsider(at);
-            }
+        if node.locates && context.tolerance.is_finite() {
+            self.forget_position(at.block(), at.mask());
         }
     }
 
@@ -186,34 +155,23 @@ impl Shard {
         }
     }
 
-    /// Takes the position of every active lane afresh.
-    fn track_all(&mut self, context: &ShardContext) {
-        for index in 0..self.blocks.len() {
-            for lane in self.blocks[index].live & self.blocks[index].traits.locating {
-                let (chunk, place) = self.blocks[index].chunk_of(lane);
-                let unit = context.layout.table(chunk.table());
-                let locator = context.locators[usize::from(chunk.table())].as_ref();
-                if let Some(locator) = locator.filter(|locator| locator.is_updated()) {
-                    let position = locator.position(|at| chunk.word(place, unit.values_at() + at));
-                    self.track(context.grid, self.id.block(index).lane(lane), position);
-                }
-            }
-        }
-    }
-
-    /// Prefetches where every chunk is, if `writes` writes are likely to touch most of them.
-    pub fn prefetch_for(&self, writes: usize) {
+    /// Prefetches what that many writes will touch. False if they are too few, or the shard too
+    /// large, to do so for all its chunks at once.
+    pub fn prefetch_for(&self, writes: usize) -> bool {
         if writes * 16 >= self.population {
             self.blocks.iter().for_each(Block::prefetch_head);
             self.blocks.iter().for_each(|block| prefetch_lines(&block.chunks));
         }
+        let is_dense = writes * 4 >= self.population && self.population <= CACHED_LANES;
+        for block in self.blocks.iter().take(if is_dense { usize::MAX } else { 0 }) {
+            block.chunks.iter().for_each(Chunk::prefetch_columns);
+        }
+        is_dense
     }
 
     #[inline(always)]
     pub fn prefetch_write(&self, at: BlockLane) {
-        let block = &self.blocks[at.block().index()];
-        block.prefetch_position(at.lane());
-        block.chunk_of(at.lane()).0.prefetch_columns();
+        self.blocks[at.block().index()].chunk_of(at.lane()).0.prefetch_columns();
     }
 
     /// Forgets the events of the tick that was just sent. Says whether the next needs a look here.

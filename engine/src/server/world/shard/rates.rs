@@ -46,16 +46,17 @@ impl Block {
         self.held.lanes().has(lane)
     }
 
-    /// Keeps the changes of the lanes' last occupants from the next.
+    /// Keeps the changes of the lanes' last occupants from the next. `may_hold` is false if no
+    /// block of the shard holds any.
     #[inline]
-    pub(super) fn forget_changes(&mut self, lanes: LaneMask) {
+    pub(super) fn forget_changes(&mut self, lanes: LaneMask, may_hold: bool) {
         self.events.dirty &= !lanes;
         self.events.resumed &= !lanes;
         if self.events.has_rare {
             let rare = &mut self.rare;
             rare.private.iter_mut().chain([&mut rare.critical]).for_each(|own| *own &= !lanes);
         }
-        if self.held.is_listed {
+        if may_hold {
             self.held.changes.iter_mut().for_each(|held| *held &= !lanes);
         }
     }

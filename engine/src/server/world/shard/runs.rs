@@ -1,6 +1,6 @@
 //! Runs: the encoded records of some lanes of one block, which many players can copy.
 
-use fearless_simd::Simd;
+use fearless_simd::{Simd, u32x8, u32x16};
 
 use super::block::Block;
 use super::chunk::Ring;
@@ -9,13 +9,17 @@ use crate::cache::{prefetch, prefetch_all};
 use crate::headroom::{Headroom, fit};
 use crate::ids::{CHUNK_LANES, LaneMask, Tick};
 use crate::schema::{AudienceBits, Layout, NodeLayout};
-use crate::wire::{Codebook, Piece};
+use crate::wire::{Codebook, Deltas, MAX_STREAMS, Piece};
+
+/// Node statistics count bits in parts this small, as a pick can have a part of a run.
+pub(crate) const BIT_PARTS: u32 = 256;
 
 /// What one node takes in some lanes of a run, for the statistics.
 #[derive(Clone, Copy)]
 pub(crate) struct NodeShare {
     pub lanes: LaneMask,
     pub ordinal: u32,
+    /// While the run is written, of all those lanes. Then the mean of one, in [`BIT_PARTS`].
     pub bits: u32,
 }
 
@@ -130,6 +134,9 @@ impl Runs {
         self.out.align();
         self.out.pad();
         let first_share = std::mem::replace(&mut self.first_share, self.shares.len());
+        for share in &mut self.shares[first_share..] {
+            share.bits = share.bits * BIT_PARTS / share.lanes.count();
+        }
         self.heads.push(RunHead {
             lanes,
             first_bound,
@@ -188,27 +195,36 @@ impl RunWriter<'_> {
     ) {
         let Runs { out, bounds, shares, first_share, pieces, .. } = self.runs;
         let (codes, start) = (source.codebook.codes(age, source.millis), self.start);
-        for (index, bits) in lanes.chunks() {
-            let (chunk, lanes) = (&block.chunks[index], LaneMask::from_chunk(index, bits));
-            let unit = source.layout.table(chunk.table());
-            if let Some(next) = block.chunks.get(index + 2).filter(|next| !next.is_empty()) {
-                next.prefetch_past(source.layout.table(next.table()), source.ring, age);
+        let mut rest = lanes;
+        while let Some(first) = rest.first().map(|lane| lane / CHUNK_LANES) {
+            let table = block.chunks[first].table();
+            // Two chunks of one table cost little more than one.
+            let next = (rest & !LaneMask::of_chunk(first)).first().map(|lane| lane / CHUNK_LANES);
+            let second = next.filter(|&next| block.chunks[next].table() == table).unwrap_or(first);
+            let lanes = rest & (LaneMask::of_chunk(first) | LaneMask::of_chunk(second));
+            rest &= !lanes;
+            let unit = source.layout.table(table);
+            let states = |chunk: usize| block.chunks[chunk].states(unit, source.ring, age);
+            let chunks = [states(first), states(second)];
+            let deltas = Deltas { unit, codes: &codes, chunks, now: source.now.stamp(), age };
+            let mut count = |node: &NodeLayout, bits| {
+                share(shares, *first_share, NodeShare { lanes, ordinal: node.ordinal, bits })
+            };
+            let bits_of = |chunk: usize| u16::from((lanes.0 >> (chunk * CHUNK_LANES)) as u8);
+            let mut streams = bits_of(first);
+            if second == first {
+                deltas.write::<S, u32x8<S>>(simd, (streams, audience_bits), pieces, &mut count);
+            } else {
+                streams |= bits_of(second) << CHUNK_LANES;
+                deltas.write::<S, u32x16<S>>(simd, (streams, audience_bits), pieces, &mut count);
             }
-            chunk.deltas((unit, &codes), (source.ring, source.now), age).write(
-                simd,
-                (bits, audience_bits),
-                pieces,
-                #[inline(always)]
-                |node, bits| {
-                    share(shares, *first_share, NodeShare { lanes, ordinal: node.ordinal, bits })
-                },
-            );
+            let streams = LaneMask(streams.into());
             match &mut head {
-                None => put_pieces(out, (bounds, start), pieces, lanes),
+                None => put_pieces(out, (bounds, start), pieces, streams),
                 Some(head) => {
-                    for lane in lanes {
+                    for (lane, stream) in lanes.into_iter().zip(streams) {
                         head(out, lane);
-                        put_pieces(out, (bounds, start), pieces, LaneMask::only(lane));
+                        put_pieces(out, (bounds, start), pieces, LaneMask::only(stream));
                     }
                 }
             }
@@ -216,31 +232,31 @@ impl RunWriter<'_> {
     }
 }
 
-/// Writes the records of some lanes of one chunk, and notes where each ends, from bit `start`.
+/// Writes some streams of the pieces as records, and notes where each ends, from bit `start`.
 #[inline(always)]
 fn put_pieces(
     out: &mut BitWriter,
     (bounds, start): (&mut Vec<u32>, usize),
     pieces: &[Piece],
-    lanes: LaneMask,
+    streams: LaneMask,
 ) {
-    // Adding eight and cutting some off again needs no loop.
+    // Adding the most and cutting some off again needs no loop.
     let (first, mut count) = (bounds.len(), 0);
-    bounds.extend_from_slice(&[0; CHUNK_LANES]);
-    let ends = &mut bounds[first..][..CHUNK_LANES];
+    bounds.extend_from_slice(&[0; MAX_STREAMS]);
+    let ends = &mut bounds[first..][..MAX_STREAMS];
     out.append(
-        pieces.len() * CHUNK_LANES * MAX_STEP_BITS as usize,
+        pieces.len() * MAX_STREAMS * MAX_STEP_BITS as usize,
         #[inline(always)]
         |out| {
             let Some((last, earlier)) = pieces.split_first() else { return };
-            for lane in lanes.into_iter().map(|lane| lane % CHUNK_LANES) {
+            for stream in streams.into_iter().map(|stream| stream % MAX_STREAMS) {
                 for piece in earlier.iter().rev() {
-                    let (bits, length) = piece.of(lane);
+                    let (bits, length) = piece.of(stream);
                     out.put(bits, length);
                 }
-                let (bits, length) = last.of(lane);
+                let (bits, length) = last.of(stream);
                 out.put(bits, length);
-                ends[count % CHUNK_LANES] = (out.bit_len() - start) as u32;
+                ends[count % MAX_STREAMS] = (out.bit_len() - start) as u32;
                 count += 1;
             }
         },

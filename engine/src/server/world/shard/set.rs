@@ -278,8 +278,14 @@ impl Shards {
         self.shard_mut(departure.lane.block().shard()).despawned.push(departure);
     }
 
-    pub(in crate::server::world) fn track_all(&mut self, context: &ShardContext) {
-        self.shards[SHARDS_PER_KIND..].iter_mut().for_each(|shard| shard.track_all(context));
+    /// Has the position of every active lane looked at again.
+    pub(in crate::server::world) fn forget_positions(&mut self) {
+        self.shards[SHARDS_PER_KIND..].iter_mut().for_each(Shard::forget_positions);
+    }
+
+    /// Every shard with an active lane is busy.
+    pub(in crate::server::world) fn track_positions(&mut self, context: &ShardContext) {
+        self.busy.active().iter().for_each(|id| self.shards[id.index()].track_positions(context));
     }
 
     pub(in crate::server::world) fn take_relayed(&mut self, lanes: &mut Vec<BlockLane>) {

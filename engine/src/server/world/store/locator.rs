@@ -1,5 +1,7 @@
 //! Reads an object's place on the grid's plane from its quantized words.
 
+use crate::ids::CHUNK_LANES;
+use crate::wire::Column;
 use crate::schema::{Axis, Codec, UnitLayout};
 use crate::server::world::Plane;
 
@@ -54,6 +56,18 @@ impl Locator {
     #[inline(always)]
     pub fn position(&self, word: impl Fn(usize) -> u32) -> [f64; 2] {
         [self.axes[0].read(&word), self.axes[1].read(&word)]
+    }
+
+    /// The same for each lane of a chunk, by axis.
+    #[inline(always)]
+    pub fn positions(&self, values: &[Column]) -> [[f64; CHUNK_LANES]; 2] {
+        let read = |axis: &Coordinate| match *axis {
+            Coordinate::Steps { at, low, step } => {
+                values[at].0.map(|word| (f64::from(word) + low) * step)
+            }
+            _ => std::array::from_fn(|lane| axis.read(|at| values[at].0[lane])),
+        };
+        [read(&self.axes[0]), read(&self.axes[1])]
     }
 }
 

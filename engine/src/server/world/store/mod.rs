@@ -22,7 +22,7 @@ use self::page::{PAGE_ROWS, Page};
 pub use self::staging::Writer;
 pub(crate) use self::staging::{Lifecycle, Staging};
 pub(crate) use self::state::{
-    LAST_CHANGE, STAMPS, State, WriteMode, awaits_clock, is_change, write_node,
+    LAST_CHANGE, STAMPS, State, WriteMode, awaits_clock, write_node,
 };
 pub(crate) use self::unit::Unit;
 use super::{BlockLane, Grid, Ring, SHARDS_PER_KIND, ShardContext, ShardSet, Shards};
@@ -182,11 +182,12 @@ impl Store {
         (&mut self.shards, self.setting.context())
     }
 
-    /// Sets how far a block's position of a lane may be from the true one, on each axis.
-    pub(super) fn set_tolerance(&mut self, tolerance: f32) {
+    /// Brings the blocks' positions to within `tolerance` of the true ones, on each axis.
+    pub(super) fn track_positions(&mut self, tolerance: f32) {
         if tolerance < std::mem::replace(&mut self.setting.tolerance, tolerance) {
-            self.shards.track_all(&self.setting.context());
+            self.shards.forget_positions();
         }
+        self.shards.track_positions(&self.setting.context());
     }
 
     /// Forgets what happened in the tick that was just sent, and begins the next.

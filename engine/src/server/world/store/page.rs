@@ -106,9 +106,10 @@ impl Page {
     ) {
         let mut words = self.words_mut(row);
         if !lane.is_somewhere() || usize::from(node.bit) >= unit.updated_nodes {
-            return store_node(&mut words, (unit, node), (fields, mode));
+            store_node(&mut words, (unit, node), (fields, mode));
+            return;
         }
-        if !is_change(&mut words, (unit, node), fields, mode) {
+        if !is_change(words, (unit, node), (fields, mode)) {
             return;
         }
         if !unit.is_large && words[LAST_CHANGE] != now.stamp() {

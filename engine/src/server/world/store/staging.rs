@@ -318,8 +318,9 @@ impl Destination<'_> {
     }
 }
 
-fn apply_to_columns(shard: &mut Shard, context: &ShardContext, mut writes: &[u32]) {
-    let mut ahead = writes;
+/// `is_cached` says that the shard's columns need no prefetching.
+fn apply_to_columns(shard: &mut Shard, context: &ShardContext, mut writes: &[u32], is_cached: bool) {
+    let mut ahead = if is_cached { &[] } else { writes };
     let mut look_ahead = |shard: &Shard| {
         if let &[target, lane, ..] = ahead {
             shard.prefetch_write(BlockLane::from_word(lane));
@@ -390,8 +391,14 @@ impl Store {
                 staged(id).for_each(prefetch_all);
                 match destination {
                     Destination::Columns(shard) => {
-                        shard.prefetch_for(staged(id).map(<[u32]>::len).sum::<usize>() / 8);
-                        staged(id).for_each(|writes| apply_to_columns(shard, &context, writes));
+                        let count = |writes: &[u32]| {
+                            writes.first().map_or(0, |&first| writes.len() / (2 + Target(first).field_words()))
+                        };
+                        let is_cached = shard.prefetch_for(staged(id).map(count).sum());
+                        for writes in staged(id) {
+                            apply_to_columns(shard, &context, writes, is_cached);
+                        }
+                        shard.track_positions(&context);
                     }
                     Destination::Rows { pages, log, .. } => {
                         let page = |target: Target, row: u32| {

@@ -3,6 +3,7 @@
 //! A state is the stamp of the unit's last change, that of each updated node's, and then the words
 //! of those nodes.
 
+use crate::cache::words_differ;
 use crate::ids::Tick;
 use crate::schema::{NodeLayout, Smoothing, UnitLayout};
 
@@ -56,30 +57,37 @@ impl State for &mut [u32] {
     }
 }
 
-/// Whether writing these fields is a change that players must hear of.
-#[inline(always)]
-pub(crate) fn is_change(
-    state: &mut impl State,
-    (unit, node): (&UnitLayout, &NodeLayout),
-    fields: &[u32],
-    mode: WriteMode,
-) -> bool {
-    let old = state.words(unit.values_at() + node.start, fields.len());
-    old.zip(fields).any(|(old, new)| old != new)
-        || mode.is_forced
-        || mode.is_cut
-        || node.counter.is_some() && !mode.is_verbatim
+impl WriteMode {
+    /// Whether such a write is a change although the words are equal.
+    #[inline(always)]
+    fn always_counts(self, node: &NodeLayout) -> bool {
+        self.is_forced || self.is_cut || node.counter.is_some() && !self.is_verbatim
+    }
 }
 
-/// Stores a node's fields and moves its hidden words on, but stamps nothing.
+/// Whether writing these fields is a change that players must hear of.
+#[inline(always)]
+pub(super) fn is_change(
+    state: &[u32],
+    (unit, node): (&UnitLayout, &NodeLayout),
+    (fields, mode): (&[u32], WriteMode),
+) -> bool {
+    words_differ(&state[unit.values_at() + node.start..][..fields.len()], fields)
+        || mode.always_counts(node)
+}
+
+/// Stores a node's fields and moves its hidden words on, but stamps nothing. Says whether that is a
+/// change.
 #[inline(always)]
 pub(super) fn store_node(
     state: &mut impl State,
     (unit, node): (&UnitLayout, &NodeLayout),
     (fields, mode): (&[u32], WriteMode),
-) {
-    let first = unit.values_at() + node.start;
-    state.words(first, fields.len()).zip(fields).for_each(|(old, &new)| *old = new);
+) -> bool {
+    let (first, mut difference) = (unit.values_at() + node.start, 0);
+    for (old, &new) in state.words(first, fields.len()).zip(fields) {
+        difference |= std::mem::replace(old, new) ^ new;
+    }
     if let Some(counter) = node.counter.filter(|_| !mode.is_verbatim) {
         let count = state.word(first + counter);
         *count = (*count as u16).wrapping_add(1).into();
@@ -88,19 +96,23 @@ pub(super) fn store_node(
         let cuts = state.word(first + cut);
         *cuts = (*cuts + 1) & Smoothing::MAX_CUT;
     }
+    difference != 0 || mode.always_counts(node)
 }
 
-/// Stores and stamps a change of an updated node. Returns the stamp of the unit's change before it.
+/// Stores an updated node. If that is a change, stamps it and returns the stamp of the unit's change
+/// before it.
 #[inline(always)]
 pub(crate) fn write_node(
     state: &mut impl State,
     (unit, node): (&UnitLayout, &NodeLayout),
     (fields, mode): (&[u32], WriteMode),
     now: Tick,
-) -> u32 {
-    store_node(state, (unit, node), (fields, mode));
+) -> Option<u32> {
+    if !store_node(state, (unit, node), (fields, mode)) {
+        return None;
+    }
     let needs_clock = node.smoothing.is_some() && !mode.is_verbatim;
     *state.word(STAMPS + usize::from(node.bit)) =
         if needs_clock { awaits_clock(now) } else { now.stamp() };
-    std::mem::replace(state.word(LAST_CHANGE), now.stamp())
+    Some(std::mem::replace(state.word(LAST_CHANGE), now.stamp()))
 }
