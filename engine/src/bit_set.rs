@@ -2,7 +2,6 @@
 
 use smallvec::SmallVec;
 
-use crate::cache::prefetch_all;
 use crate::ids::LaneMask;
 
 #[derive(Default)]
@@ -48,10 +47,5 @@ impl BitSet {
     pub fn iter(&self) -> impl Iterator<Item = usize> {
         let words = self.words.iter().enumerate();
         words.flat_map(|(index, &word)| LaneMask(word).into_iter().map(move |bit| index * 64 + bit))
-    }
-
-    #[inline]
-    pub fn prefetch(&self) {
-        prefetch_all(&self.words);
     }
 }

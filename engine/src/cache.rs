@@ -1,10 +1,16 @@
 //! A tick is bound by cache misses, so its loops prefetch memory before they need it.
+//!
+//! A core can wait for about 64 lines at once, and drops the prefetches beyond. So no loop asks for
+//! all its memory at its start: it keeps a fixed lead.
 
+use arrayvec::ArrayVec;
 use prefetch_index::prefetch_index;
 
 const LINE_BYTES: usize = 64;
 /// Past this many lines, the processor follows on by itself.
 const MAX_LINES: usize = 28;
+const SPAN_BYTES: usize = 4 * LINE_BYTES;
+const MAX_SPANS: usize = 512;
 
 /// Prefetches the cache line in which `value` starts.
 #[inline(always)]
@@ -43,19 +49,100 @@ pub(crate) fn prefetch_lines<T>(items: &[T]) {
     prefetch_index(items, items.len().wrapping_sub(1));
 }
 
-/// Prefetches the lines that follow the last item of a queue.
+/// Prefetches every line of a value.
 #[inline(always)]
-pub(crate) fn prefetch_after<T>(last: &T) {
-    let step = (LINE_BYTES / size_of::<T>()).max(1);
-    (0..3).for_each(|line| prefetch_index(std::slice::from_ref(last), 1 + line * step));
+pub(crate) fn prefetch_lines_of<T>(value: &T) {
+    let first = std::ptr::from_ref(value).addr();
+    (0..size_of::<T>()).step_by(LINE_BYTES).for_each(|offset| prefetch_address(first + offset));
 }
 
-/// Prefetches all of a `T`, one of whose fields is `field`, at `offset` bytes.
 #[inline(always)]
-pub(crate) fn prefetch_around<T>(field: &u64, offset: usize) {
-    for byte in (0..size_of::<T>()).step_by(LINE_BYTES) {
-        // A prefetch reads nothing, so its index may be out of bounds.
-        prefetch_index(std::slice::from_ref(field), (byte / 8).wrapping_sub(offset / 8));
+fn prefetch_address(address: usize) {
+    // A prefetch reads nothing, so its index may be out of bounds.
+    let nothing: &[u8] = &[];
+    prefetch_index(nothing, address.wrapping_sub(nothing.as_ptr().addr()));
+}
+
+/// Memory to prefetch a little at a time, in the order in which it will be used.
+#[derive(Default)]
+pub(crate) struct Lookahead {
+    /// The addresses of the first and the last byte of each.
+    spans: ArrayVec<[usize; 2], MAX_SPANS>,
+    issued: usize,
+}
+
+impl Lookahead {
+    /// The spans that can be on their way at once.
+    pub const DEPTH: usize = 10;
+
+    /// The spans that `value` takes.
+    #[inline(always)]
+    pub fn spans_of<T: ?Sized>(value: &T) -> usize {
+        size_of_val(value).div_ceil(SPAN_BYTES)
+    }
+
+    #[inline(always)]
+    pub fn add<T: ?Sized>(&mut self, value: &T) {
+        self.add_bytes(std::ptr::from_ref(value).addr(), size_of_val(value));
+    }
+
+    /// Adds the places of the `count` items that will follow `last` in its queue.
+    #[inline(always)]
+    pub fn add_after<T>(&mut self, last: &T, count: usize) {
+        self.add_bytes(std::ptr::from_ref(last).addr() + size_of::<T>(), count * size_of::<T>());
+    }
+
+    /// What has no room is left out.
+    #[inline(always)]
+    fn add_bytes(&mut self, mut first: usize, length: usize) {
+        let end = first + length;
+        while first < end {
+            _ = self.spans.try_push([first, end.min(first + SPAN_BYTES) - 1]);
+            first += SPAN_BYTES;
+        }
+    }
+
+    /// Prefetches the next spans.
+    #[inline(always)]
+    pub fn issue(&mut self, count: usize) {
+        let end = self.spans.len().min(self.issued + count);
+        for &[first, last] in &self.spans[self.issued..end] {
+            for line in 0..=SPAN_BYTES / LINE_BYTES {
+                prefetch_address(last.min(first + line * LINE_BYTES));
+            }
+        }
+        self.issued = end;
+    }
+
+    /// Makes room for more.
+    #[inline]
+    pub fn forget_issued(&mut self) {
+        self.spans.drain(..std::mem::take(&mut self.issued));
+    }
+
+    /// Prefetches what is left, as far as that is of use.
+    #[inline]
+    pub fn finish(&mut self) {
+        self.issue(Self::DEPTH);
+        self.spans.clear();
+        self.issued = 0;
+    }
+}
+
+/// Visits the items in order, and each `lead` items earlier lets `prefetch` see it.
+#[inline(always)]
+pub(crate) fn with_lead<C, T: Copy>(
+    (context, lead): (&mut C, usize),
+    items: &[T],
+    prefetch: impl Fn(&C, T),
+    mut visit: impl FnMut(&mut C, T),
+) {
+    items.iter().take(lead).for_each(|&item| prefetch(context, item));
+    for (index, &item) in items.iter().enumerate() {
+        if let Some(&ahead) = items.get(index + lead) {
+            prefetch(context, ahead);
+        }
+        visit(context, item);
     }
 }
 

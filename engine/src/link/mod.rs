@@ -29,7 +29,7 @@ pub(crate) use received::Received;
 pub(crate) use round_trip::RoundTrip;
 pub(crate) use stream::{OutgoingMessage, Tag};
 
-use crate::cache::{prefetch_after, prefetch_all};
+use crate::cache::Lookahead;
 use crate::headroom::{Headroom, fit};
 use crate::ids::{LaneMask, Slot, Tick, Time, ViewId};
 use crate::link::inbox::{AckWindow, Flight, Outcome, Sequence};
@@ -60,6 +60,13 @@ pub(crate) enum Item {
         offset: u32,
         len: u16,
     },
+}
+
+impl Item {
+    #[inline]
+    pub fn view(&self) -> Option<ViewId> {
+        if let Self::Lanes { view, .. } = *self { Some(view) } else { None }
+    }
 }
 
 /// A remove of all that a slot had before one generation.
@@ -146,6 +153,12 @@ impl LinkEnd {
 
     pub fn next_sequence(&self) -> Sequence {
         self.flight.next()
+    }
+
+    /// That of the oldest packet in flight, or else of the next.
+    #[inline]
+    pub fn oldest_sequence(&self) -> Sequence {
+        self.flight.oldest().map_or(self.flight.next(), |packet| packet.sequence)
     }
 
     pub fn has_room(&self, window: &AckWindow) -> bool {
@@ -272,20 +285,21 @@ impl LinkEnd {
         self.items.iter().take(self.last_item_count)
     }
 
-    /// Prefetches what the next [`Self::settle`] reads first.
+    /// Lists what the next [`Self::settle`] reads first.
     #[inline]
-    pub fn prefetch_oldest(&self) {
+    pub fn look_ahead_to_settling(&self, ahead: &mut Lookahead) {
         let (packets, items) = (self.flight.ends().0, self.items.as_slices().0);
-        prefetch_all(&packets[..packets.len().min(2 + self.last_item_count / 4)]);
-        self.rate.prefetch();
-        prefetch_all(&items[..items.len().min(self.last_item_count)]);
+        ahead.add(&items[..items.len().min(self.last_item_count)]);
+        ahead.add(&packets[..packets.len().min(2 + self.last_item_count / 4)]);
+        self.rate.look_ahead(ahead);
     }
 
-    /// Prefetches where the next packets and their items will be noted.
+    /// Lists where the next packets and their items will be noted.
     #[inline]
-    pub fn prefetch_newest(&self) {
-        self.flight.ends().1.into_iter().for_each(prefetch_after);
-        self.items.back().into_iter().for_each(prefetch_after);
-        self.rate.prefetch();
+    pub fn look_ahead_to_sending(&self, ahead: &mut Lookahead) {
+        self.flight.oldest().into_iter().for_each(|oldest| ahead.add(oldest));
+        self.flight.ends().1.into_iter().for_each(|last| ahead.add_after(last, 2));
+        self.items.back().into_iter().for_each(|last| ahead.add_after(last, self.last_item_count));
+        self.rate.look_ahead(ahead);
     }
 }

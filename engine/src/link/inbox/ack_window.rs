@@ -65,6 +65,12 @@ impl AckWindow {
         &self.words[page as usize & (self.words.len() - 1)]
     }
 
+    /// Where the packet's bit is, for prefetching.
+    #[inline]
+    pub fn word_of(&self, sequence: Sequence) -> &AtomicU64 {
+        self.word(sequence.page())
+    }
+
     /// The sender calls this for each sequence in order, before the packet leaves.
     pub fn open(&self, sequence: Sequence) {
         if sequence.0.is_multiple_of(PAGE_PACKETS) {

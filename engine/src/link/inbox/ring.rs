@@ -58,6 +58,14 @@ impl Ring {
         self.head.load(Ordering::Relaxed)
     }
 
+    /// Where the next datagram starts, if there is one, for prefetching.
+    #[inline]
+    pub fn unread(&self) -> Option<&[AtomicU64]> {
+        let tail = self.tail.load(Ordering::Relaxed);
+        let rest = &self.words[tail as usize & (self.words.len() - 1)..];
+        (tail < self.end()).then(|| &rest[..rest.len().min(8)])
+    }
+
     /// Moves the oldest datagram before `end` into `datagram`. Only one thread may call this.
     pub fn pop(&self, end: u64, datagram: &mut Vec<u8>) -> Option<Time> {
         let start = self.tail.load(Ordering::Relaxed);

@@ -22,6 +22,7 @@ use path::{Path, Round};
 use transit::{Passage, Transit};
 
 use super::Bucket;
+use crate::cache::Lookahead;
 use crate::ids::Time;
 use crate::link::inbox::{Arrival, Sequence};
 
@@ -122,8 +123,8 @@ impl RateControl {
     }
 
     #[inline]
-    pub fn prefetch(&self) {
-        self.transit.prefetch();
+    pub fn look_ahead(&self, ahead: &mut Lookahead) {
+        self.transit.look_ahead(ahead);
     }
 
     /// In bytes per second, while a bottleneck is known.

@@ -4,7 +4,7 @@
 use std::collections::VecDeque;
 
 use super::{Bytes, Seconds, seconds};
-use crate::cache::{prefetch, prefetch_span};
+use crate::cache::Lookahead;
 use crate::ids::Time;
 use crate::link::inbox::Sequence;
 
@@ -63,9 +63,9 @@ impl Transit {
     }
 
     #[inline]
-    pub fn prefetch(&self) {
-        self.bursts.front().into_iter().for_each(prefetch);
-        self.bursts.back().into_iter().for_each(|last| prefetch_span(std::slice::from_ref(last), 1, 2));
+    pub fn look_ahead(&self, ahead: &mut Lookahead) {
+        self.bursts.front().into_iter().for_each(|first| ahead.add(first));
+        self.bursts.back().into_iter().for_each(|last| ahead.add_after(last, 1));
     }
 
     #[inline]

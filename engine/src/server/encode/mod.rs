@@ -4,24 +4,30 @@
 //! keeps them for the rest of its players. The bits are the same either way.
 
 mod form;
+mod kept;
 mod large;
 mod records;
 mod tuner;
 
+use arrayvec::ArrayVec;
 use bumpalo::Bump;
 use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
 
 pub(crate) use self::form::{Form, Pick};
 pub(crate) use self::large::{LargeCache, checksums};
 pub(crate) use self::records::Source;
 pub(crate) use self::tuner::{Sampler, Tuner};
-use super::world::{BlockId, Run, Runs};
-use crate::ids::LaneMask;
+use super::world::{Run, Runs};
+use crate::cache::with_lead;
+use self::kept::{Chains, KeptRuns};
 
 /// Once a worker has encoded this many records of a block in one form, piece by piece, it encodes
 /// all of the block's.
 const PIECEMEAL_RECORDS: u32 = 32;
+/// How far each stage of prefetching reaches.
+const PICKS_AT_ONCE: usize = 48;
+const MISSES_AT_ONCE: usize = 12;
+const RUNS_AHEAD: usize = 4;
 
 /// What one worker writes with, and into.
 #[derive(Default)]
@@ -29,8 +35,7 @@ pub(crate) struct WriteContext {
     /// Holds the worker's runs of one tick. A tick never locks the mutex, which lets a server be
     /// `Sync` although an arena is not.
     arena: Mutex<Bump>,
-    /// The place of each of those runs in [`Encoder::kept`].
-    places: FxHashMap<(BlockId, Form), u32>,
+    chains: Chains,
     draft: Runs,
     /// By node ordinal: what the worker's players were sent, in `BIT_PARTS`.
     node_bits: Vec<u64>,
@@ -41,18 +46,11 @@ impl WriteContext {
     pub fn encoder<'a>(&'a mut self, source: Source<'a>, may_shrink: bool) -> Encoder<'a> {
         let arena = self.arena.get_mut();
         recycle(arena, may_shrink);
-        let used = self.places.len();
-        self.places.clear();
-        if may_shrink && self.places.capacity() > 16 * used.max(64) {
-            self.places.shrink_to(4 * used);
-        }
-        self.places.reserve(2 * used + 32);
         self.node_bits.resize(source.world.store.layout().node_count, 0);
         Encoder {
             source,
             arena,
-            places: &mut self.places,
-            kept: bumpalo::collections::Vec::with_capacity_in(used, arena),
+            kept: KeptRuns::new(&mut self.chains, arena, may_shrink),
             found: bumpalo::collections::Vec::with_capacity_in(64, arena),
             draft: &mut self.draft,
             node_bits: &mut self.node_bits,
@@ -80,9 +78,7 @@ fn recycle(arena: &mut Bump, may_shrink: bool) {
 pub(crate) struct Encoder<'a> {
     source: Source<'a>,
     arena: &'a Bump,
-    places: &'a mut FxHashMap<(BlockId, Form), u32>,
-    /// Each with the records that were encoded for its block and form so far.
-    kept: bumpalo::collections::Vec<'a, (Run<'a>, u32)>,
+    kept: KeptRuns<'a>,
     found: bumpalo::collections::Vec<'a, Run<'a>>,
     draft: &'a mut Runs,
     node_bits: &'a mut [u64],
@@ -94,33 +90,48 @@ impl<'a> Encoder<'a> {
         self.source.simd
     }
 
-    /// For each pick, a run that has its lanes.
+    /// Finds, for each pick, a run that has its lanes.
     #[inline(always)]
-    pub fn runs_for(&mut self, picks: &[Pick]) -> &[Run<'a>] {
+    pub fn find_runs(&mut self, picks: &[Pick]) {
         let shards = self.source.world.shards();
-        for pick in picks {
-            pick.form.plain_age().into_iter().for_each(|age| shards.prefetch_run(pick.block, age));
+        for pick in picks.iter().take(PICKS_AT_ONCE) {
+            match pick.form.plain_age() {
+                Some(age) => shards.prefetch_run(pick.block, age),
+                None => self.kept.prefetch(pick),
+            }
         }
         self.found.clear();
-        let mut has_misses = false;
-        for pick in picks {
+        let mut misses = ArrayVec::<_, MISSES_AT_ONCE>::new();
+        for (index, pick) in picks.iter().enumerate() {
             let run = self.find(pick);
-            if run.is_none() {
-                self.source.prefetch_lanes(pick);
-                has_misses = true;
-            }
             self.found.push(run.unwrap_or_default());
-        }
-        if has_misses {
-            self.encode_misses(picks);
-        }
-        for (pick, run) in picks.iter().zip(&self.found) {
-            for share in run.shares {
-                let parts = share.bits * (share.lanes & pick.lanes).count();
-                self.node_bits[share.ordinal as usize] += u64::from(parts);
+            match run {
+                Some(run) if index < RUNS_AHEAD => run.prefetch(),
+                Some(_) => {}
+                None => {
+                    self.source.prefetch_lanes(pick);
+                    misses.push(index);
+                }
+            }
+            if misses.is_full() {
+                self.encode_misses(picks, &misses.take());
             }
         }
-        &self.found
+        if !misses.is_empty() {
+            self.encode_misses(picks, &misses);
+        }
+    }
+
+    /// The run that was found for a pick, whose bits are now counted.
+    #[inline(always)]
+    pub fn take_run(&mut self, index: usize, pick: &Pick) -> &Run<'a> {
+        self.found.get(index + RUNS_AHEAD).into_iter().for_each(Run::prefetch);
+        let run = &self.found[index];
+        for share in run.shares {
+            let parts = share.bits * (share.lanes & pick.lanes).count();
+            self.node_bits[share.ordinal as usize] += u64::from(parts);
+        }
+        run
     }
 
     #[inline(always)]
@@ -132,53 +143,43 @@ impl<'a> Encoder<'a> {
                 shards.want(pick.block, age);
             }
             if let Some(run) = shards.run(pick.block, age).filter(has_lanes) {
-                run.prefetch();
                 return Some(run);
             }
         }
-        let place = *self.places.get(&(pick.block, pick.form))?;
-        Some(self.kept[place as usize].0).filter(has_lanes)
+        Some(self.kept.get(pick)?.run).filter(has_lanes)
     }
 
     #[inline(never)]
-    fn encode_misses(&mut self, picks: &[Pick]) {
-        /// The picks whose cache misses overlap.
-        const AT_ONCE: usize = 8;
-        for first in (0..picks.len()).step_by(AT_ONCE) {
-            let misses = LaneMask::below(AT_ONCE.min(picks.len() - first))
-                .filter(|at| self.found[first + at].lanes.is_empty());
-            misses.into_iter().for_each(|at| self.source.prefetch_slots(&picks[first + at]));
-            misses.into_iter().for_each(|at| self.source.prefetch_rows(&picks[first + at]));
-            for at in misses {
-                self.found[first + at] = self.encode(&picks[first + at]);
-            }
-        }
+    fn encode_misses(&mut self, picks: &[Pick], misses: &[usize]) {
+        misses.iter().for_each(|&at| self.source.prefetch_slots(&picks[at]));
+        with_lead(
+            (self, RUNS_AHEAD),
+            misses,
+            |own, at| own.source.prefetch_states(&picks[at]),
+            |own, at| own.found[at] = own.encode(&picks[at]),
+        );
     }
 
     /// Encodes the pick's lanes, with those that other players of this worker have wanted.
     fn encode(&mut self, pick: &Pick) -> Run<'a> {
-        let place = *self.places.entry((pick.block, pick.form)).or_insert_with(|| {
-            self.kept.push(Default::default());
-            self.kept.len() as u32 - 1
-        });
-        let (before, spent) = self.kept[place as usize];
-        let mut lanes = pick.lanes | before.lanes;
-        if spent >= PIECEMEAL_RECORDS {
+        let kept = self.kept.get_or_add(pick);
+        let mut lanes = pick.lanes | kept.run.lanes;
+        if kept.records >= PIECEMEAL_RECORDS {
             let block = self.source.world.block(pick.block);
             lanes |= block.live & !block.traits.large;
         }
         self.draft.clear();
         self.source.encode(self.draft, (pick.block, lanes), pick.form);
         let draft = self.draft.get(0);
-        let run = Run {
+        kept.run = Run {
             lanes,
             bytes: self.arena.alloc_slice_copy(draft.bytes),
             bounds: self.arena.alloc_slice_copy(draft.bounds),
             shares: self.arena.alloc_slice_copy(draft.shares),
         };
-        self.kept[place as usize] = (run, spent + lanes.count());
+        kept.records += lanes.count();
         self.records += u64::from(lanes.count());
-        run
+        kept.run
     }
 
     /// The records that were encoded since the last call.

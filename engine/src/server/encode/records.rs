@@ -6,7 +6,7 @@ use fearless_simd::{Level, dispatch};
 
 use super::{Form, Pick};
 use crate::bits::BitWriter;
-use crate::cache::prefetch;
+use crate::cache::{Lookahead, prefetch_ends};
 use crate::ids::{CHUNK_LANES, LaneMask, Origin};
 use crate::schema::{AudienceBits, NodeLayout};
 use crate::server::world::store::Life;
@@ -34,7 +34,7 @@ impl<'a> Source<'a> {
         let block = self.world.block(pick.block);
         block.prefetch_traits();
         for lane in pick.lanes.chunks().map(|(chunk, _)| chunk * CHUNK_LANES) {
-            prefetch(&block.occupants[lane]);
+            prefetch_ends(&block.occupants[lane..][..CHUNK_LANES]);
             block.prefetch_chunk(lane);
         }
     }
@@ -42,24 +42,19 @@ impl<'a> Source<'a> {
     #[inline]
     pub(super) fn prefetch_slots(self, pick: &Pick) {
         let (block, heading) = (self.world.block(pick.block), pick.form.heading());
-        if let Basis::Delta { age } = heading.basis {
-            block.prefetch_deltas(self.deltas, pick.lanes, age.into());
-            if !heading.rebinds {
-                return;
-            }
+        if heading.rebinds || !matches!(heading.basis, Basis::Delta { .. }) {
+            pick.lanes.into_iter().for_each(|lane| self.world.store.prefetch_slot(block.slot(lane)));
         }
-        pick.lanes.into_iter().for_each(|lane| self.world.store.prefetch_slot(block.slot(lane)));
     }
 
     #[inline]
-    pub(super) fn prefetch_rows(self, pick: &Pick) {
-        if !matches!(pick.form.heading().basis, Basis::Delta { .. }) {
-            let block = self.world.block(pick.block);
-            for Occupant { slot, table, .. } in
-                pick.lanes.into_iter().map(|lane| block.occupants[lane])
-            {
-                self.world.store.unit(slot, table).prefetch();
-            }
+    pub(super) fn prefetch_states(self, pick: &Pick) {
+        let block = self.world.block(pick.block);
+        if let Basis::Delta { age } = pick.form.heading().basis {
+            return block.prefetch_deltas(self.deltas, pick.lanes, age.into());
+        }
+        for Occupant { slot, table, .. } in pick.lanes.into_iter().map(|lane| block.occupants[lane]) {
+            self.world.store.unit(slot, table).prefetch();
         }
     }
 
@@ -74,7 +69,8 @@ impl<'a> Source<'a> {
         runs.push(lanes, |run| match basis {
             Basis::Delta { age } => {
                 let (form, head) = ((age.into(), audience_bits), rebinds.then_some(rebind));
-                dispatch!(self.simd, simd => run.put_deltas((simd, self.deltas), (block, lanes), form, head));
+                let ahead = &mut Lookahead::default();
+                dispatch!(self.simd, simd => run.put_deltas((simd, self.deltas), (block, lanes), form, ahead, head));
             }
             Basis::Absolute => lanes.into_iter().for_each(|lane| {
                 run.put_record(lane, |out, count| {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{Frame, Phase, Report, Session, SessionEvent};
 use crate::bits::{BitReader, Malformed};
-use crate::cache::prefetch;
+use crate::cache::{Lookahead, prefetch};
 use crate::error::{DisconnectReason, ReceiveError};
 use crate::ids::{ObjectId, Time};
 use crate::limits::WIRE_VERSION;
@@ -26,21 +26,42 @@ impl Session {
         event_room: usize,
         report: &mut Report,
     ) {
-        sessions.iter().take(2).for_each(Self::prefetch);
-        for index in 0..sessions.len() {
-            sessions.get(index + 2).into_iter().for_each(Self::prefetch);
-            if let Some(next) = sessions.get(index + 1) {
-                prefetch(&next.mailbox.acks);
-                prefetch(&next.mailbox.payloads);
-                next.link.prefetch_oldest();
+        let mut ahead = Lookahead::default();
+        // Each stage says where the next one's memory is.
+        for turn in 0..sessions.len() + 3 {
+            let behind = |stages| sessions.get(turn.wrapping_sub(stages));
+            if let Some(Self { link, presence, mailbox, .. }) = behind(2) {
+                ahead.add(mailbox.acks.word_of(link.oldest_sequence()));
+                mailbox.payloads.unread().into_iter().for_each(|words| ahead.add(words));
+                for view in link.oldest_items().filter_map(Item::view) {
+                    presence.views.look_ahead_to_settling(view, &mut ahead);
+                }
             }
-            sessions[index].ingest(frame, event_room, report);
+            if let Some(Self { link, mailbox, .. }) = behind(1) {
+                ahead.add(&**mailbox);
+                link.look_ahead_to_settling(&mut ahead);
+            }
+            if let Some(first) = behind(0) {
+                ahead.add(&first.link);
+                first.presence.look_ahead_to_settling(&mut ahead);
+                prefetch(&first.mailbox);
+                prefetch(&first.phase);
+                prefetch(&first.ingested);
+                prefetch(&first.call_tokens);
+                prefetch(&first.datagram);
+                prefetch(&first.heard);
+            }
+            ahead.issue(Lookahead::DEPTH);
+            if let Some(session) = sessions.get_mut(turn.wrapping_sub(3)) {
+                session.ingest((frame, event_room), &mut ahead, report);
+            }
+            ahead.finish();
         }
     }
 
     /// Drains the inbox and settles packets.
     #[inline]
-    fn ingest(&mut self, frame: Frame, event_room: usize, report: &mut Report) {
+    fn ingest(&mut self, (frame, event_room): (Frame, usize), ahead: &mut Lookahead, report: &mut Report) {
         let last = self.ingested.replace(frame.now);
         self.heard = self.mailbox.heard().max(last.map_or(frame.now, |_| self.heard));
         let elapsed = last.map_or(Duration::from_secs(1), |last| frame.now.since(last));
@@ -58,14 +79,9 @@ impl Session {
             return;
         }
         let Self { link, presence, .. } = self;
-        let lanes = link.oldest_items().filter_map(|&item| match item {
-            Item::Lanes { view, lanes } => Some((view, lanes)),
-            _ => None,
-        });
-        lanes.clone().for_each(|(view, _)| presence.views.prefetch_head(view));
-        lanes.for_each(|(view, lanes)| presence.views.prefetch_stragglers(view, lanes));
         link.settle(&self.mailbox.acks, frame.now, |item, tick, is_acknowledged| match item {
             Item::Lanes { view, lanes } => {
+                ahead.issue(3);
                 presence.settle_lanes(frame.world, view, lanes, tick, is_acknowledged)
             }
             Item::Remove { slot } => presence.removes.settle(slot, tick, is_acknowledged),

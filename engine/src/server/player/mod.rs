@@ -23,7 +23,6 @@ use super::batch::Cost;
 use super::encode::{Pick, Tuner};
 use super::world::{BlockId, World};
 use super::{Config, ServerEvent};
-use crate::cache::prefetch_around;
 use crate::error::DisconnectReason;
 use crate::ids::{PlayerId, Time, ViewId};
 use crate::limits::MAX_MESSAGE_BYTES;
@@ -177,12 +176,6 @@ impl Session {
             + Cost(30) * (creates + absolutes) as usize
             + Cost(1) * deltas as usize
             + Cost(1) * (packed.bytes / 4)
-    }
-
-    /// Prefetches the session itself, before the memory that it points to can be.
-    #[inline]
-    fn prefetch(&self) {
-        prefetch_around::<Self>(&self.refused, std::mem::offset_of!(Self, refused));
     }
 
     pub fn has_codebook(&self, number: u64) -> bool {

@@ -7,6 +7,7 @@ use super::schedule::size_class;
 use super::views::Views;
 use super::{Frame, Phase, Session};
 use crate::bits::BitWriter;
+use crate::cache::Lookahead;
 use crate::ids::LaneMask;
 use crate::link::inbox::AckWindow;
 use crate::link::{Datagrams, Item, LinkEnd, Quota, Stamp};
@@ -38,6 +39,7 @@ pub(super) struct Load<'a, 'b> {
     /// What the picks are expected to take.
     pub bits: usize,
     pub encoder: &'a mut Encoder<'b>,
+    pub ahead: &'a mut Lookahead,
 }
 
 struct Packer<'a> {
@@ -155,9 +157,11 @@ impl Packer<'_> {
 
     /// Packs the picks in order, and makes due again what does not fit. False if anything did not.
     #[inline(always)]
-    fn put_picks(&mut self, picks: &[Pick], encoder: &mut Encoder, views: &mut Views) -> bool {
-        for (index, (pick, run)) in picks.iter().zip(encoder.runs_for(picks)).enumerate() {
-            let left = self.put_pick(pick, run);
+    fn put_picks(&mut self, picks: &[Pick], encoder: &mut Encoder, (views, ahead): (&mut Views, &mut Lookahead)) -> bool {
+        encoder.find_runs(picks);
+        for (index, pick) in picks.iter().enumerate() {
+            ahead.issue(2);
+            let left = self.put_pick(pick, encoder.take_run(index, pick));
             if pick.form.heading().basis == Basis::Create {
                 views.note_sent_creates(pick.view, pick.lanes & !left);
             }
@@ -274,7 +278,7 @@ impl Session {
     /// Fills `out`, for a live session.
     #[inline]
     pub(super) fn pack(&mut self, frame: Frame, load: Load, out: &mut Datagrams) -> Packed {
-        let (Load { quota: allowed, picks, bits, encoder }, was_crowded_out) =
+        let (Load { quota: allowed, picks, bits, encoder, ahead }, was_crowded_out) =
             (load, self.was_crowded_out);
         let Some(nonce) = self.nonce else { return Packed::default() };
         // Messages leave state half of a short budget, and all of it if it got nothing last time.
@@ -305,7 +309,7 @@ impl Session {
         packer.put_messages();
         let views = &mut self.presence.views;
         let has_overrun = !picks.is_empty()
-            && !dispatch!(encoder.simd(), _ => packer.put_picks(picks, encoder, views));
+            && !dispatch!(encoder.simd(), _ => packer.put_picks(picks, encoder, (views, ahead)));
         if packer.end.is_none() && packer.link.received.is_unanswered() {
             packer.turn_over();
         }

@@ -4,7 +4,7 @@ use crossbeam::utils::CachePadded;
 
 use super::pack::{Load, Packed};
 use super::{Frame, Phase, Session, SessionEvent};
-use crate::cache::{prefetch, prefetch_all};
+use crate::cache::{Lookahead, prefetch_lines_of};
 use crate::error::DisconnectReason;
 use crate::ids::{PlayerId, Slot, ViewId};
 use crate::link::Datagrams;
@@ -14,6 +14,9 @@ use crate::server::stats::Laps;
 use crate::server::world::BlockId;
 use crate::server::{ServerEvent, TickStats};
 use crate::wire::Close;
+
+/// Past this many bytes of a player's datagrams, the processor follows on by itself.
+const PREFETCHED_OUTPUT: usize = 2048;
 
 /// What one batch of players has for the server. Batches are read in order, so the game hears the
 /// same on any number of threads.
@@ -71,6 +74,8 @@ pub(crate) struct Shift<'a> {
     /// Memory that a burst left behind is given back in this tick.
     trims: bool,
     encoder: Encoder<'a>,
+    /// The memory of the next players.
+    ahead: Lookahead,
     large: &'a mut LargeCache,
     picks: &'a mut Vec<Pick>,
     listed: &'a mut Vec<(ViewId, BlockId)>,
@@ -91,6 +96,7 @@ impl Worker {
             sampler,
             trims,
             encoder: context.encoder(source, trims),
+            ahead: Lookahead::default(),
             large,
             picks,
             listed,
@@ -106,22 +112,27 @@ impl Shift<'_> {
         (slots, costs): (&mut [(Option<PlayerId>, Datagrams)], &mut [Cost]),
         report: &mut Report,
     ) {
-        sessions.iter().take(2).for_each(Session::prefetch);
+        sessions.iter().take(1).for_each(prefetch_lines_of);
+        sessions.iter().skip(1).take(1).for_each(|second| self.ahead.add(second));
         for index in 0..sessions.len() {
-            sessions.get(index + 2).into_iter().for_each(Session::prefetch);
-            if let (Some(next), Some((_, out))) = (sessions.get(index + 1), slots.get(index + 1)) {
-                prefetch(&self.frame.world.viewers[next.player.slot()]);
-                next.presence.prefetch();
-                next.link.prefetch_newest();
-                prefetch(&next.mailbox.acks);
-                prefetch_all(out.out.bytes());
+            let (ahead, viewers) = (&mut self.ahead, &self.frame.world.viewers);
+            if let Some((next, (_, out))) = sessions.get(index + 1).zip(slots.get(index + 1)).filter(|_| index > 0) {
+                ahead.add(&viewers[next.player.slot()]);
+                ahead.add(&next.mailbox.acks);
+                next.presence.views.look_ahead(ahead);
+                next.link.look_ahead_to_sending(ahead);
+                ahead.add(&out.out.bytes()[..out.byte_len().min(PREFETCHED_OUTPUT)]);
             }
+            // A session comes two turns early, as it says where the rest is.
+            sessions.get(index + 2).into_iter().for_each(|later| ahead.add(later));
+            slots.get(index + 2).into_iter().for_each(prefetch_lines_of);
             let (session, (player, out)) = (&mut sessions[index], &mut slots[index]);
             *player = Some(session.player);
             // One player in each batch tells how the pass divides between selecting and packing.
             let laps =
                 Laps::start(self.frame.config.stopwatch.filter(|_| index == costs.len() / 2));
             let packed = self.serve_one(session, out, report, laps);
+            self.ahead.finish();
             report.count(&packed, out);
             costs[index] = session.cost(&packed);
         }
@@ -149,7 +160,9 @@ impl Shift<'_> {
             return Packed::default();
         }
         self.picks.clear();
+        self.ahead.issue(Lookahead::DEPTH / 2);
         session.update(frame, self.listed, report);
+        self.ahead.issue(Lookahead::DEPTH);
         let (quota, bits) = session.select(frame, self.picks);
         if session.presence.has_waiting_transfers() {
             session.presence.start_transfers(
@@ -164,7 +177,7 @@ impl Shift<'_> {
         report.served_players += usize::from(!self.picks.is_empty());
         let packed = session.pack(
             frame,
-            Load { quota, picks: self.picks, bits, encoder: &mut self.encoder },
+            Load { quota, picks: self.picks, bits, encoder: &mut self.encoder, ahead: &mut self.ahead },
             out,
         );
         report.stats.pack += laps.lap();

@@ -24,7 +24,7 @@ pub(crate) use self::paths::{Paths, Template};
 pub(crate) use self::relations::Relations;
 pub use self::relations::{Exclusion, Relevance, Visibility};
 pub(crate) use self::seal::{Sealer, Sealing};
-use self::shard::{Arrival, Ring, SHARDS, SHARDS_PER_KIND, Shard, ShardContext, ShardId, ShardSet};
+use self::shard::{Arrival, CACHED_BLOCKS, Ring, SHARDS, SHARDS_PER_KIND, Shard, ShardContext, ShardId, ShardSet};
 pub(crate) use self::shard::{
     BIT_PARTS, Block, BlockEvents, BlockId, BlockKey, BlockLane, Chunk, DeltaSource, Departure, Occupant,
     RareEvents, Run, Runs, Shards, Traits,

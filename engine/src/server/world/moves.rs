@@ -98,6 +98,11 @@ impl Moves {
     pub fn prefetch(&self, index: usize) {
         crate::cache::prefetch_lines(&self.moves[index..=index]);
         crate::cache::prefetch(&self.moves[index].wakes);
+        self.prefetch_route(index);
+    }
+
+    #[inline]
+    pub fn prefetch_route(&self, index: usize) {
         crate::cache::prefetch(&self.routes[index]);
     }
 

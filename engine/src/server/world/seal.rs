@@ -9,6 +9,7 @@ use super::{
     BlockKey, BlockLane, DeltaSource, SHARDS, SHARDS_PER_KIND, Shard, ShardContext, ShardId,
     ShardSet, Shards, World,
 };
+use crate::cache::{prefetch_ends, prefetch_lines_of, with_lead};
 use crate::ids::Slot;
 use crate::server::batch::{Batches, Cost, Outputs, Team};
 use crate::wire::Codebook;
@@ -187,7 +188,12 @@ impl Sealer {
         self.batches
             .plan(count, items.iter().map(|item| if ignores_cost { Cost(1) } else { cost(item) }));
         team.for_each(&self.batches, &mut items[..], |items| {
-            for (shard, queue) in items {
+            for index in 0..items.len() {
+                if let Some((next, queue)) = items.get(index + 1) {
+                    prefetch_lines_of(&**next);
+                    queue.prefetch(&self.plans);
+                }
+                let (shard, queue) = &mut items[index];
                 queue.depart(shard, &self.plans);
                 if is_last {
                     shard.bury();
@@ -203,23 +209,30 @@ impl Sealer {
     /// Tells the store where the units are now.
     fn commit(&mut self, world: &mut World, millis: u32) {
         let (plans, queued) = (&self.plans, std::mem::take(&mut self.queued));
-        for moves in &plans[..self.plan_count] {
-            for (index, &Route { slot, table, row, from, to, .. }) in
-                moves.routes().iter().enumerate()
-            {
+        queued.iter().for_each(|id| prefetch_ends(&self.queues[id.index()].lanes));
+        let lanes = queued.iter().flat_map(|id| {
+            let Queue { arrivals, lanes, .. } = &self.queues[id.index()];
+            arrivals.iter().copied().zip(lanes.iter().copied())
+        });
+        let (mut far, mut near) = (lanes.clone(), lanes.clone());
+        let mut look_ahead = |world: &World, reaches_near: bool| {
+            if let Some((MoveId { batch, index }, _)) = far.next() {
+                plans[usize::from(batch)].prefetch_route(index as usize);
+            }
+            if let Some((MoveId { batch, index }, at)) = reaches_near.then(|| near.next()).flatten() {
+                let moves = &plans[usize::from(batch)];
+                let Route { slot, table, row, from, .. } = moves.routes()[index as usize];
                 world.store.prefetch_slot(slot);
-                if from.is_active() && to.is_some_and(|to| !to.is_active()) {
+                if from.is_active() && !at.is_active() {
                     world.store.prefetch_row(table, row);
-                    moves.prefetch_words(index);
+                    moves.prefetch_words(index as usize);
                 }
             }
-        }
-        queued.iter().for_each(|id| crate::cache::prefetch_all(&self.queues[id.index()].lanes));
+        };
+        (0..6 * LOOKAHEAD).for_each(|step| look_ahead(world, step >= 3 * LOOKAHEAD));
         let (schema, mut led) = (world.store.schema().clone(), std::mem::take(&mut self.relayed));
-        for id in queued.iter() {
-            let queue = &mut self.queues[id.index()];
-            for (MoveId { batch, index }, at) in queue.arrivals.drain(..).zip(queue.lanes.drain(..))
-            {
+        for (MoveId { batch, index }, at) in lanes {
+                look_ahead(world, true);
                 let (moves, index) = (&plans[usize::from(batch)], index as usize);
                 let Route { slot, table, row, from, traits, .. } = moves.routes()[index];
                 world.store.set_lane(slot, table, at);
@@ -235,7 +248,11 @@ impl Sealer {
                     world.mark_stale(slot);
                 }
                 led.extend((traits.followed && from.is_somewhere()).then_some(at));
-            }
+        }
+        for id in queued.iter() {
+            let Queue { arrivals, lanes, .. } = &mut self.queues[id.index()];
+            arrivals.clear();
+            lanes.clear();
         }
         led.drain(..).for_each(|at| world.relay(at, 1));
         self.relayed = led;
@@ -258,33 +275,49 @@ impl Spread {
     }
 }
 
+impl MoveId {
+    #[inline]
+    fn among(self, plans: &[Moves]) -> (&Moves, usize) {
+        (&plans[usize::from(self.batch)], self.index as usize)
+    }
+}
+
 impl Queue {
-    fn depart(&mut self, shard: &mut Shard, plans: &[Moves]) {
-        let moves = |id: &MoveId| (&plans[usize::from(id.batch)], id.index as usize);
-        for (moves, index) in self.departures.iter().chain(&self.arrivals).take(64).map(moves) {
+    /// Prefetches the first moves, while the shard before is at work.
+    fn prefetch(&self, plans: &[Moves]) {
+        for id in self.departures.iter().chain(&self.arrivals).take(3 * LOOKAHEAD) {
+            let (moves, index) = id.among(plans);
             moves.prefetch(index);
         }
-        let lane = |(moves, index): (&Moves, usize)| moves.routes()[index].from;
-        let mut ahead = self.departures.iter().map(moves).map(lane);
-        ahead.by_ref().take(2 * LOOKAHEAD).for_each(|at| shard.prefetch_lane(at));
-        for (moves, index) in self.departures.iter().map(moves) {
-            ahead.next().into_iter().for_each(|at| shard.prefetch_lane(at));
+    }
+
+    fn depart(&mut self, shard: &mut Shard, plans: &[Moves]) {
+        let prefetch = |shard: &Shard, id: MoveId| {
+            let (moves, index) = id.among(plans);
+            moves.prefetch(index);
+            shard.prefetch_lane(moves.routes()[index].from);
+        };
+        with_lead((shard, 2 * LOOKAHEAD), &self.departures, prefetch, |shard, id| {
+            let (moves, index) = id.among(plans);
             shard.depart(moves.departure(index));
-        }
+        });
         self.departures.clear();
     }
 
     fn arrive(&mut self, shard: &mut Shard, context: &ShardContext, plans: &[Moves]) {
         let is_active = shard.id().is_active();
-        let arrivals =
-            self.arrivals.iter().map(|id| (&plans[usize::from(id.batch)], id.index as usize));
-        if is_active {
-            arrivals.clone().take(16).for_each(|(moves, index)| moves.prefetch_words(index));
-        }
-        for (moves, index) in arrivals {
+        let prefetch = |_: &Shard, id: MoveId| {
+            let (moves, index) = id.among(plans);
+            moves.prefetch(index);
+            if is_active {
+                moves.prefetch_words(index);
+            }
+        };
+        with_lead((shard, LOOKAHEAD), &self.arrivals, prefetch, |shard, id| {
+            let (moves, index) = id.among(plans);
             let unit = context.layout.table(moves.routes()[index].table);
             self.lanes.push(shard.arrive(context, moves.arrival(index, unit, is_active)));
-        }
+        });
     }
 }
 

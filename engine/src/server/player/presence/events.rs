@@ -1,17 +1,17 @@
 //! Folds what happened to the blocks in this tick into one player's views.
 
-use arrayvec::ArrayVec;
-
 use super::Presence;
+use crate::cache::with_lead;
 use crate::ids::{LaneMask, ObjectId, Tick, ViewId, ViewLane};
-use crate::server::player::views::Watch;
+use crate::server::player::views::{Views, Watch};
 use crate::server::world::{BlockEvents, BlockId, World};
 use crate::wire::Readiness;
 
 /// Finding the view of a block costs as much as looking at this many views in turn.
 const LOOKUP_COST: usize = 8;
-/// The views whose cache misses overlap.
-const AT_ONCE: usize = 32;
+/// How many views ahead each stage of prefetching is.
+const HEADS_AHEAD: usize = 14;
+const EVENTS_AHEAD: usize = 5;
 
 impl Presence {
     #[inline]
@@ -25,24 +25,30 @@ impl Presence {
         } else {
             listed.extend(self.views.iter().filter(|&(_, block)| shards.is_listed(block)));
         }
-        for views in listed.chunks(AT_ONCE) {
-            for &(view, block) in views {
-                shards[block].prefetch_head();
-                self.views.prefetch_head(view);
+        let prefetch_heads = |views: &Views, (view, block): (ViewId, BlockId)| {
+            shards[block].prefetch_head();
+            views.prefetch_head(view);
+        };
+        listed.iter().take(HEADS_AHEAD).for_each(|&entry| prefetch_heads(&self.views, entry));
+        let mut eventful = 0;
+        for index in 0..listed.len() {
+            listed.get(index + HEADS_AHEAD).into_iter().for_each(|&ahead| prefetch_heads(&self.views, ahead));
+            let (view, block) = listed[index];
+            let events = shards.listed_events(block);
+            let is_plain = (events.moved | events.resumed | events.vacated).is_empty();
+            if is_plain && !events.has_rare_for_all && !self.views.has_rules(view) {
+                self.views.make_due(view, events.dirty);
+            } else {
+                listed[eventful] = (view, block);
+                eventful += 1;
             }
-            let mut eventful = ArrayVec::<_, AT_ONCE>::new();
-            for &(view, block) in views {
-                let events = shards.listed_events(block);
-                let is_plain = (events.moved | events.resumed | events.vacated).is_empty();
-                if is_plain && !events.has_rare_for_all && !self.views.has_rules(view) {
-                    self.views.make_due(view, events.dirty);
-                } else {
-                    self.prefetch_for(world, view, events);
-                    eventful.push((view, events));
-                }
-            }
-            eventful.into_iter().for_each(|(view, events)| self.absorb(world, view, events));
         }
+        with_lead(
+            (self, EVENTS_AHEAD),
+            &listed[..eventful],
+            |own, (view, block)| own.prefetch_for(world, view, shards.listed_events(block)),
+            |own, (view, block)| own.absorb(world, view, shards.listed_events(block)),
+        );
         if world.grid.slow_distance.is_some() {
             self.release_deferred(world);
         }

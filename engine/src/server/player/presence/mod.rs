@@ -27,6 +27,7 @@ use transfers::{LargeUnit, Transfers};
 use super::anchors::Anchors;
 use super::views::Views;
 use crate::bit_set::BitSet;
+use crate::cache::Lookahead;
 use crate::ids::{LaneMask, ObjectId, Slot, Tick, Time, ViewId, ViewLane, WorldId};
 use crate::link::Channels;
 use crate::server::encode::LargeCache;
@@ -127,11 +128,11 @@ impl Presence {
         }
     }
 
-    /// Prefetches what every update reads first.
+    /// Lists what settling packets reads of the presence itself.
     #[inline]
-    pub fn prefetch(&self) {
-        self.views.prefetch();
-        self.stale.prefetch();
+    pub fn look_ahead_to_settling(&self, ahead: &mut Lookahead) {
+        ahead.add(&self.views);
+        ahead.add(&self.superseded);
     }
 
     /// The lanes that were due when their unit left them in this tick, each with its new one, if any.

@@ -4,7 +4,7 @@ use bytemuck::cast_slice;
 use rustc_hash::FxHashMap;
 use wide::u32x8;
 
-use crate::cache::prefetch_all;
+use crate::cache::Lookahead;
 use crate::ids::ViewId;
 use crate::server::world::BlockId;
 
@@ -77,7 +77,7 @@ impl ViewIndex {
     }
 
     #[inline]
-    pub fn prefetch(&self) {
-        prefetch_all(&self.blocks);
+    pub fn look_ahead(&self, ahead: &mut Lookahead) {
+        ahead.add(&self.blocks[..self.len.min(MAX_SEARCHED)]);
     }
 }

@@ -10,7 +10,7 @@ use self::baselines::{Baselines, Offset, Offsets};
 use self::index::ViewIndex;
 pub(crate) use self::masks::{Progress, Rules};
 use crate::bit_set::BitSet;
-use crate::cache::{prefetch, prefetch_ends};
+use crate::cache::{Lookahead, prefetch, prefetch_ends};
 use crate::ids::{LANES, LaneMask, Tick, ViewId, ViewLane};
 use crate::server::world::{Block, BlockId, BlockLane};
 
@@ -279,11 +279,17 @@ impl Views {
         (&mut self.heads[view.index()].baselines, &mut self.offsets[view.index()])
     }
 
-    /// Prefetches what every tick reads first.
+    /// Lists what every tick reads first.
     #[inline]
-    pub fn prefetch(&self) {
-        self.index.prefetch();
-        self.awake.prefetch();
+    pub fn look_ahead(&self, ahead: &mut Lookahead) {
+        self.index.look_ahead(ahead);
+    }
+
+    /// Lists what settling lanes of the view reads.
+    #[inline]
+    pub fn look_ahead_to_settling(&self, view: ViewId, ahead: &mut Lookahead) {
+        ahead.add(self.head(view));
+        ahead.add(&self.offsets[view.index()]);
     }
 
     #[inline]

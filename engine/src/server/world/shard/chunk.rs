@@ -26,8 +26,9 @@ impl Ring {
     }
 
     #[inline]
-    fn before(self, age: u32) -> usize {
-        (self.present.checked_sub(age).unwrap_or(self.present + self.len - age)) as usize
+    fn before(self, age: u32, phase: u16) -> usize {
+        let wrap = |place: u32| place.min(place.wrapping_sub(self.len));
+        wrap(wrap(self.present + self.len - age) + u32::from(phase)) as usize
     }
 }
 
@@ -37,6 +38,9 @@ pub(crate) struct Chunk {
     columns: Box<[Column]>,
     history: Box<[HalfColumn]>,
     table: u16,
+    /// Turns its ring. Histories of one size are aligned alike, so without it the states of one tick
+    /// would all fall into the same few sets of the cache, where the processor drops prefetches.
+    phase: u16,
 }
 
 /// One lane of a chunk.
@@ -51,11 +55,13 @@ impl State for ChunkLane<'_> {
 }
 
 impl Chunk {
-    pub(super) fn new(table: u16, unit: &UnitLayout, ring: Ring) -> Self {
+    /// `serial` differs between neighbours.
+    pub(super) fn new(table: u16, unit: &UnitLayout, ring: Ring, serial: usize) -> Self {
         Self {
             columns: vec![Column::default(); unit.state_words() + 1].into(),
             history: vec![[0; _]; unit.history_halves * ring.len as usize].into(),
             table,
+            phase: (serial % ring.len as usize) as u16,
         }
     }
 
@@ -104,17 +110,17 @@ impl Chunk {
     }
 
     #[inline(always)]
-    fn past(&self, unit: &UnitLayout, ring: Ring, age: u32) -> &[HalfColumn] {
-        &self.history[ring.before(age) * unit.history_halves..][..unit.history_halves]
+    pub(super) fn past(&self, unit: &UnitLayout, ring: Ring, age: u32) -> &[HalfColumn] {
+        &self.history[ring.before(age, self.phase) * unit.history_halves..][..unit.history_halves]
     }
 
     #[inline(always)]
     fn past_mut<'a>(
         history: &'a mut [HalfColumn],
         unit: &UnitLayout,
-        (ring, age): (Ring, u32),
+        place: usize,
     ) -> &'a mut [HalfColumn] {
-        &mut history[ring.before(age) * unit.history_halves..][..unit.history_halves]
+        &mut history[place * unit.history_halves..][..unit.history_halves]
     }
 
     /// Gives a lane its state, and its updated words as of the last tick.
@@ -126,7 +132,7 @@ impl Chunk {
         before: &[u32],
     ) {
         self.columns.iter_mut().zip(state).for_each(|(column, &word)| column.0[lane] = word);
-        let past = Self::past_mut(&mut self.history, unit, (ring, 1)).as_flattened_mut();
+        let past = Self::past_mut(&mut self.history, unit, ring.before(1, self.phase)).as_flattened_mut();
         for (word, &value) in unit.history.iter().zip(before) {
             let halves = &mut past[word.half as usize * CHUNK_LANES..];
             match word.is_wide {
@@ -160,7 +166,7 @@ impl Chunk {
             clocks.0 = waiting.select(splat(millis), load(clocks)).to_array();
             stamps.0 = waiting.select(splat(now.stamp()), own).to_array();
         }
-        let past = Self::past_mut(&mut self.history, unit, (ring, 0));
+        let past = Self::past_mut(&mut self.history, unit, ring.before(0, self.phase));
         for (word, column) in unit.history.iter().zip(values) {
             let halves = &mut past[word.half as usize..];
             if word.is_wide {
@@ -178,6 +184,11 @@ impl Chunk {
     pub fn states(&self, unit: &UnitLayout, ring: Ring, age: u32) -> States<'_> {
         let (stamps, new) = self.columns[STAMPS..].split_at(unit.updated_nodes);
         States { old: Past(self.past(unit, ring, age)), new, stamps }
+    }
+
+    #[inline(always)]
+    pub(super) fn columns(&self) -> &[Column] {
+        &self.columns
     }
 
     /// The columns of the updated words.

@@ -9,7 +9,7 @@ use super::block::Block;
 use super::chunk::Chunk;
 use super::ids::{BlockId, BlockKey, BlockLane, MAX_BLOCKS_PER_SHARD};
 use super::{Shard, ShardContext};
-use crate::ids::{CHUNK_LANES, LaneMask};
+use crate::ids::{CHUNK_LANES, CHUNKS, LaneMask};
 
 /// A region that has this many active blocks sends newcomers to its quarters.
 const MAX_BLOCKS_PER_REGION: usize = 4;
@@ -88,11 +88,13 @@ impl Shard {
         };
         let id = if is_usable { preferred.block() } else { self.block_for(context, key, table) };
         let block = &mut self.blocks[id.index()];
+        block.prefetch_traits();
         let lane = match is_active {
             true => block.room_beside(table).first().unwrap_or_else(|| {
                 let lane = block.empty_chunks().first().expect("the block has room");
                 let spare = self.spare_chunks.get_mut(&table).and_then(Vec::pop);
-                let new = || Chunk::new(table, context.layout.table(table), context.ring);
+                let serial = self.id.index() + id.index() * CHUNKS + lane / CHUNK_LANES;
+                let new = || Chunk::new(table, context.layout.table(table), context.ring, serial);
                 block
                     .chunks
                     .resize_with(block.chunks.len().max(lane / CHUNK_LANES + 1), Chunk::default);

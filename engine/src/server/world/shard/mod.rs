@@ -32,8 +32,8 @@ use crate::schema::{Layout, NodeLayout, UnitLayout};
 
 /// Lists no longer than this are not worth shrinking.
 const KEPT_ENTRIES: usize = 256;
-/// The columns of about this many lanes fit in a core's own cache.
-const CACHED_LANES: usize = 4096;
+/// The columns of about this many blocks fit in a core's own cache.
+pub(crate) const CACHED_BLOCKS: usize = 128;
 
 /// What a shard reads of the rest of the world.
 #[derive(Clone, Copy)]
@@ -155,23 +155,23 @@ impl Shard {
         }
     }
 
-    /// Prefetches what that many writes will touch. False if they are too few, or the shard too
-    /// large, to do so for all its chunks at once.
+    /// Prefetches where every chunk is, if `writes` writes are likely to touch most of them. Returns
+    /// whether the columns then stay in the cache once they are read.
     pub fn prefetch_for(&self, writes: usize) -> bool {
-        if writes * 16 >= self.population {
+        let fits = self.blocks.len() <= CACHED_BLOCKS;
+        if fits && writes * 16 >= self.population {
             self.blocks.iter().for_each(Block::prefetch_head);
             self.blocks.iter().for_each(|block| prefetch_lines(&block.chunks));
+            self.blocks.iter().for_each(Block::prefetch_traits);
         }
-        let is_dense = writes * 4 >= self.population && self.population <= CACHED_LANES;
-        for block in self.blocks.iter().take(if is_dense { usize::MAX } else { 0 }) {
-            block.chunks.iter().for_each(Chunk::prefetch_columns);
-        }
-        is_dense
+        fits
     }
 
     #[inline(always)]
     pub fn prefetch_write(&self, at: BlockLane) {
-        self.blocks[at.block().index()].chunk_of(at.lane()).0.prefetch_columns();
+        let block = &self.blocks[at.block().index()];
+        block.chunk_of(at.lane()).0.prefetch_columns();
+        block.prefetch_positions(at.mask());
     }
 
     /// Forgets the events of the tick that was just sent. Says whether the next needs a look here.

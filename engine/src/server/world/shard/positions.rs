@@ -11,12 +11,12 @@ use crate::server::world::Grid;
 impl Shard {
     /// Has the next [`Self::track_positions`] look at these lanes.
     #[inline(always)]
-    pub(super) fn forget_position(&mut self, block: BlockId, lanes: LaneMask) {
-        let untracked = &mut self.blocks[block.index()].untracked;
-        if untracked.is_empty() {
-            self.untracked.push(block);
+    pub(super) fn forget_position(&mut self, id: BlockId, lanes: LaneMask) {
+        let block = &mut self.blocks[id.index()];
+        if block.untracked.is_empty() {
+            self.untracked.push(id);
         }
-        *untracked |= lanes;
+        block.untracked |= lanes;
     }
 
     pub(super) fn forget_positions(&mut self) {
@@ -27,9 +27,6 @@ impl Shard {
 
     /// Takes the positions of the marked lanes that are off by the tolerance or more.
     pub fn track_positions(&mut self, context: &ShardContext) {
-        for block in self.untracked.iter().map(|id| &self.blocks[id.index()]) {
-            block.prefetch_positions(block.untracked);
-        }
         while let Some(id) = self.untracked.pop() {
             let lanes = std::mem::take(&mut self.blocks[id.index()].untracked);
             lanes.chunks().for_each(|(chunk, lanes)| self.track_chunk(context, (id, chunk), lanes));

@@ -5,7 +5,7 @@ use fearless_simd::{Simd, u32x8, u32x16};
 use super::block::Block;
 use super::chunk::Ring;
 use crate::bits::{BitWriter, MAX_STEP_BITS};
-use crate::cache::{prefetch, prefetch_all};
+use crate::cache::{Lookahead, prefetch, prefetch_all, prefetch_lines};
 use crate::headroom::{Headroom, fit};
 use crate::ids::{CHUNK_LANES, LaneMask, Tick};
 use crate::schema::{AudienceBits, Layout, NodeLayout};
@@ -36,9 +36,9 @@ pub(crate) struct Run<'a> {
 impl Run<'_> {
     #[inline(always)]
     pub fn prefetch(&self) {
-        prefetch_all(self.bounds);
+        prefetch_lines(self.bounds);
         prefetch_all(self.bytes);
-        prefetch_all(self.shares);
+        prefetch_lines(self.shares);
     }
 }
 
@@ -191,6 +191,7 @@ impl RunWriter<'_> {
         (simd, source): (S, DeltaSource),
         (block, lanes): (&Block, LaneMask),
         (age, audience_bits): (u32, AudienceBits),
+        ahead: &mut Lookahead,
         mut head: Option<impl FnMut(&mut BitWriter, usize)>,
     ) {
         let Runs { out, bounds, shares, first_share, pieces, .. } = self.runs;
@@ -206,6 +207,7 @@ impl RunWriter<'_> {
             let unit = source.layout.table(table);
             let states = |chunk: usize| block.chunks[chunk].states(unit, source.ring, age);
             let chunks = [states(first), states(second)];
+            ahead.issue(Lookahead::spans_of(chunks[0].old.0) << usize::from(second != first));
             let deltas = Deltas { unit, codes: &codes, chunks, now: source.now.stamp(), age };
             let mut count = |node: &NodeLayout, bits| {
                 share(shares, *first_share, NodeShare { lanes, ordinal: node.ordinal, bits })

@@ -7,6 +7,7 @@ use super::ids::{BlockKey, BlockLane};
 use super::runs::DeltaSource;
 use super::{KEPT_ENTRIES, Shard, ShardContext};
 use crate::bits::BitWriter;
+use crate::cache::{Lookahead, prefetch_lines};
 use crate::ids::{CHUNK_LANES, LaneMask, ObjectId};
 use crate::schema::AudienceBits;
 use crate::server::batch::Cost;
@@ -154,17 +155,17 @@ impl Shard {
 
     #[inline(always)]
     fn seal_blocks<S: Simd>(&mut self, simd: S, source: DeltaSource, idle_ticks: u32) {
-        self.blocks.iter().take(2).for_each(Block::prefetch_head);
-        self.blocks.first().into_iter().for_each(|block| block.prefetch_states(source));
+        let mut ahead = Lookahead::default();
+        self.blocks.iter().take(3).for_each(Block::prefetch_head);
+        self.blocks.iter().take(2).for_each(|block| prefetch_lines(&block.chunks));
+        self.look_ahead(0, source, &mut ahead);
+        ahead.issue(Lookahead::DEPTH);
         for index in 0..self.blocks.len() {
             self.blocks.get(index + 3).into_iter().for_each(Block::prefetch_head);
-            if let Some(ahead) = self.blocks.get(index + 2) {
-                crate::cache::prefetch_lines(&ahead.chunks);
-            }
-            self.blocks.get(index + 1).into_iter().for_each(|next| next.prefetch_states(source));
-            let block = &mut self.blocks[index];
-            let idle = block.save_history(simd, source, idle_ticks);
-            let dirty = if self.listed.has(index) { block.events.dirty } else { LaneMask::NONE };
+            self.blocks.get(index + 2).into_iter().for_each(|block| prefetch_lines(&block.chunks));
+            self.look_ahead(index + 1, source, &mut ahead);
+            let (dirty, block) = (self.dirty(index), &mut self.blocks[index]);
+            let idle = block.save_history(simd, (source, idle_ticks), &mut ahead);
             let wanted = block.wanted.take();
             let ages = if dirty.any() { wanted } else { 0 };
             block.encoded = EncodedAges { ages, first_run: self.runs.len() as u32 };
@@ -178,17 +179,42 @@ impl Shard {
                             (simd, source),
                             (block, dirty),
                             form,
+                            &mut ahead,
                             None::<fn(&mut BitWriter, usize)>,
                         )
                     },
                 );
             }
             if idle.any() {
-                let resting = idle & !block.held.lanes();
+                let resting = if self.rates.is_holding() { idle & !block.held.lanes() } else { idle };
                 resting
                     .into_iter()
                     .for_each(|lane| self.reconsider(self.id.block(index).lane(lane)));
             }
+        }
+    }
+
+    #[inline(always)]
+    fn dirty(&self, index: usize) -> LaneMask {
+        if self.listed.has(index) { self.blocks[index].events.dirty } else { LaneMask::NONE }
+    }
+
+    /// Lists what sealing a block reads: each chunk's state and its place in the history, and then
+    /// the bases that players want.
+    #[inline(always)]
+    fn look_ahead(&self, index: usize, source: DeltaSource, ahead: &mut Lookahead) {
+        let Some(block) = self.blocks.get(index) else { return };
+        let past = |chunk: usize, age| {
+            let chunk = &block.chunks[chunk];
+            chunk.past(source.layout.table(chunk.table()), source.ring, age)
+        };
+        ahead.forget_issued();
+        for (chunk, _) in block.live.chunks() {
+            ahead.add(block.chunks[chunk].columns());
+            ahead.add(past(chunk, 0));
+        }
+        for age in LaneMask(block.wanted.peek()).into_iter().map(|bit| bit as u32 + 1) {
+            self.dirty(index).chunks().for_each(|(chunk, _)| ahead.add(past(chunk, age)));
         }
     }
 }
@@ -196,27 +222,17 @@ impl Shard {
 impl Block {
     /// Returns the lanes that have not changed for `idle_ticks`.
     #[inline(always)]
-    fn save_history<S: Simd>(&mut self, simd: S, source: DeltaSource, idle_ticks: u32) -> LaneMask {
+    fn save_history<S: Simd>(&mut self, simd: S, (source, idle_ticks): (DeltaSource, u32), ahead: &mut Lookahead) -> LaneMask {
         let mut idle = LaneMask::NONE;
         for (index, live) in self.live.chunks() {
             let chunk = &mut self.chunks[index];
             let unit = (source.layout.table(chunk.table()), source.ring);
+            let past = chunk.past(unit.0, source.ring, 0);
+            ahead.issue(Lookahead::spans_of(chunk.columns()) + Lookahead::spans_of(past));
             let bits = chunk.seal(simd, unit, (source.now, source.millis as u32), idle_ticks);
             idle |= LaneMask::from_chunk(index, bits & live);
         }
         idle
-    }
-
-    /// Prefetches the present state, its place in the history, and the bases that players want.
-    #[inline(always)]
-    fn prefetch_states(&self, source: DeltaSource) {
-        let ages = LaneMask(self.wanted.peek() << 1 | 1);
-        for (index, _) in self.live.chunks() {
-            let chunk = &self.chunks[index];
-            let unit = source.layout.table(chunk.table());
-            chunk.prefetch_columns();
-            ages.into_iter().for_each(|age| chunk.prefetch_past(unit, source.ring, age as u32));
-        }
     }
 
     /// Prefetches what deltas of these lanes read.

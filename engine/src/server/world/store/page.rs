@@ -61,6 +61,9 @@ impl Page {
     #[inline(always)]
     pub fn prefetch(&self, row: u32) {
         prefetch_span(&self.words, self.start(row), self.stride);
+        if self.stride > 16 {
+            prefetch_span(&self.words, self.start(row) + self.stride / 2, 1);
+        }
     }
 
     pub fn cells(&self, row: u32) -> &[Cell] {

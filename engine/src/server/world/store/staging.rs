@@ -10,16 +10,18 @@ use super::state::WriteMode;
 use super::{Life, Store, Table};
 use crate::cache::{prefetch, prefetch_all, prefetch_span};
 use crate::error::Error;
-use crate::ids::{ObjectId, ObjectType, Slot};
+use crate::ids::{CHUNK_LANES, ObjectId, ObjectType, Slot};
 use crate::schema::{
     FieldWriter, Key, Layout, Node, NodeLayout, NodeMask, NodePlace, SyncData, SyncTree, UnitLayout,
 };
 use crate::server::batch::{Batches, Cost, Team};
 use crate::server::options::{OwnedSpawnOptions, SpawnOptions};
-use crate::server::world::{BlockLane, SHARDS, Shard, ShardContext, ShardId, ShardSet};
+use crate::server::world::{BlockLane, CACHED_BLOCKS, SHARDS, Shard, ShardContext, ShardId, ShardSet};
 
 /// How many writes ahead a row is prefetched.
 const LOOKAHEAD: usize = 12;
+/// The start of each buffer is prefetched this far.
+const FIRST_WORDS: usize = 64;
 const FIRST_BUFFER_WORDS: usize = 128;
 /// Applying one staged word.
 const WORD_COST: Cost = Cost(2);
@@ -318,12 +320,19 @@ impl Destination<'_> {
     }
 }
 
-/// `is_cached` says that the shard's columns need no prefetching.
-fn apply_to_columns(shard: &mut Shard, context: &ShardContext, mut writes: &[u32], is_cached: bool) {
-    let mut ahead = if is_cached { &[] } else { writes };
+/// By block: the chunks whose columns have been prefetched.
+type Prefetched = [u8; CACHED_BLOCKS];
+
+fn apply_to_columns(shard: &mut Shard, context: &ShardContext, mut writes: &[u32], prefetched: &mut Option<Prefetched>) {
+    let mut ahead = writes;
     let mut look_ahead = |shard: &Shard| {
         if let &[target, lane, ..] = ahead {
-            shard.prefetch_write(BlockLane::from_word(lane));
+            let at = BlockLane::from_word(lane);
+            let chunk = 1 << (at.lane() / CHUNK_LANES);
+            let chunks = prefetched.as_mut().map(|all| &mut all[at.block().index() % CACHED_BLOCKS]);
+            if chunks.is_none_or(|chunks| std::mem::replace(chunks, *chunks | chunk) & chunk == 0) {
+                shard.prefetch_write(at);
+            }
             ahead = &ahead[2 + Target(target).field_words()..];
         }
     };
@@ -388,15 +397,18 @@ impl Store {
             for destination in destinations {
                 let id = destination.id();
                 stagings.iter().for_each(|staging| prefetch(&staging.0.shards[id.index()]));
-                staged(id).for_each(prefetch_all);
+                staged(id).for_each(|writes| prefetch_all(&writes[..writes.len().min(FIRST_WORDS)]));
                 match destination {
                     Destination::Columns(shard) => {
                         let count = |writes: &[u32]| {
                             writes.first().map_or(0, |&first| writes.len() / (2 + Target(first).field_words()))
                         };
-                        let is_cached = shard.prefetch_for(staged(id).map(count).sum());
-                        for writes in staged(id) {
-                            apply_to_columns(shard, &context, writes, is_cached);
+                        let fits = shard.prefetch_for(staged(id).map(count).sum());
+                        let mut prefetched = fits.then_some([0; _]);
+                        let mut buffers = staged(id).peekable();
+                        while let Some(writes) = buffers.next() {
+                            buffers.peek().into_iter().for_each(|next| prefetch_all(next));
+                            apply_to_columns(shard, &context, writes, &mut prefetched);
                         }
                         shard.track_positions(&context);
                     }
