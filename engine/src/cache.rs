@@ -69,16 +69,18 @@ pub(crate) struct Lookahead {
     /// The addresses of the first and the last byte of each.
     spans: ArrayVec<[usize; 2], MAX_SPANS>,
     issued: usize,
+    /// Below zero, the lines that were prefetched beyond what was asked.
+    credit: isize,
 }
 
 impl Lookahead {
-    /// The spans that can be on their way at once.
-    pub const DEPTH: usize = 10;
+    /// The lines that can be on their way at once.
+    pub const DEPTH: usize = 36;
 
-    /// The spans that `value` takes.
+    /// The lines that `value` counts for.
     #[inline(always)]
-    pub fn spans_of<T: ?Sized>(value: &T) -> usize {
-        size_of_val(value).div_ceil(SPAN_BYTES)
+    pub fn lines_of<T: ?Sized>(value: &T) -> usize {
+        size_of_val(value).div_ceil(LINE_BYTES)
     }
 
     #[inline(always)]
@@ -102,16 +104,20 @@ impl Lookahead {
         }
     }
 
-    /// Prefetches the next spans.
+    /// Prefetches about this many of the next lines.
     #[inline(always)]
-    pub fn issue(&mut self, count: usize) {
-        let end = self.spans.len().min(self.issued + count);
-        for &[first, last] in &self.spans[self.issued..end] {
+    pub fn issue(&mut self, lines: usize) {
+        self.credit += lines as isize;
+        while self.credit > 0
+            && let Some(&[first, last]) = self.spans.get(self.issued)
+        {
             for line in 0..=SPAN_BYTES / LINE_BYTES {
                 prefetch_address(last.min(first + line * LINE_BYTES));
             }
+            self.credit -= ((last - first) / LINE_BYTES + 1) as isize;
+            self.issued += 1;
         }
-        self.issued = end;
+        self.credit = self.credit.min(0);
     }
 
     /// Makes room for more.

@@ -31,4 +31,4 @@ use engine::{bits, error, ids, inbox};
 pub use error::ReceiveError;
 pub use explore::{Race, assert_endings};
 pub use session::{Delivery, Fate, REORDER_WAIT_MICROS, Session, Setup, TIMEOUT_MICROS};
-pub use wanted::ages_after_race;
+pub use wanted::wanted_after_race;

@@ -2,16 +2,26 @@ use std::sync::Arc;
 
 use loom::thread;
 
-use crate::engine::wanted::WantedAges;
+use crate::engine::ids::LaneMask;
+use crate::engine::wanted::Wanted;
 
-/// Has a thread insert each list of ages, and returns what the next two takes then find.
-pub fn ages_after_race(lists: [&'static [u16]; 3]) -> [u64; 2] {
-    let wanted = Arc::new(WantedAges::default());
-    let threads = lists.map(|ages| {
+/// An age, and a mask of lanes.
+type Wish = (u16, u64);
+
+/// Has a thread insert each list, and returns what is wanted in that tick and in the next.
+pub fn wanted_after_race(lists: [&'static [Wish]; 2]) -> [Vec<Wish>; 2] {
+    let wanted = Arc::new(Wanted::default());
+    let threads = lists.map(|wishes| {
         let wanted = Arc::clone(&wanted);
-        thread::spawn(move || ages.iter().for_each(|&age| wanted.insert(age)))
+        thread::spawn(move || {
+            wishes.iter().for_each(|&(age, lanes)| wanted.insert(age, LaneMask(lanes)))
+        })
     });
     threads.into_iter().for_each(|thread| thread.join().expect("a panic ends the model"));
     let mut wanted = Arc::into_inner(wanted).expect("the threads have ended");
-    [wanted.take(), wanted.take()]
+    [(); 2].map(|()| {
+        let wishes = wanted.among(LaneMask::ALL).map(|(age, lanes)| (age, lanes.0)).collect();
+        wanted.clear(true);
+        wishes
+    })
 }

@@ -30,7 +30,10 @@ impl Origin {
     /// Whether it says nothing.
     #[inline]
     pub fn is_blank(&self) -> bool {
-        !self.may_wait() && self.placed.is_none() && self.parent.is_none() && self.children.is_empty()
+        !self.may_wait()
+            && self.placed.is_none()
+            && self.parent.is_none()
+            && self.children.is_empty()
     }
 
     /// What a client must load before it shows the object.

@@ -29,11 +29,11 @@ use std::time::Duration;
 use crossbeam::utils::CachePadded;
 use fearless_simd::Level;
 
+pub use calls::Recipients;
 pub use config::Config;
 pub use events::ServerEvent;
 pub use explain::Explanation;
 pub use io::{Inbox, Outbox};
-pub use calls::Recipients;
 pub use options::{PlayerOptions, SpawnOptions};
 use player::{Multicasts, Phase, Report, Session, Worker};
 use pool::Pool;

@@ -15,7 +15,7 @@ use crate::server::world::store::{Elements, Staging, WriteMode, Writer};
 /// Quantizing and applying one write.
 const WRITE_COST: Cost = Cost(120);
 /// The objects that `set_each` looks up at once.
-const LOOKAHEAD: usize = 16;
+const LOOKAHEAD: usize = 32;
 const MAX_BATCHES_PER_THREAD: usize = 3;
 const MAX_WRITERS: usize = 1024;
 

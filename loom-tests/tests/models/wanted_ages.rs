@@ -1,9 +1,11 @@
 //! Workers that tell one block which deltas their players want.
 
-use syncgrove_loom_tests::{ages_after_race, assert_endings};
+use syncgrove_loom_tests::{assert_endings, wanted_after_race};
 
 #[test]
-fn no_wanted_age_is_lost_and_none_outlasts_its_tick() {
-    let expected = 1 << 63 | 0b1011;
-    assert_endings(&[[expected, 0]], |_| ages_after_race([&[1, 2], &[2, 64], &[4, 65]]));
+fn no_wanted_age_or_lane_is_lost_and_no_age_outlasts_its_tick() {
+    let expected = vec![(1, 0b1), (2, 0b111), (64, 0b1000)];
+    assert_endings(&[[expected, vec![]]], |_| {
+        wanted_after_race([&[(1, 0b1), (2, 0b011), (65, 0b1)], &[(2, 0b110), (64, 0b1000)]])
+    });
 }

@@ -77,6 +77,6 @@ pub(crate) struct Pick {
     pub block: BlockId,
     pub form: Form,
     pub count: u8,
-    /// The player is likely to want this form of the block in the next tick too.
-    pub recurs: bool,
+    /// The lanes that the player is likely to want in this form in the next ticks.
+    pub recurring: LaneMask,
 }

@@ -94,7 +94,8 @@ impl<'a> KeptRuns<'a> {
             }
             for at in unlinked..self.runs.len() {
                 let place = self.chains.place(self.runs[at].key);
-                self.runs[at].next = std::mem::replace(&mut self.chains.firsts[place], at as Link + 1);
+                self.runs[at].next =
+                    std::mem::replace(&mut self.chains.firsts[place], at as Link + 1);
             }
             self.runs.len() - 1
         });

@@ -14,12 +14,12 @@ use bumpalo::Bump;
 use parking_lot::Mutex;
 
 pub(crate) use self::form::{Form, Pick};
+use self::kept::{Chains, KeptRuns};
 pub(crate) use self::large::{LargeCache, checksums};
 pub(crate) use self::records::Source;
 pub(crate) use self::tuner::{Sampler, Tuner};
 use super::world::{Run, Runs};
 use crate::cache::with_lead;
-use self::kept::{Chains, KeptRuns};
 
 /// Once a worker has encoded this many records of a block in one form, piece by piece, it encodes
 /// all of the block's.
@@ -139,8 +139,8 @@ impl<'a> Encoder<'a> {
         let (shards, has_lanes) =
             (self.source.world.shards(), |run: &Run| (pick.lanes & !run.lanes).is_empty());
         if let Some(age) = pick.form.plain_age() {
-            if pick.recurs {
-                shards.want(pick.block, age);
+            if pick.recurring.any() {
+                shards.want(pick.block, age, pick.recurring);
             }
             if let Some(run) = shards.run(pick.block, age).filter(has_lanes) {
                 return Some(run);

@@ -43,7 +43,9 @@ impl<'a> Source<'a> {
     pub(super) fn prefetch_slots(self, pick: &Pick) {
         let (block, heading) = (self.world.block(pick.block), pick.form.heading());
         if heading.rebinds || !matches!(heading.basis, Basis::Delta { .. }) {
-            pick.lanes.into_iter().for_each(|lane| self.world.store.prefetch_slot(block.slot(lane)));
+            pick.lanes
+                .into_iter()
+                .for_each(|lane| self.world.store.prefetch_slot(block.slot(lane)));
         }
     }
 
@@ -53,7 +55,8 @@ impl<'a> Source<'a> {
         if let Basis::Delta { age } = pick.form.heading().basis {
             return block.prefetch_deltas(self.deltas, pick.lanes, age.into());
         }
-        for Occupant { slot, table, .. } in pick.lanes.into_iter().map(|lane| block.occupants[lane]) {
+        for Occupant { slot, table, .. } in pick.lanes.into_iter().map(|lane| block.occupants[lane])
+        {
             self.world.store.unit(slot, table).prefetch();
         }
     }

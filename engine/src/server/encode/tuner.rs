@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use fearless_simd::prelude::*;
-use fearless_simd::{u32x8, Level, dispatch};
+use fearless_simd::{Level, dispatch, u32x8};
 use rustc_hash::FxHashMap;
 
 use super::{Pick, Source};
@@ -11,7 +11,7 @@ use crate::bits::{BitWriter, bits_for, golomb_code};
 use crate::ids::{CHUNK_LANES, LaneMask, Tick, scramble};
 use crate::schema::Layout;
 use crate::server::world::World;
-use crate::wire::{Deltas, self, AGE_CLASSES, Basis, Codebook, VERSIONS, age_class};
+use crate::wire::{self, AGE_CLASSES, Basis, Codebook, Deltas, VERSIONS, age_class};
 
 /// Chunks sampled in each tick: for the first fits, while the fit is new, and once it has held.
 const FIRST_SAMPLES: u32 = 48;

@@ -61,7 +61,12 @@ impl Session {
 
     /// Drains the inbox and settles packets.
     #[inline]
-    fn ingest(&mut self, (frame, event_room): (Frame, usize), ahead: &mut Lookahead, report: &mut Report) {
+    fn ingest(
+        &mut self,
+        (frame, event_room): (Frame, usize),
+        ahead: &mut Lookahead,
+        report: &mut Report,
+    ) {
         let last = self.ingested.replace(frame.now);
         self.heard = self.mailbox.heard().max(last.map_or(frame.now, |_| self.heard));
         let elapsed = last.map_or(Duration::from_secs(1), |last| frame.now.since(last));
@@ -81,7 +86,7 @@ impl Session {
         let Self { link, presence, .. } = self;
         link.settle(&self.mailbox.acks, frame.now, |item, tick, is_acknowledged| match item {
             Item::Lanes { view, lanes } => {
-                ahead.issue(3);
+                ahead.issue(7);
                 presence.settle_lanes(frame.world, view, lanes, tick, is_acknowledged)
             }
             Item::Remove { slot } => presence.removes.settle(slot, tick, is_acknowledged),

@@ -202,9 +202,9 @@ impl Session {
         }
     }
 
-    /// Brings the scope and the channels up to date with the sealed tick. `listed` is scratch space.
+    /// Brings the scope and the channels up to date with the sealed tick.
     #[inline]
-    fn update(&mut self, frame: Frame, listed: &mut Vec<(ViewId, BlockId)>, report: &mut Report) {
+    fn update(&mut self, frame: Frame, listed: &mut [(ViewId, BlockId)], report: &mut Report) {
         let (Frame { world, config, now, .. }, player) = (frame, self.player);
         let (viewer, is_open) = (&world.viewers[player.slot()], self.is_open());
         self.presence.update(Sight { world, viewer, holds: &self.calls.holds, now }, listed);

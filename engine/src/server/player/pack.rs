@@ -157,10 +157,15 @@ impl Packer<'_> {
 
     /// Packs the picks in order, and makes due again what does not fit. False if anything did not.
     #[inline(always)]
-    fn put_picks(&mut self, picks: &[Pick], encoder: &mut Encoder, (views, ahead): (&mut Views, &mut Lookahead)) -> bool {
+    fn put_picks(
+        &mut self,
+        picks: &[Pick],
+        encoder: &mut Encoder,
+        (views, ahead): (&mut Views, &mut Lookahead),
+    ) -> bool {
         encoder.find_runs(picks);
         for (index, pick) in picks.iter().enumerate() {
-            ahead.issue(2);
+            ahead.issue(8);
             let left = self.put_pick(pick, encoder.take_run(index, pick));
             if pick.form.heading().basis == Basis::Create {
                 views.note_sent_creates(pick.view, pick.lanes & !left);

@@ -4,7 +4,7 @@ use crossbeam::utils::CachePadded;
 
 use super::pack::{Load, Packed};
 use super::{Frame, Phase, Session, SessionEvent};
-use crate::cache::{Lookahead, prefetch_lines_of};
+use crate::cache::Lookahead;
 use crate::error::DisconnectReason;
 use crate::ids::{PlayerId, Slot, ViewId};
 use crate::link::Datagrams;
@@ -15,6 +15,8 @@ use crate::server::world::BlockId;
 use crate::server::{ServerEvent, TickStats};
 use crate::wire::Close;
 
+/// A player's memory is prefetched over this many turns before its own.
+const STAGES: usize = 3;
 /// Past this many bytes of a player's datagrams, the processor follows on by itself.
 const PREFETCHED_OUTPUT: usize = 2048;
 
@@ -64,7 +66,7 @@ pub(crate) struct Worker {
     pub large: LargeCache,
     /// Scratch space.
     picks: Vec<Pick>,
-    listed: Vec<(ViewId, BlockId)>,
+    listed: [Vec<(ViewId, BlockId)>; 2],
 }
 
 /// A worker during one tick.
@@ -78,7 +80,8 @@ pub(crate) struct Shift<'a> {
     ahead: Lookahead,
     large: &'a mut LargeCache,
     picks: &'a mut Vec<Pick>,
-    listed: &'a mut Vec<(ViewId, BlockId)>,
+    /// The views with events, of this player and of the next.
+    listed: &'a mut [Vec<(ViewId, BlockId)>; 2],
 }
 
 impl Worker {
@@ -90,7 +93,7 @@ impl Worker {
         let Self { context, large, picks, listed } = &mut **worker;
         // Which players a worker gets differs from tick to tick, so it keeps room for more.
         picks.reserve(256);
-        listed.reserve(256);
+        listed.iter_mut().for_each(|listed| listed.reserve(256));
         Shift {
             frame,
             sampler,
@@ -112,20 +115,14 @@ impl Shift<'_> {
         (slots, costs): (&mut [(Option<PlayerId>, Datagrams)], &mut [Cost]),
         report: &mut Report,
     ) {
-        sessions.iter().take(1).for_each(prefetch_lines_of);
-        sessions.iter().skip(1).take(1).for_each(|second| self.ahead.add(second));
-        for index in 0..sessions.len() {
-            let (ahead, viewers) = (&mut self.ahead, &self.frame.world.viewers);
-            if let Some((next, (_, out))) = sessions.get(index + 1).zip(slots.get(index + 1)).filter(|_| index > 0) {
-                ahead.add(&viewers[next.player.slot()]);
-                ahead.add(&next.mailbox.acks);
-                next.presence.views.look_ahead(ahead);
-                next.link.look_ahead_to_sending(ahead);
-                ahead.add(&out.out.bytes()[..out.byte_len().min(PREFETCHED_OUTPUT)]);
-            }
-            // A session comes two turns early, as it says where the rest is.
-            sessions.get(index + 2).into_iter().for_each(|later| ahead.add(later));
-            slots.get(index + 2).into_iter().for_each(prefetch_lines_of);
+        for turn in 0..sessions.len() + STAGES {
+            self.listed.swap(0, 1);
+            self.look_ahead((sessions, slots), turn);
+            let Some(index) = turn.checked_sub(STAGES) else {
+                self.ahead.issue(Lookahead::DEPTH);
+                self.ahead.finish();
+                continue;
+            };
             let (session, (player, out)) = (&mut sessions[index], &mut slots[index]);
             *player = Some(session.player);
             // One player in each batch tells how the pass divides between selecting and packing.
@@ -137,6 +134,33 @@ impl Shift<'_> {
             costs[index] = session.cost(&packed);
         }
         report.stats.records_encoded += self.encoder.take_record_count();
+    }
+
+    /// Lists the memory of the players whose turn is near. Each stage says where the next one's is.
+    #[inline]
+    fn look_ahead(
+        &mut self,
+        (sessions, slots): (&[Session], &[(Option<PlayerId>, Datagrams)]),
+        turn: usize,
+    ) {
+        let (ahead, world) = (&mut self.ahead, self.frame.world);
+        let behind = |stages| {
+            sessions.get(turn.wrapping_sub(stages)).zip(slots.get(turn.wrapping_sub(stages)))
+        };
+        if let Some((next, (_, out))) = behind(2) {
+            next.presence.list_views(world, &mut self.listed[1], ahead);
+            next.link.look_ahead_to_sending(ahead);
+            ahead.add(&out.out.bytes()[..out.out.byte_len().min(PREFETCHED_OUTPUT)]);
+        }
+        if let Some((later, _)) = behind(1) {
+            later.presence.views.look_ahead(ahead);
+            ahead.add(&world.viewers[later.player.slot()]);
+            ahead.add(&later.mailbox.acks);
+        }
+        if let Some((last, slot)) = behind(0) {
+            ahead.add(last);
+            ahead.add(slot);
+        }
     }
 
     /// Scope, picks and packing, in one visit.
@@ -154,14 +178,15 @@ impl Shift<'_> {
             out.fit();
             session.link.fit();
             session.presence.removes.fit();
+            session.presence.views.fit();
         }
         if !session.is_live() {
             session.repeat_goodbye(frame, out, report);
             return Packed::default();
         }
         self.picks.clear();
-        self.ahead.issue(Lookahead::DEPTH / 2);
-        session.update(frame, self.listed, report);
+        self.ahead.issue(Lookahead::DEPTH);
+        session.update(frame, &mut self.listed[0], report);
         self.ahead.issue(Lookahead::DEPTH);
         let (quota, bits) = session.select(frame, self.picks);
         if session.presence.has_waiting_transfers() {
@@ -177,7 +202,13 @@ impl Shift<'_> {
         report.served_players += usize::from(!self.picks.is_empty());
         let packed = session.pack(
             frame,
-            Load { quota, picks: self.picks, bits, encoder: &mut self.encoder, ahead: &mut self.ahead },
+            Load {
+                quota,
+                picks: self.picks,
+                bits,
+                encoder: &mut self.encoder,
+                ahead: &mut self.ahead,
+            },
             out,
         );
         report.stats.pack += laps.lap();

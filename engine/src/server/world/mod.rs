@@ -24,10 +24,12 @@ pub(crate) use self::paths::{Paths, Template};
 pub(crate) use self::relations::Relations;
 pub use self::relations::{Exclusion, Relevance, Visibility};
 pub(crate) use self::seal::{Sealer, Sealing};
-use self::shard::{Arrival, CACHED_BLOCKS, Ring, SHARDS, SHARDS_PER_KIND, Shard, ShardContext, ShardId, ShardSet};
+use self::shard::{
+    Arrival, CACHED_BLOCKS, Ring, SHARDS, SHARDS_PER_KIND, Shard, ShardContext, ShardId, ShardSet,
+};
 pub(crate) use self::shard::{
-    BIT_PARTS, Block, BlockEvents, BlockId, BlockKey, BlockLane, Chunk, DeltaSource, Departure, Occupant,
-    RareEvents, Run, Runs, Shards, Traits,
+    BIT_PARTS, Block, BlockEvents, BlockId, BlockKey, BlockLane, Chunk, DeltaSource, Departure,
+    Occupant, RareEvents, Run, Runs, Shards, Traits,
 };
 use self::store::Store;
 pub(crate) use self::viewers::{Viewer, Viewers};

@@ -220,7 +220,8 @@ impl World {
             players.extend(relations.overriders.iter().map(|&player| (player, false)));
             players.extend(relations.owner.map(|owner| (owner.slot(), true)));
             for group in relations.groups.iter().filter_map(|&id| self.groups.get(id)) {
-                let is_sure = group.kind == GroupKind::Anywhere && settings.relevance != Relevance::Owner;
+                let is_sure =
+                    group.kind == GroupKind::Anywhere && settings.relevance != Relevance::Owner;
                 players.extend(group.members.iter().map(|&player| (player, is_sure)));
             }
             players.sort_unstable_by_key(|&(player, is_sure)| (player, is_sure == has_overrides));

@@ -219,7 +219,8 @@ impl Sealer {
             if let Some((MoveId { batch, index }, _)) = far.next() {
                 plans[usize::from(batch)].prefetch_route(index as usize);
             }
-            if let Some((MoveId { batch, index }, at)) = reaches_near.then(|| near.next()).flatten() {
+            if let Some((MoveId { batch, index }, at)) = reaches_near.then(|| near.next()).flatten()
+            {
                 let moves = &plans[usize::from(batch)];
                 let Route { slot, table, row, from, .. } = moves.routes()[index as usize];
                 world.store.prefetch_slot(slot);
@@ -232,22 +233,20 @@ impl Sealer {
         (0..6 * LOOKAHEAD).for_each(|step| look_ahead(world, step >= 3 * LOOKAHEAD));
         let (schema, mut led) = (world.store.schema().clone(), std::mem::take(&mut self.relayed));
         for (MoveId { batch, index }, at) in lanes {
-                look_ahead(world, true);
-                let (moves, index) = (&plans[usize::from(batch)], index as usize);
-                let Route { slot, table, row, from, traits, .. } = moves.routes()[index];
-                world.store.set_lane(slot, table, at);
-                if !from.is_somewhere() {
-                    world.store.start_clocks((table, row), millis);
-                } else if from.is_active() && !at.is_active() {
-                    world
-                        .store
-                        .restore((table, row), moves.state(index, schema.layout().table(table)));
-                }
-                world.store.shards_mut().note_traits(traits);
-                if traits.related {
-                    world.mark_stale(slot);
-                }
-                led.extend((traits.followed && from.is_somewhere()).then_some(at));
+            look_ahead(world, true);
+            let (moves, index) = (&plans[usize::from(batch)], index as usize);
+            let Route { slot, table, row, from, traits, .. } = moves.routes()[index];
+            world.store.set_lane(slot, table, at);
+            if !from.is_somewhere() {
+                world.store.start_clocks((table, row), millis);
+            } else if from.is_active() && !at.is_active() {
+                world.store.restore((table, row), moves.state(index, schema.layout().table(table)));
+            }
+            world.store.shards_mut().note_traits(traits);
+            if traits.related {
+                world.mark_stale(slot);
+            }
+            led.extend((traits.followed && from.is_somewhere()).then_some(at));
         }
         for id in queued.iter() {
             let Queue { arrivals, lanes, .. } = &mut self.queues[id.index()];
@@ -306,14 +305,16 @@ impl Queue {
 
     fn arrive(&mut self, shard: &mut Shard, context: &ShardContext, plans: &[Moves]) {
         let is_active = shard.id().is_active();
-        let prefetch = |_: &Shard, id: MoveId| {
+        let prefetch = |shard: &Shard, id: MoveId| {
             let (moves, index) = id.among(plans);
             moves.prefetch(index);
             if is_active {
                 moves.prefetch_words(index);
+            } else if moves.routes()[index].from.is_somewhere() {
+                shard.prefetch_room(moves.key(index));
             }
         };
-        with_lead((shard, LOOKAHEAD), &self.arrivals, prefetch, |shard, id| {
+        with_lead((shard, 2 * LOOKAHEAD), &self.arrivals, prefetch, |shard, id| {
             let (moves, index) = id.among(plans);
             let unit = context.layout.table(moves.routes()[index].table);
             self.lanes.push(shard.arrive(context, moves.arrival(index, unit, is_active)));

@@ -1,7 +1,7 @@
 //! Folds what happened to the blocks in this tick into one player's views.
 
 use super::Presence;
-use crate::cache::with_lead;
+use crate::cache::{Lookahead, with_lead};
 use crate::ids::{LaneMask, ObjectId, Tick, ViewId, ViewLane};
 use crate::server::player::views::{Views, Watch};
 use crate::server::world::{BlockEvents, BlockId, World};
@@ -10,12 +10,18 @@ use crate::wire::Readiness;
 /// Finding the view of a block costs as much as looking at this many views in turn.
 const LOOKUP_COST: usize = 8;
 /// How many views ahead each stage of prefetching is.
-const HEADS_AHEAD: usize = 14;
+const HEADS_AHEAD: usize = 16;
 const EVENTS_AHEAD: usize = 5;
 
 impl Presence {
+    /// Lists the views whose block has events in this tick.
     #[inline]
-    pub(super) fn absorb_events(&mut self, world: &World, listed: &mut Vec<(ViewId, BlockId)>) {
+    pub fn list_views(
+        &self,
+        world: &World,
+        listed: &mut Vec<(ViewId, BlockId)>,
+        ahead: &mut Lookahead,
+    ) {
         let shards = world.shards();
         listed.clear();
         if shards.listed_count() * LOOKUP_COST < self.views.len() {
@@ -25,14 +31,26 @@ impl Presence {
         } else {
             listed.extend(self.views.iter().filter(|&(_, block)| shards.is_listed(block)));
         }
+        for &(view, block) in listed.iter().take(HEADS_AHEAD) {
+            shards[block].look_ahead(ahead);
+            self.views.look_ahead_to_head(view, ahead);
+        }
+    }
+
+    /// A view that was closed since it was listed has nothing in scope, and so takes no harm.
+    #[inline]
+    pub(super) fn absorb_events(&mut self, world: &World, listed: &mut [(ViewId, BlockId)]) {
+        let shards = world.shards();
         let prefetch_heads = |views: &Views, (view, block): (ViewId, BlockId)| {
             shards[block].prefetch_head();
             views.prefetch_head(view);
         };
-        listed.iter().take(HEADS_AHEAD).for_each(|&entry| prefetch_heads(&self.views, entry));
         let mut eventful = 0;
         for index in 0..listed.len() {
-            listed.get(index + HEADS_AHEAD).into_iter().for_each(|&ahead| prefetch_heads(&self.views, ahead));
+            listed
+                .get(index + HEADS_AHEAD)
+                .into_iter()
+                .for_each(|&ahead| prefetch_heads(&self.views, ahead));
             let (view, block) = listed[index];
             let events = shards.listed_events(block);
             let is_plain = (events.moved | events.resumed | events.vacated).is_empty();

@@ -102,9 +102,9 @@ impl Presence {
         Self { views: Views::new(tick), ..Self::default() }
     }
 
-    /// Brings the scope, and what is due, up to date with the sealed tick. `listed` is scratch space.
+    /// Brings the scope, and what is due, up to date with the sealed tick. `listed` is from [`Self::list_views`].
     #[inline]
-    pub fn update(&mut self, sight: Sight, listed: &mut Vec<(ViewId, BlockId)>) {
+    pub fn update(&mut self, sight: Sight, listed: &mut [(ViewId, BlockId)]) {
         let Sight { world, viewer, .. } = sight;
         self.has_lost_access = false;
         self.hops.clear();

@@ -99,7 +99,7 @@ impl<'a> Picker<'a> {
             }
         }
         self.push(views, turn, view, (cohort_form, cohort), true);
-        others.into_iter().for_each(|group| self.push(views, turn, view, group, false));
+        others.iter().for_each(|&group| self.push(views, turn, view, group, false));
         self.push(views, turn, view, (Form::CREATE, due.unbound), false);
     }
 
@@ -119,7 +119,8 @@ impl<'a> Picker<'a> {
         let mut add = |lanes: LaneMask, form: Form, recurs: bool| {
             let count = lanes.count();
             self.bits += (count as f32 * size) as usize;
-            self.picks.push(Pick { lanes, view, block, form, count: count as u8, recurs });
+            let recurring = if recurs { views.scope(view) } else { LaneMask::NONE };
+            self.picks.push(Pick { lanes, view, block, form, count: count as u8, recurring });
         };
         if views.needs_slow_path(view) {
             // Every create states the audience bits; an update, only where they decide what is in it.

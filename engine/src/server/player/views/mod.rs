@@ -116,14 +116,24 @@ impl Views {
         };
         let view = self.index.open(block);
         if view.index() == self.heads.len() {
-            push(&mut self.heads, head);
-            push(&mut self.offsets, [0; LANES]);
-            push(&mut self.progress, Progress::default());
+            self.heads.push(head);
+            self.offsets.push([0; LANES]);
+            self.progress.push(Progress::default());
             self.awake.cover(self.len());
         }
         self.heads[view.index()] = head;
         self.progress[view.index()] = Progress::default();
         view
+    }
+
+    /// Views are most of a player's memory, so their columns do not keep what doubling gave them.
+    pub fn fit(&mut self) {
+        let room = self.len() + self.len() / 4 + 8;
+        if self.heads.capacity() > room {
+            self.heads.shrink_to(room);
+            self.offsets.shrink_to(room);
+            self.progress.shrink_to(room);
+        }
     }
 
     /// The view's scope is empty.
@@ -283,6 +293,11 @@ impl Views {
     #[inline]
     pub fn look_ahead(&self, ahead: &mut Lookahead) {
         self.index.look_ahead(ahead);
+    }
+
+    #[inline]
+    pub fn look_ahead_to_head(&self, view: ViewId, ahead: &mut Lookahead) {
+        ahead.add(self.head(view));
     }
 
     /// Lists what settling lanes of the view reads.
@@ -585,12 +600,4 @@ impl Views {
     pub fn take_send_now(&mut self) -> bool {
         std::mem::take(&mut self.must_send)
     }
-}
-
-/// Views are most of a player's memory, so their columns grow by less than double.
-fn push<T>(column: &mut Vec<T>, item: T) {
-    if column.len() == column.capacity() {
-        column.reserve_exact(column.len() / 4 + 8);
-    }
-    column.push(item);
 }

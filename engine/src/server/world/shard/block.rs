@@ -5,8 +5,8 @@ use wide::f32x8;
 use super::chunk::Chunk;
 use super::ids::BlockKey;
 use super::rates::HeldChanges;
-use super::wanted::WantedAges;
-use crate::cache::prefetch;
+use super::wanted::Wanted;
+use crate::cache::{Lookahead, prefetch};
 use crate::ids::{CHUNK_LANES, CHUNKS, LANES, LaneMask, Slot};
 use crate::schema::{Audience, Modes, NodeLayout};
 
@@ -91,13 +91,17 @@ pub(super) struct EncodedAges {
     pub first_run: u32,
 }
 
+/// Keeps what several threads write apart from what they only read.
+#[derive(Default)]
+#[repr(align(64))]
+pub(super) struct CacheLine<T>(pub T);
+
 /// The fields that most visits read come first.
 #[repr(C, align(64))]
 pub(crate) struct Block {
     /// Left over from an earlier tick unless the block is listed in its shard.
     pub(super) events: BlockEvents,
     pub(super) encoded: EncodedAges,
-    pub(super) wanted: WantedAges,
     pub live: LaneMask,
     /// The lanes whose position was written since the block last compared it with its own.
     pub(super) untracked: LaneMask,
@@ -107,6 +111,7 @@ pub(crate) struct Block {
     pub(super) chunks: Vec<Chunk>,
     /// It is empty, and its number is free from the next tick on.
     pub is_retired: bool,
+    pub(super) wanted: CacheLine<Wanted>,
     pub key: BlockKey,
     pub traits: Traits<LaneMask>,
     pub(super) rare: RareEvents,
@@ -122,7 +127,7 @@ impl Block {
         Self {
             events: BlockEvents::default(),
             encoded: EncodedAges::default(),
-            wanted: WantedAges::default(),
+            wanted: CacheLine::default(),
             live: LaneMask::NONE,
             untracked: LaneMask::NONE,
             origin,
@@ -265,6 +270,13 @@ impl Block {
     pub fn prefetch_head(&self) {
         prefetch(&self.events);
         prefetch(&self.live);
+    }
+
+    /// Lists the same.
+    #[inline]
+    pub fn look_ahead(&self, ahead: &mut Lookahead) {
+        ahead.add(&self.events);
+        ahead.add(&self.live);
     }
 
     /// Prefetches the key and the traits.

@@ -132,7 +132,8 @@ impl Chunk {
         before: &[u32],
     ) {
         self.columns.iter_mut().zip(state).for_each(|(column, &word)| column.0[lane] = word);
-        let past = Self::past_mut(&mut self.history, unit, ring.before(1, self.phase)).as_flattened_mut();
+        let past =
+            Self::past_mut(&mut self.history, unit, ring.before(1, self.phase)).as_flattened_mut();
         for (word, &value) in unit.history.iter().zip(before) {
             let halves = &mut past[word.half as usize * CHUNK_LANES..];
             match word.is_wide {

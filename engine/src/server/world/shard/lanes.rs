@@ -115,12 +115,25 @@ impl Shard {
         self.population = self.population.wrapping_add_signed(change as isize);
         let block = &self.blocks[at.block().index()];
         // A bin is a cache miss, and changes only if all the lanes beside this one are alike.
-        let all = if at.is_active() { LaneMask::of_chunk(at.lane() / CHUNK_LANES) } else { LaneMask::ALL };
+        let all = if at.is_active() {
+            LaneMask::of_chunk(at.lane() / CHUNK_LANES)
+        } else {
+            LaneMask::ALL
+        };
         let (beside, is_counted) = (all & !at.mask(), block.key.region().is_none());
         if is_counted || (beside & block.live).is_empty() || (beside & !block.live).is_empty() {
             let bin = self.bins.get_mut(&block.key).expect("a block is in its bin");
             bin.population = bin.population.wrapping_add_signed(change * i32::from(is_counted));
             bin.review(at.block(), block, table);
+        }
+    }
+
+    /// Prefetches the resting block that a unit will probably get. The searches of several such
+    /// calls overlap.
+    #[inline]
+    pub fn prefetch_room(&self, key: BlockKey) {
+        if let Some(block) = self.bins.get(&key).and_then(|bin| bin.with_room.first()) {
+            self.blocks[block.1.index()].prefetch_lane(0);
         }
     }
 
@@ -163,10 +176,6 @@ impl Shard {
             spare.chunks = std::mem::replace(spare, block).chunks;
         } else {
             assert!(self.blocks.len() < MAX_BLOCKS_PER_SHARD, "one place has too many units");
-            if self.blocks.len() == self.blocks.capacity() {
-                // Blocks are large, so doubling would waste much.
-                self.blocks.reserve_exact(self.blocks.len() / 8 + 1);
-            }
             self.blocks.push(block);
             self.listed.cover(self.blocks.len());
         }

@@ -131,7 +131,9 @@ impl Shard {
     ) {
         let chunk = &mut self.blocks[at.block().index()].chunks[at.lane() / CHUNK_LANES];
         let (state, now) = (&mut chunk.lane_mut(at.lane()), context.now);
-        let Some(last_change) = write_node(state, (unit, node), (fields, mode), now) else { return };
+        let Some(last_change) = write_node(state, (unit, node), (fields, mode), now) else {
+            return;
+        };
         let is_resumed = now.stamp().wrapping_sub(last_change) > 1;
         if is_resumed {
             chunk.set_paused_since(at.lane(), last_change);

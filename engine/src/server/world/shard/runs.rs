@@ -207,7 +207,7 @@ impl RunWriter<'_> {
             let unit = source.layout.table(table);
             let states = |chunk: usize| block.chunks[chunk].states(unit, source.ring, age);
             let chunks = [states(first), states(second)];
-            ahead.issue(Lookahead::spans_of(chunks[0].old.0) << usize::from(second != first));
+            ahead.issue(Lookahead::lines_of(chunks[0].old.0) << usize::from(second != first));
             let deltas = Deltas { unit, codes: &codes, chunks, now: source.now.stamp(), age };
             let mut count = |node: &NodeLayout, bits| {
                 share(shares, *first_share, NodeShare { lanes, ordinal: node.ordinal, bits })

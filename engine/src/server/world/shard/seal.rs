@@ -5,9 +5,10 @@ use fearless_simd::{Level, Simd, dispatch};
 use super::block::{Block, EncodedAges, Occupant, Traits};
 use super::ids::{BlockKey, BlockLane};
 use super::runs::DeltaSource;
+use super::wanted::Wanted;
 use super::{KEPT_ENTRIES, Shard, ShardContext};
 use crate::bits::BitWriter;
-use crate::cache::{Lookahead, prefetch_lines};
+use crate::cache::{Lookahead, prefetch, prefetch_lines};
 use crate::ids::{CHUNK_LANES, LaneMask, ObjectId};
 use crate::schema::AudienceBits;
 use crate::server::batch::Cost;
@@ -15,6 +16,8 @@ use crate::server::world::store::{STAMPS, awaits_clock};
 
 /// The spare chunks, and the memory of a burst, are given back once in this many ticks.
 const TRIM_PERIOD: u64 = 64;
+/// A block forgets once in this many ticks which of its lanes were wanted.
+const WANTED_LANES_TICKS: u64 = 8;
 const LOOKAHEAD: usize = 4;
 
 /// A unit that left its lane in this tick.
@@ -118,6 +121,8 @@ impl Shard {
         for at in self.leaving.drain(..) {
             self.blocks[at.block().index()].leaving &= !at.mask();
         }
+        // Blocks are large, so they do not keep what doubling gave them.
+        self.blocks.shrink_to(self.blocks.len() + self.blocks.len() / 8 + 1);
         self.index_departures();
         self.gate_slow_lanes(context.now, context.grid.slow_distance.is_some());
         self.runs.clear();
@@ -157,27 +162,27 @@ impl Shard {
     fn seal_blocks<S: Simd>(&mut self, simd: S, source: DeltaSource, idle_ticks: u32) {
         let mut ahead = Lookahead::default();
         self.blocks.iter().take(3).for_each(Block::prefetch_head);
-        self.blocks.iter().take(2).for_each(|block| prefetch_lines(&block.chunks));
+        self.blocks.iter().take(2).for_each(Block::prefetch_for_seal);
         self.look_ahead(0, source, &mut ahead);
         ahead.issue(Lookahead::DEPTH);
         for index in 0..self.blocks.len() {
             self.blocks.get(index + 3).into_iter().for_each(Block::prefetch_head);
-            self.blocks.get(index + 2).into_iter().for_each(|block| prefetch_lines(&block.chunks));
+            self.blocks.get(index + 2).into_iter().for_each(Block::prefetch_for_seal);
             self.look_ahead(index + 1, source, &mut ahead);
             let (dirty, block) = (self.dirty(index), &mut self.blocks[index]);
             let idle = block.save_history(simd, (source, idle_ticks), &mut ahead);
-            let wanted = block.wanted.take();
-            let ages = if dirty.any() { wanted } else { 0 };
-            block.encoded = EncodedAges { ages, first_run: self.runs.len() as u32 };
-            for bit in LaneMask(ages) {
-                let form = (bit as u32 + 1, AudienceBits::default());
+            block.encoded = EncodedAges { ages: 0, first_run: self.runs.len() as u32 };
+            let mut ages = 0;
+            for (age, lanes) in block.wanted.0.among(dirty) {
+                let form = (age.into(), AudienceBits::default());
+                ages |= Wanted::bit(age);
                 self.runs.push(
-                    dirty,
+                    lanes,
                     #[inline(always)]
                     |run| {
                         run.put_deltas(
                             (simd, source),
-                            (block, dirty),
+                            (block, lanes),
                             form,
                             &mut ahead,
                             None::<fn(&mut BitWriter, usize)>,
@@ -185,8 +190,11 @@ impl Shard {
                     },
                 );
             }
+            block.encoded.ages = ages;
+            block.wanted.0.clear(!(source.now.0 + index as u64).is_multiple_of(WANTED_LANES_TICKS));
             if idle.any() {
-                let resting = if self.rates.is_holding() { idle & !block.held.lanes() } else { idle };
+                let resting =
+                    if self.rates.is_holding() { idle & !block.held.lanes() } else { idle };
                 resting
                     .into_iter()
                     .for_each(|lane| self.reconsider(self.id.block(index).lane(lane)));
@@ -213,22 +221,33 @@ impl Shard {
             ahead.add(block.chunks[chunk].columns());
             ahead.add(past(chunk, 0));
         }
-        for age in LaneMask(block.wanted.peek()).into_iter().map(|bit| bit as u32 + 1) {
-            self.dirty(index).chunks().for_each(|(chunk, _)| ahead.add(past(chunk, age)));
+        for (age, lanes) in block.wanted.0.among(self.dirty(index)) {
+            lanes.chunks().for_each(|(chunk, _)| ahead.add(past(chunk, age.into())));
         }
     }
 }
 
 impl Block {
+    #[inline(always)]
+    fn prefetch_for_seal(&self) {
+        prefetch(&self.wanted);
+        prefetch_lines(&self.chunks);
+    }
+
     /// Returns the lanes that have not changed for `idle_ticks`.
     #[inline(always)]
-    fn save_history<S: Simd>(&mut self, simd: S, (source, idle_ticks): (DeltaSource, u32), ahead: &mut Lookahead) -> LaneMask {
+    fn save_history<S: Simd>(
+        &mut self,
+        simd: S,
+        (source, idle_ticks): (DeltaSource, u32),
+        ahead: &mut Lookahead,
+    ) -> LaneMask {
         let mut idle = LaneMask::NONE;
         for (index, live) in self.live.chunks() {
             let chunk = &mut self.chunks[index];
             let unit = (source.layout.table(chunk.table()), source.ring);
             let past = chunk.past(unit.0, source.ring, 0);
-            ahead.issue(Lookahead::spans_of(chunk.columns()) + Lookahead::spans_of(past));
+            ahead.issue(Lookahead::lines_of(chunk.columns()) + Lookahead::lines_of(past));
             let bits = chunk.seal(simd, unit, (source.now, source.millis as u32), idle_ticks);
             idle |= LaneMask::from_chunk(index, bits & live);
         }

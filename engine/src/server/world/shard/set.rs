@@ -6,8 +6,9 @@ use super::block::{Block, BlockEvents, Occupant, RareEvents, Traits};
 use super::ids::{BlockId, BlockKey, BlockLane, SHARDS, SHARDS_PER_KIND, ShardId, ShardSet};
 use super::runs::Run;
 use super::seal::Departure;
-use super::wanted::WantedAges;
+use super::wanted::Wanted;
 use super::{Shard, ShardContext, rates};
+use crate::cache::prefetch;
 use crate::ids::{LaneMask, Tick, WorldId};
 use crate::schema::{Layout, NodeLayout};
 use crate::server::world::{Grid, Region};
@@ -105,7 +106,7 @@ impl Shards {
     /// The place of the block's run of deltas over `age`, if its shard has encoded one.
     #[inline]
     fn run_index(&self, block: BlockId, age: u16) -> Option<usize> {
-        let (encoded, bit) = (self[block].encoded, WantedAges::bit(age));
+        let (encoded, bit) = (self[block].encoded, Wanted::bit(age));
         let rank = (encoded.ages & bit.wrapping_sub(1)).count_ones();
         (encoded.ages & bit != 0).then_some((encoded.first_run + rank) as usize)
     }
@@ -115,6 +116,7 @@ impl Shards {
         if let Some(index) = self.run_index(block, age) {
             self.shard(block.shard()).runs.prefetch_head(index);
         }
+        prefetch(&self[block].wanted);
     }
 
     #[inline]
@@ -122,10 +124,10 @@ impl Shards {
         Some(self.shard(block.shard()).runs.get(self.run_index(block, age)?))
     }
 
-    /// Has the block's deltas over `age` encoded ahead in the next tick.
+    /// Has the block's deltas of these lanes over `age` encoded ahead in the next tick.
     #[inline]
-    pub fn want(&self, block: BlockId, age: u16) {
-        self[block].wanted.insert(age);
+    pub fn want(&self, block: BlockId, age: u16, lanes: LaneMask) {
+        self[block].wanted.0.insert(age, lanes);
     }
 
     /// Every block of the key.

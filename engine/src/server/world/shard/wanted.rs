@@ -1,13 +1,29 @@
 //! How players tell a block which deltas to have ready in the next tick.
 
+use crate::ids::LaneMask;
 use crate::sync::{AtomicU64, Ordering};
 
-/// A set of baseline ages. In the players' pass it only grows, from any thread. The shard's pass
-/// takes it, and the join between the two orders them, so nothing here needs more than atomicity.
-#[derive(Debug, Default)]
-pub(crate) struct WantedAges(AtomicU64);
+/// Ages that differ by this share a set of lanes.
+const LANE_SETS: usize = 6;
 
-impl WantedAges {
+/// A set of baseline ages, with the lanes that are wanted at each. In the players' pass they only
+/// grow, from any thread. The shard's pass takes them, and the join between the two orders them, so
+/// nothing here needs more than atomicity.
+#[derive(Debug, Default)]
+pub(crate) struct Wanted {
+    ages: AtomicU64,
+    lanes: [AtomicU64; LANE_SETS],
+}
+
+#[inline]
+fn add_bits(word: &AtomicU64, bits: u64) {
+    // Most players find their bits there, and so leave the cache line shared.
+    if !word.load(Ordering::Relaxed) & bits != 0 {
+        word.fetch_or(bits, Ordering::Relaxed);
+    }
+}
+
+impl Wanted {
     /// The age's bit in a set. Zero for one that is too old to be encoded ahead.
     #[inline]
     pub fn bit(age: u16) -> u64 {
@@ -15,20 +31,25 @@ impl WantedAges {
     }
 
     #[inline]
-    pub fn insert(&self, age: u16) {
-        // Most players find their age there, and so leave the cache line shared.
-        if !self.0.load(Ordering::Relaxed) & Self::bit(age) != 0 {
-            self.0.fetch_or(Self::bit(age), Ordering::Relaxed);
+    pub fn insert(&self, age: u16, lanes: LaneMask) {
+        add_bits(&self.ages, Self::bit(age));
+        add_bits(&self.lanes[usize::from(age) % LANE_SETS], lanes.0);
+    }
+
+    /// Each age, from the lowest, with those of `lanes` that are wanted at it, if any are.
+    #[inline]
+    pub fn among(&self, lanes: LaneMask) -> impl Iterator<Item = (u16, LaneMask)> {
+        let ages = LaneMask(self.ages.load(Ordering::Relaxed)).into_iter().map(|bit| bit + 1);
+        let wanted = |age: usize| LaneMask(self.lanes[age % LANE_SETS].load(Ordering::Relaxed));
+        ages.map(move |age| (age as u16, lanes & wanted(age))).filter(|(_, lanes)| lanes.any())
+    }
+
+    /// The lanes can be kept, as they change little and each addition is a write that threads share.
+    #[inline]
+    pub fn clear(&mut self, keeps_lanes: bool) {
+        self.ages = AtomicU64::new(0);
+        if !keeps_lanes {
+            self.lanes = Default::default();
         }
-    }
-
-    #[inline]
-    pub fn peek(&self) -> u64 {
-        self.0.load(Ordering::Relaxed)
-    }
-
-    #[inline]
-    pub fn take(&mut self) -> u64 {
-        std::mem::take(self).0.into_inner()
     }
 }

@@ -1,9 +1,9 @@
 //! Reads an object's place on the grid's plane from its quantized words.
 
 use crate::ids::CHUNK_LANES;
-use crate::wire::Column;
 use crate::schema::{Axis, Codec, UnitLayout};
 use crate::server::world::Plane;
+use crate::wire::Column;
 
 /// How to read one axis of the plane. `at` is its first word in the unit.
 #[derive(Clone, Copy)]

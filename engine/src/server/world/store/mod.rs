@@ -21,9 +21,7 @@ pub(crate) use self::page::RowLog;
 use self::page::{PAGE_ROWS, Page};
 pub use self::staging::Writer;
 pub(crate) use self::staging::{Lifecycle, Staging};
-pub(crate) use self::state::{
-    LAST_CHANGE, STAMPS, State, WriteMode, awaits_clock, write_node,
-};
+pub(crate) use self::state::{LAST_CHANGE, STAMPS, State, WriteMode, awaits_clock, write_node};
 pub(crate) use self::unit::Unit;
 use super::{BlockLane, Grid, Ring, SHARDS_PER_KIND, ShardContext, ShardSet, Shards};
 use crate::cache::prefetch;

@@ -16,7 +16,9 @@ use crate::schema::{
 };
 use crate::server::batch::{Batches, Cost, Team};
 use crate::server::options::{OwnedSpawnOptions, SpawnOptions};
-use crate::server::world::{BlockLane, CACHED_BLOCKS, SHARDS, Shard, ShardContext, ShardId, ShardSet};
+use crate::server::world::{
+    BlockLane, CACHED_BLOCKS, SHARDS, Shard, ShardContext, ShardId, ShardSet,
+};
 
 /// How many writes ahead a row is prefetched.
 const LOOKAHEAD: usize = 12;
@@ -323,13 +325,19 @@ impl Destination<'_> {
 /// By block: the chunks whose columns have been prefetched.
 type Prefetched = [u8; CACHED_BLOCKS];
 
-fn apply_to_columns(shard: &mut Shard, context: &ShardContext, mut writes: &[u32], prefetched: &mut Option<Prefetched>) {
+fn apply_to_columns(
+    shard: &mut Shard,
+    context: &ShardContext,
+    mut writes: &[u32],
+    prefetched: &mut Option<Prefetched>,
+) {
     let mut ahead = writes;
     let mut look_ahead = |shard: &Shard| {
         if let &[target, lane, ..] = ahead {
             let at = BlockLane::from_word(lane);
             let chunk = 1 << (at.lane() / CHUNK_LANES);
-            let chunks = prefetched.as_mut().map(|all| &mut all[at.block().index() % CACHED_BLOCKS]);
+            let chunks =
+                prefetched.as_mut().map(|all| &mut all[at.block().index() % CACHED_BLOCKS]);
             if chunks.is_none_or(|chunks| std::mem::replace(chunks, *chunks | chunk) & chunk == 0) {
                 shard.prefetch_write(at);
             }
@@ -397,11 +405,14 @@ impl Store {
             for destination in destinations {
                 let id = destination.id();
                 stagings.iter().for_each(|staging| prefetch(&staging.0.shards[id.index()]));
-                staged(id).for_each(|writes| prefetch_all(&writes[..writes.len().min(FIRST_WORDS)]));
+                staged(id)
+                    .for_each(|writes| prefetch_all(&writes[..writes.len().min(FIRST_WORDS)]));
                 match destination {
                     Destination::Columns(shard) => {
                         let count = |writes: &[u32]| {
-                            writes.first().map_or(0, |&first| writes.len() / (2 + Target(first).field_words()))
+                            writes.first().map_or(0, |&first| {
+                                writes.len() / (2 + Target(first).field_words())
+                            })
                         };
                         let fits = shard.prefetch_for(staged(id).map(count).sum());
                         let mut prefetched = fits.then_some([0; _]);
