@@ -56,6 +56,14 @@ pub(crate) fn prefetch_lines_of<T>(value: &T) {
     (0..size_of::<T>()).step_by(LINE_BYTES).for_each(|offset| prefetch_address(first + offset));
 }
 
+/// Prefetches the two lines that are `offset` bytes from `value`.
+#[inline(always)]
+pub(crate) fn prefetch_beside<T: ?Sized>(value: &T, offset: isize) {
+    let address = std::ptr::from_ref(value).addr().wrapping_add_signed(offset);
+    prefetch_address(address);
+    prefetch_address(address.wrapping_add(LINE_BYTES));
+}
+
 #[inline(always)]
 fn prefetch_address(address: usize) {
     // A prefetch reads nothing, so its index may be out of bounds.

@@ -7,6 +7,7 @@ use super::Item;
 use super::fragment::Channel;
 use super::stream::{OutgoingMessage, Stream, Tag};
 use crate::bits::BitWriter;
+use crate::cache::Lookahead;
 use crate::error::Error;
 use crate::ids::Time;
 
@@ -67,6 +68,14 @@ impl Channels {
             turn: 0,
             next_expiry: None,
             dropped_messages: 0,
+        }
+    }
+
+    /// Lists the streams, if there is anything to send or to settle.
+    #[inline]
+    pub(super) fn look_ahead(&self, ahead: &mut Lookahead) {
+        if !self.is_idle {
+            ahead.add(&*self.streams);
         }
     }
 

@@ -1,5 +1,9 @@
 use crate::bits::BitWriter;
+use crate::cache::Lookahead;
 use crate::headroom::Headroom;
+
+/// Past this many bytes, the processor follows on by itself.
+const PREFETCHED_BYTES: usize = 2048;
 
 /// The datagrams to send to one peer. Reusing it reuses its memory.
 #[derive(Clone, Debug, Default)]
@@ -32,6 +36,13 @@ impl Datagrams {
     /// The bytes of all datagrams together.
     pub fn byte_len(&self) -> usize {
         self.ends.last().map_or(0, |&end| end as usize)
+    }
+
+    /// Lists what the next datagrams will overwrite.
+    #[inline]
+    pub(crate) fn look_ahead(&self, ahead: &mut Lookahead) {
+        ahead.add(&self.ends[..]);
+        ahead.add(&self.out.bytes()[..self.out.byte_len().min(PREFETCHED_BYTES)]);
     }
 
     pub(crate) fn clear(&mut self) {

@@ -292,6 +292,7 @@ impl LinkEnd {
         ahead.add(&items[..items.len().min(self.last_item_count)]);
         ahead.add(&packets[..packets.len().min(2 + self.last_item_count / 4)]);
         self.rate.look_ahead(ahead);
+        self.channels.look_ahead(ahead);
     }
 
     /// Lists where the next packets and their items will be noted.
@@ -301,5 +302,6 @@ impl LinkEnd {
         self.flight.ends().1.into_iter().for_each(|last| ahead.add_after(last, 2));
         self.items.back().into_iter().for_each(|last| ahead.add_after(last, self.last_item_count));
         self.rate.look_ahead(ahead);
+        self.channels.look_ahead(ahead);
     }
 }

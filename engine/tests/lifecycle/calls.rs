@@ -67,6 +67,44 @@ fn recipients_are_fixed_when_the_call_is_made() {
 }
 
 #[test]
+fn call_each_gives_the_events_and_the_first_error_of_single_calls() {
+    let play = |is_bulk| {
+        let mut rig = rig(good_link(), 3, 1);
+        let [owner, second, outsider] = [0, 1, 2].map(|seat| rig.player(seat));
+        let [object, gone] = [(); 2].map(|()| tank(&mut rig, options().owner(owner)));
+        rig.server.set_visibility(outsider, object, Visibility::Hidden).unwrap();
+        rig.server.despawn(gone).unwrap();
+        rig.settle();
+        let kinds = [
+            (object, Recipients::Owner),
+            (object, Recipients::Player(outsider)),
+            (object, Recipients::All),
+            (gone, Recipients::All),
+            (object, Recipients::AllExcept(owner)),
+            (object, Recipients::Player(second)),
+        ];
+        // Enough for the server's threads to share them.
+        let calls: Vec<_> = (0..1200).zip(kinds.into_iter().cycle()).collect();
+        for call in [Tank::EXPLODE, Tank::SPARK] {
+            let server = &mut rig.server;
+            let result = match is_bulk {
+                true => server.call_each(call, &calls, |&(number, (id, to))| (id, number, to)),
+                false => (calls.iter())
+                    .map(|&(number, (id, to))| server.call(id, call, number, to))
+                    .fold(Ok(()), Result::and),
+            };
+            assert_eq!(result, Err(Error::NotInScope { player: outsider, object }));
+        }
+        rig.settle();
+        [0, 1, 2].map(|seat| std::mem::take(&mut rig.seats[seat].events))
+    };
+    let events = play(true);
+    let is_call = |event: &&ClientEvent| matches!(event, ClientEvent::Call(_));
+    assert_eq!(events.each_ref().map(|own| own.iter().filter(is_call).count()), [800, 1200, 0]);
+    assert_eq!(events, play(false));
+}
+
+#[test]
 fn a_call_of_an_earlier_stay_never_runs_in_a_later_one() {
     for seed in 0..20 {
         let mut rig = rig(bad_link(), 1, seed);

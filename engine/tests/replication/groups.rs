@@ -48,6 +48,20 @@ fn an_owner_only_object_follows_its_owner() {
     assert_eq!([0, 1].map(|seat| rig.has(seat, object)), [false, true]);
 }
 
+#[test]
+fn an_override_and_a_group_count_only_while_an_object_is_not_for_its_owner_alone() {
+    let mut rig = rig(config(|config| config.relevance = Relevance::Listed), good_link(), 2, 1);
+    let (object, team) = (park(&mut rig, 0.0, 0.0), rig.server.create_group(GroupKind::Anywhere));
+    rig.server.set_visibility(rig.player(0), object, Visibility::Shown).unwrap();
+    rig.server.join_group(team.clone().unwrap(), rig.player(1)).unwrap();
+    rig.server.add_to_group(team.unwrap(), object).unwrap();
+    for relevance in [Relevance::Listed, Relevance::Owner, Relevance::Listed] {
+        rig.server.set_relevance(object, relevance).unwrap();
+        rig.run(30);
+        assert_eq!([0, 1].map(|seat| rig.has(seat, object)), [relevance == Relevance::Listed; 2]);
+    }
+}
+
 /// What decides whether the one player has one car.
 #[derive(Clone, Copy, Debug, Default)]
 struct Facts {

@@ -19,7 +19,7 @@ pub(crate) use self::large::{LargeCache, checksums};
 pub(crate) use self::records::Source;
 pub(crate) use self::tuner::{Sampler, Tuner};
 use super::world::{Run, Runs};
-use crate::cache::with_lead;
+use crate::cache::{prefetch_beside, with_lead};
 
 /// Once a worker has encoded this many records of a block in one form, piece by piece, it encodes
 /// all of the block's.
@@ -177,6 +177,9 @@ impl<'a> Encoder<'a> {
             bounds: self.arena.alloc_slice_copy(draft.bounds),
             shares: self.arena.alloc_slice_copy(draft.shares),
         };
+        // The arena grows downwards, and the list of runs upwards.
+        prefetch_beside(kept.run.shares, -512);
+        prefetch_beside(kept, 256);
         kept.records += lanes.count();
         self.records += u64::from(lanes.count());
         kept.run

@@ -48,7 +48,6 @@ impl Session {
                 prefetch(&first.phase);
                 prefetch(&first.ingested);
                 prefetch(&first.call_tokens);
-                prefetch(&first.datagram);
                 prefetch(&first.heard);
             }
             ahead.issue(Lookahead::DEPTH);
@@ -73,13 +72,14 @@ impl Session {
         let rate = frame.config.calls_per_second;
         let mut calls = self.call_tokens.fill(rate.into(), elapsed, rate as usize);
         let mut room = [event_room.min(MAX_MESSAGES_PER_INGEST); 4];
-        let (end, mut datagram) = (self.mailbox.payloads.end(), std::mem::take(&mut self.datagram));
+        let (end, mut datagram) =
+            (self.mailbox.payloads.end(), std::mem::take(&mut report.datagram));
         let mut has_input = !self.link.incoming.is_empty();
         while let Some(arrived) = self.mailbox.payloads.pop(end, &mut datagram) {
             self.refused += u64::from(self.take_datagram(arrived, &datagram, report).is_err());
             has_input = true;
         }
-        self.datagram = datagram;
+        report.datagram = datagram;
         if !self.is_live() {
             return;
         }

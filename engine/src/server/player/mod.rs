@@ -92,7 +92,6 @@ pub(super) struct Session {
     pub began: Option<Time>,
     /// When the player was last heard, as of that ingest.
     pub heard: Time,
-    pub datagram: Vec<u8>,
 }
 
 impl Session {
@@ -140,7 +139,6 @@ impl Session {
             ingested: None,
             began: None,
             heard: Time::ZERO,
-            datagram: Vec::with_capacity(256),
         }
     }
 

@@ -17,8 +17,6 @@ use crate::wire::Close;
 
 /// A player's memory is prefetched over this many turns before its own.
 const STAGES: usize = 3;
-/// Past this many bytes of a player's datagrams, the processor follows on by itself.
-const PREFETCHED_OUTPUT: usize = 2048;
 
 /// What one batch of players has for the server. Batches are read in order, so the game hears the
 /// same on any number of threads.
@@ -36,6 +34,8 @@ pub(crate) struct Report {
     /// The players who had picks.
     pub served_players: usize,
     pub stats: TickStats,
+    /// Scratch space.
+    pub(super) datagram: Vec<u8>,
 }
 
 impl Report {
@@ -150,7 +150,7 @@ impl Shift<'_> {
         if let Some((next, (_, out))) = behind(2) {
             next.presence.list_views(world, &mut self.listed[1], ahead);
             next.link.look_ahead_to_sending(ahead);
-            ahead.add(&out.out.bytes()[..out.out.byte_len().min(PREFETCHED_OUTPUT)]);
+            out.look_ahead(ahead);
         }
         if let Some((later, _)) = behind(1) {
             later.presence.views.look_ahead(ahead);

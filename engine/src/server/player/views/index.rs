@@ -81,3 +81,26 @@ impl ViewIndex {
         ahead.add(&self.blocks[..self.len.min(MAX_SEARCHED)]);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use super::*;
+
+    #[test]
+    fn a_block_finds_its_view_below_and_above_the_searched_length() {
+        let block = |number: u32| bytemuck::cast::<_, BlockId>(number * 7);
+        let (mut index, mut views) = (ViewIndex::default(), BTreeMap::new());
+        for number in 0..3 * MAX_SEARCHED as u32 {
+            views.insert(number, index.open(block(number)));
+            if number % 3 == 2 {
+                views.remove(&(number / 2)).into_iter().for_each(|view| index.close(view));
+            }
+            for known in 0..number + 2 {
+                assert_eq!(index.find(block(known)), views.get(&known).copied());
+            }
+        }
+        assert!(index.len() > MAX_SEARCHED && index.iter().count() == views.len());
+    }
+}
