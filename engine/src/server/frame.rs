@@ -54,7 +54,7 @@ impl Server {
         stats.seal = laps.time("seal", || cost = cost + self.begin_tick(now));
         self.pool.clone().enter(cost, |team| {
             stats.encode = laps.time("encode", || self.seal_shards(team));
-            stats.pack = laps.time("players", || self.serve_players(team, outbox));
+            stats.pack = laps.time("pack", || self.serve_players(team, outbox));
         });
         let finish = laps.time("finish", || self.end_tick(&mut stats));
         self.stats = TickStats { seal: stats.seal + finish, ..stats };

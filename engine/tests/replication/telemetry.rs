@@ -42,7 +42,7 @@ fn each_phase_of_a_frame_has_a_span() {
     let _second = tracing::Dispatch::new(Phases::default());
     let (mut rig, phases) = (about_to_send_a_car(), Arc::new(Phases::default()));
     tracing::subscriber::with_default(phases.clone(), || rig.step());
-    assert_eq!(*phases.0.lock().unwrap(), ["seal", "select", "encode", "pack", "finish", "ingest"]);
+    assert_eq!(*phases.0.lock().unwrap(), ["seal", "encode", "pack", "finish", "ingest"]);
 }
 
 #[cfg(feature = "metrics")]

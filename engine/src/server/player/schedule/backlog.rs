@@ -48,6 +48,9 @@ struct QueuedView {
     queued: u8,
     since: [Time; TIERS],
     carried: LaneMask,
+    /// Under a greatest age: when its entry among the oldest work was first served. Those lanes may
+    /// be due again long before the entry is done, so the next entry counts from then.
+    begun: Option<Time>,
 }
 
 #[derive(Default)]
@@ -170,17 +173,15 @@ impl Backlog {
     }
 
     #[inline]
-    fn enqueue(&mut self, view: ViewId, tier: usize, since: Time) {
+    fn enqueue(&mut self, view: ViewId, tier: usize, now: Time) {
         let place = &mut self.places[view.index()];
         if place.queued & 1 << tier == 0 {
+            let begun = place.begun.take_if(|_| tier == EVERYTHING);
+            let (since, queue) = (begun.unwrap_or(now), &mut self.queues[tier]);
             place.queued |= 1 << tier;
             place.since[tier] = since;
-            self.queues[tier].push_back(Entry {
-                since,
-                owed: LaneMask::ALL,
-                view,
-                is_carried: false,
-            });
+            let at = begun.map_or(queue.len(), |_| queue.partition_point(|own| own.since <= since));
+            queue.insert(at, Entry { since, owed: LaneMask::ALL, view, is_carried: false });
         }
     }
 
@@ -309,6 +310,9 @@ impl Backlog {
             };
             picker.take(views, turn, entry.view, lanes.lowest(picker.lanes_for(room)));
             if tier == EVERYTHING {
+                if !entry.is_carried && turn.policy.max_state_age.is_some() {
+                    self.places[entry.view.index()].begun.get_or_insert(turn.now);
+                }
                 self.credit = (self.credit - (picker.bits() - before) as f64).max(-(bits as f64));
             }
             for (tier, front) in fronts
@@ -345,6 +349,8 @@ impl Backlog {
                     }
                     if due.any() {
                         views.awaken(entry.view);
+                    } else if tier == EVERYTHING {
+                        place.begun = None;
                     }
                 }
                 self.queues[tier][index].owed = owed;
@@ -355,7 +361,9 @@ impl Backlog {
             let served =
                 (0..TIERS).filter(|&tier| (due & self.tier_lanes(views, view, tier)).is_empty());
             let served = served.fold(0, |tiers, tier| tiers | 1 << tier);
-            self.places[view.index()].queued &= !served;
+            let place = &mut self.places[view.index()];
+            place.queued &= !served;
+            place.begun = place.begun.filter(|_| due.any());
         }
         for tier in 0..TIERS {
             while self.queues[tier]
