@@ -19,7 +19,7 @@ pub(super) struct Args {
     #[command(flatten)]
     flags: Flags,
     /// Time each batch on one thread, and project the tick onto 16 and 64 cores
-    #[arg(long)]
+    #[arg(long, conflicts_with = "threads")]
     project: bool,
 }
 

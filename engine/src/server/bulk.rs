@@ -1,6 +1,6 @@
 //! Spawning and despawning many objects at once.
 
-use super::world::store::{Drafts, Lifecycle};
+use super::world::store::{DraftId, Drafts, Lifecycle};
 use super::{Server, SpawnOptions};
 use crate::error::Error;
 use crate::ids::ObjectId;
@@ -22,25 +22,30 @@ impl Server {
         options: SpawnOptions,
         make: impl Fn(&I) -> T + Sync,
     ) -> Result<Vec<ObjectId>, Error> {
-        let staged =
-            self.write_each(items, |writer, item| writer.spawn_with(0, make(item), options));
+        let (count, staged) = self.stage_batches(items, |writer, items| {
+            items.iter().try_for_each(|item| writer.spawn_with(0, make(item), options))
+        });
         let (mut objects, mut result) = (Vec::with_capacity(items.len()), staged);
-        for (_, spawned) in self.spawned.drain(..) {
-            result = result.and(spawned.map(|object| objects.push(object)));
-        }
-        self.spawned.shrink_to(KEPT_ENTRIES);
-        match result {
-            Ok(()) => Ok(objects),
-            Err(error) => {
-                objects.iter().rev().for_each(|object| self.world.withdraw(object.slot()));
-                Err(error)
+        let path_count = self.world.paths.count();
+        self.drain_lifecycle(count, |server, step, drafts| {
+            if let (Lifecycle::Spawn { draft, .. }, Ok(())) = (step, &result) {
+                result = server.begin_from((drafts, draft), options).map(|id| objects.push(id));
             }
+        });
+        // Until they are finished, they can be freed without a trace.
+        if let Err(error) = result {
+            objects.iter().rev().for_each(|object| self.world.free(object.slot()));
+            self.world.paths.truncate(path_count);
+            return Err(error);
         }
+        objects.iter().for_each(|object| self.world.finish_spawn(object.slot()));
+        Ok(objects)
     }
 
     /// Like [`Self::despawn`] for each object, and faster, as it looks them up ahead of their turn.
     ///
     /// If some do not exist, the others are still despawned and the first error is returned.
+    /// A sub-object no longer exists once its parent has had its turn.
     pub fn despawn_each(&mut self, objects: &[ObjectId]) -> Result<(), Error> {
         let mut result = Ok(());
         for (index, &object) in objects.iter().enumerate() {
@@ -61,12 +66,22 @@ impl Server {
 
     /// Makes the spawns and despawns of the first `count` stagings.
     pub(super) fn apply_lifecycle(&mut self, count: usize) {
+        self.spawned.clear();
+        self.drain_lifecycle(count, Self::apply_step);
+        self.spawned.shrink_to(KEPT_ENTRIES.max(2 * self.spawned.len()));
+    }
+
+    fn drain_lifecycle(
+        &mut self,
+        count: usize,
+        mut apply: impl FnMut(&mut Self, Lifecycle, &Drafts),
+    ) {
         for index in 0..count {
             if !self.stagings[index].has_lifecycle() {
                 continue;
             }
             let (mut steps, mut drafts) = self.stagings[index].take_lifecycle();
-            steps.drain(..).for_each(|step| self.apply_step(step, &drafts));
+            steps.drain(..).for_each(|step| apply(self, step, &drafts));
             steps.shrink_to(KEPT_ENTRIES);
             drafts.clear(32 * KEPT_ENTRIES);
             self.stagings[index].return_lifecycle((steps, drafts));
@@ -78,13 +93,21 @@ impl Server {
             // Two writers may end the same object, or one its parent.
             Lifecycle::Despawn(object) => _ = self.despawn(object),
             Lifecycle::Spawn { tag, draft, options } => {
-                let spawned = options.borrowed(|options| self.begin(draft.type_index, options));
-                if let Ok(object) = spawned {
-                    drafts.fill(&mut self.world.store, object.slot(), draft);
-                    self.world.finish_spawn(object.slot());
-                }
+                let spawned = options.borrowed(|options| self.begin_from((drafts, draft), options));
+                spawned.iter().for_each(|object| self.world.finish_spawn(object.slot()));
                 self.spawned.push((tag, spawned));
             }
         }
+    }
+
+    /// Makes a deferred object with the values of a draft.
+    fn begin_from(
+        &mut self,
+        (drafts, draft): (&Drafts, DraftId),
+        options: SpawnOptions,
+    ) -> Result<ObjectId, Error> {
+        let object = self.begin(draft.type_index, options)?;
+        drafts.fill(&mut self.world.store, object.slot(), draft);
+        Ok(object)
     }
 }

@@ -167,32 +167,31 @@ impl Server {
 
     fn queue_call(&mut self, call: Addressed, players: &[PlayerId]) -> Result<(), Error> {
         let players = &players[call.players.clone()];
-        if !call.is_multicast {
-            return self.queue_for(players[0], &call);
-        }
         if !call.is_reliable {
             self.multicasts.add(call.object, call.outgoing, players);
             return Ok(());
         }
+        if !call.is_multicast {
+            return self.queue_reliable(players[0], &call);
+        }
         for &player in players {
             // An earlier call of the batch may have ended the session, which is another error.
-            if self.queue_for(player, &call) == Err(Error::QueueFull) {
+            if self.queue_reliable(player, &call) == Err(Error::QueueFull) {
                 self.end_session(player, DisconnectReason::QueueOverflow);
             }
         }
         Ok(())
     }
 
-    fn queue_for(&mut self, player: PlayerId, call: &Addressed) -> Result<(), Error> {
+    fn queue_reliable(&mut self, player: PlayerId, call: &Addressed) -> Result<(), Error> {
         self.session(player)?;
         let session = &mut self.sessions[player.slot() as usize];
-        if call.is_reliable && !session.calls.has_room(call.object) {
+        if !session.calls.has_room(call.object) {
             return Err(Error::QueueFull);
         }
-        let channel = if call.is_reliable { Channel::Calls } else { Channel::Unreliable };
-        let message = session.link.channels.send(channel, self.now, call.outgoing.clone())?;
-        let awaited = call.is_reliable.then_some(message);
-        session.calls.add(&self.world, &mut self.holders, call.object, awaited);
+        let message =
+            session.link.channels.send(Channel::Calls, self.now, call.outgoing.clone())?;
+        session.calls.add(&self.world, &mut self.holders, call.object, message);
         Ok(())
     }
 

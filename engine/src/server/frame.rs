@@ -8,6 +8,7 @@ use super::encode::Source;
 use super::player::schedule::share_uplink;
 use super::player::{Frame, Report, Session, Worker};
 use super::stats::{Laps, TickStats};
+use super::world::store::Staging;
 use super::world::{Sealing, World};
 use super::{Outbox, Server, ServerEvent};
 use crate::ids::{ObjectId, PlayerId, Time};
@@ -16,6 +17,8 @@ use crate::wire::Readiness;
 
 /// Memory that a burst left behind is given back once in this many ticks.
 const TRIM_PERIOD: u64 = 8;
+/// The same for writers' buffers, which some games use only now and then.
+const STAGING_TRIM_PERIOD: usize = 128;
 /// A player's ingest takes about this part of what its tick does.
 const INGEST_SHARE: u64 = 4;
 /// What a new block costs all the players together, at a guess.
@@ -162,6 +165,8 @@ impl Server {
         }
         stats.take_tally(&tally);
         self.tuner.end_tick(world.store.layout(), world.tick(), tally.records_sent());
+        let turn = (world.tick().0 % STAGING_TRIM_PERIOD as u64) as usize;
+        self.stagings.iter_mut().skip(turn).step_by(STAGING_TRIM_PERIOD).for_each(Staging::trim);
         self.world.end_tick();
         self.multicasts.clear();
         self.act_on_reports();

@@ -78,7 +78,7 @@ impl Server {
         items: &[I],
         write: impl Fn(&I) -> (ObjectId, T) + Sync,
     ) -> Result<(), Error> {
-        self.write_batches(items, |writer, items| {
+        let (_, result) = self.stage_batches(items, |writer, items| {
             let (mut result, mut chunks) =
                 (Ok(()), [const { ArrayVec::<_, LOOKAHEAD>::new_const() }; 2]);
             let [ready, coming] = &mut chunks;
@@ -97,7 +97,8 @@ impl Server {
                 std::mem::swap(&mut ready, &mut coming);
             }
             result
-        })
+        });
+        result
     }
 
     /// Calls `write` for every item, on the server's threads, and then applies the writes in the
@@ -110,8 +111,7 @@ impl Server {
         items: &[I],
         write: impl Fn(&mut Writer, &I) -> Result<(), Error> + Sync,
     ) -> Result<(), Error> {
-        self.spawned.clear();
-        self.write_batches(items, |writer, items| {
+        let (count, result) = self.stage_batches(items, |writer, items| {
             let mut result = Ok(());
             for item in items {
                 if let Err(error) = write(writer, item) {
@@ -119,16 +119,19 @@ impl Server {
                 }
             }
             result
-        })
+        });
+        self.apply_lifecycle(count);
+        result
     }
 
-    fn write_batches<I: Sync>(
+    /// Applies the writes, and leaves the spawns and despawns in the stagings, whose count it returns.
+    pub(super) fn stage_batches<I: Sync>(
         &mut self,
         items: &[I],
         write: impl Fn(&mut Writer, &[I]) -> Result<(), Error> + Sync,
-    ) -> Result<(), Error> {
+    ) -> (usize, Result<(), Error>) {
         if items.is_empty() {
-            return Ok(());
+            return (0, Ok(()));
         }
         let Self { world, stagings, batches, .. } = self;
         // Locked only to report an error.
@@ -148,8 +151,7 @@ impl Server {
             world.store.apply(&mut stagings[..count], team, batches);
             count
         });
-        self.apply_lifecycle(count);
-        first_error.into_inner().map_or(Ok(()), |(_, error)| Err(error))
+        (count, first_error.into_inner().map_or(Ok(()), |(_, error)| Err(error)))
     }
 
     /// Lends `count` writers to `run`, which may give them to threads of its own, and then applies
@@ -170,7 +172,6 @@ impl Server {
         self.pool.enter(stagings.iter().map(Staging::cost).sum(), |team| {
             world.store.apply(stagings, team, batches)
         });
-        self.spawned.clear();
         self.apply_lifecycle(count);
         Ok(result)
     }

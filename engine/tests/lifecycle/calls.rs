@@ -105,6 +105,25 @@ fn call_each_gives_the_events_and_the_first_error_of_single_calls() {
 }
 
 #[test]
+fn unreliable_calls_leave_in_the_order_in_which_they_were_made() {
+    let mut rig = rig(good_link(), 1, 1);
+    let (object, mut sparks) = (tank(&mut rig, options()), Vec::new());
+    rig.settle();
+    let kinds = [Recipients::All, Recipients::Player(rig.player(0))];
+    for (number, recipients) in (0..4).zip(kinds.into_iter().cycle()) {
+        rig.server.call(object, Tank::SPARK, number, recipients).unwrap();
+    }
+    for _ in 0..SECOND {
+        rig.step_with(|_, client, event| {
+            if let ClientEvent::Call(call) = event {
+                sparks.extend(client.args(call, Tank::SPARK));
+            }
+        });
+    }
+    assert_eq!(sparks, [0, 1, 2, 3]);
+}
+
+#[test]
 fn a_call_of_an_earlier_stay_never_runs_in_a_later_one() {
     for seed in 0..20 {
         let mut rig = rig(bad_link(), 1, seed);

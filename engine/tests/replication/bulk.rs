@@ -107,3 +107,15 @@ fn a_burst_of_despawns_reaches_a_bad_link_before_synced_and_spares_the_slots_nex
     assert!(cars.iter().all(|&car| !rig.has(0, car)));
     rig.until(|rig| is_in_sync(rig));
 }
+
+#[test]
+fn a_failed_spawn_each_leaves_a_destroyed_name_destroyed() {
+    let mut rig = rig(config(|_| {}), good_link(), 0, 1);
+    rig.server.destroy_placed("town", "taxi").unwrap();
+    let options = SpawnOptions::default().placed("town", "taxi");
+    assert!(rig.server.spawn_each(&[1, 2], options, |&model| car(model)).is_err());
+    let seat = rig.join(good_link()).unwrap();
+    rig.settle();
+    let is_told = |event: &ClientEvent| matches!(event, ClientEvent::Destroyed { .. });
+    assert!(rig.seats[seat].events.iter().any(is_told) && rig.server.object_count() == 0);
+}

@@ -134,15 +134,8 @@ impl PendingCalls {
     }
 
     /// `message` is the id of a reliable call in its channel.
-    pub fn add(
-        &mut self,
-        world: &World,
-        holders: &mut Holders,
-        object: ObjectId,
-        message: Option<u64>,
-    ) {
+    pub fn add(&mut self, world: &World, holders: &mut Holders, object: ObjectId, message: u64) {
         self.note_call(object);
-        let Some(message) = message else { return };
         let follows = last_changes(world, object).map(|(_, tick)| tick).collect();
         let pending = Pending { message, follows, despawned: None };
         if self.by_object.insert(object, pending).is_none() {

@@ -1,4 +1,4 @@
-//! The unreliable multicasts of one tick. Each recipient queues its own in the pass by player, so a
+//! The unreliable calls of one tick, most of them multicasts. Each recipient queues its own in the pass by player, so a
 //! call touches no session.
 
 use crate::ids::{ObjectId, PlayerId};

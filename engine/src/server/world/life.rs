@@ -168,12 +168,6 @@ impl World {
         self.renew_parent(slot);
     }
 
-    /// Takes back a spawn of this tick, so that not even a name counts as destroyed.
-    pub fn withdraw(&mut self, slot: Slot) {
-        self.store.set_life(slot, Life::Deferred);
-        self.free(slot);
-    }
-
     /// Prefetches what a despawn reads.
     #[inline]
     pub fn prefetch_object(&self, slot: Slot) {

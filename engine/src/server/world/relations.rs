@@ -200,8 +200,8 @@ impl World {
         match (settings.relevance, position) {
             _ if self.store.slot(slot).life == Life::Deferred => return,
             (Relevance::Owner | Relevance::Listed, _) => {}
-            _ if settings.world == WorldId::ALL => {
-                players.extend(viewers.players().map(|player| (player.slot(), position.is_none())))
+            (_, None) if settings.world == WorldId::ALL => {
+                players.extend(viewers.players().map(|player| (player.slot(), true)))
             }
             (_, None) => players
                 .extend(viewers.in_world(settings.world).iter().map(|&player| (player, true))),

@@ -49,15 +49,17 @@ impl Viewer {
     }
 
     /// The places under which the player is listed, besides its world.
-    fn places(&self) -> SmallVec<[Place; 16]> {
+    fn places(&self) -> SmallVec<[Place; 32]> {
+        let worlds =
+            [self.world, WorldId::ALL].into_iter().skip((self.world == WorldId::ALL).into());
         let span = |[low, high]: &Extent, axis: usize| high[axis].abs_diff(low[axis]) + 1;
         if self.extents.iter().any(|own| span(own, 0).saturating_mul(span(own, 1)) > MAX_AREAS) {
-            return smallvec::smallvec![Place::Everywhere(self.world)];
+            return worlds.map(Place::Everywhere).collect();
         }
         let areas = self.extents.iter().flat_map(|&[low, high]| {
             (low[1]..=high[1]).flat_map(move |y| (low[0]..=high[0]).map(move |x| [x, y]))
         });
-        areas.map(|area| Place::Area(self.world, area)).collect()
+        areas.flat_map(|area| worlds.clone().map(move |world| Place::Area(world, area))).collect()
     }
 }
 
@@ -65,7 +67,8 @@ impl Viewer {
 enum Place {
     /// The players in the world.
     World(WorldId),
-    /// Those of them who see very far.
+    /// Those who see very far, and those who see into an area. Each is also listed for the objects
+    /// that are in all worlds.
     Everywhere(WorldId),
     Area(WorldId, [i64; 2]),
 }

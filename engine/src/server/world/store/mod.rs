@@ -15,7 +15,7 @@ mod writes;
 use std::ops::Range;
 
 pub(crate) use self::cell::{Cell, Elements};
-pub(crate) use self::drafts::Drafts;
+pub(crate) use self::drafts::{DraftId, Drafts};
 pub(crate) use self::locator::Locator;
 pub(crate) use self::page::RowLog;
 use self::page::{PAGE_ROWS, Page};

@@ -25,6 +25,7 @@ const LOOKAHEAD: usize = 12;
 /// The start of each buffer is prefetched this far.
 const FIRST_WORDS: usize = 64;
 const FIRST_BUFFER_WORDS: usize = 128;
+const KEPT_BUFFER_WORDS: usize = 512;
 /// Applying one staged word.
 const WORD_COST: Cost = Cost(2);
 
@@ -80,9 +81,15 @@ pub(crate) enum Lifecycle {
 struct Buffer {
     words: Vec<u32>,
     len: usize,
+    /// The most that it has held since the last trim.
+    peak: usize,
 }
 
 impl Buffer {
+    fn clear(&mut self) {
+        self.peak = self.peak.max(std::mem::take(&mut self.len));
+    }
+
     /// Room for `count` more words, which [`Self::len`] does not count yet.
     #[inline(always)]
     fn spare(&mut self, count: usize) -> &mut [u32] {
@@ -113,7 +120,7 @@ pub(crate) struct Staging(CachePadded<Buffers>);
 impl Default for Staging {
     fn default() -> Self {
         Self(CachePadded::new(Buffers {
-            shards: [const { Buffer { words: Vec::new(), len: 0 } }; SHARDS],
+            shards: [const { Buffer { words: Vec::new(), len: 0, peak: 0 } }; SHARDS],
             used: ShardSet::default(),
             longs: Vec::new(),
             lifecycle: Vec::new(),
@@ -128,6 +135,18 @@ impl Staging {
     fn staged(&self, shard: ShardId) -> &[u32] {
         let buffer = &self.0.shards[shard.index()];
         if self.0.used.has(shard) { &buffer.words[..buffer.len] } else { &[] }
+    }
+
+    /// Gives back the memory of a burst.
+    pub fn trim(&mut self) {
+        self.0.used = ShardSet::default();
+        for buffer in &mut self.0.shards {
+            buffer.clear();
+            let peak = std::mem::take(&mut buffer.peak);
+            if buffer.words.len() > KEPT_BUFFER_WORDS + 8 * peak {
+                buffer.words = vec![0; 2 * peak];
+            }
+        }
     }
 
     pub fn has_lifecycle(&self) -> bool {
@@ -177,7 +196,7 @@ impl std::fmt::Debug for Writer<'_> {
 impl<'a> Writer<'a> {
     pub(crate) fn new(store: &'a Store, Staging(buffers): &'a mut Staging) -> Self {
         // Emptied here and not when applied, as a panic of the game's also leaves writes behind.
-        std::mem::take(&mut buffers.used).iter().for_each(|id| buffers.shards[id.index()].len = 0);
+        std::mem::take(&mut buffers.used).iter().for_each(|id| buffers.shards[id.index()].clear());
         buffers.longs.clear();
         buffers.lifecycle.clear();
         buffers.drafts.clear(usize::MAX);
