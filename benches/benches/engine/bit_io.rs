@@ -44,11 +44,14 @@ pub fn bench(criterion: &mut Criterion) {
 
     let (mut run, mut out) = (BitWriter::default(), BitWriter::default());
     fields.iter().for_each(|&(value, _)| run.put(value.into(), 41));
-    let source = run.padded();
+    run.pad();
+    let source = run.padded(0..run.byte_len());
     group.bench_function("copy 41-bit records", |bencher| {
         bencher.iter(|| {
             out.rewind(0);
-            (0..VALUES).for_each(|record| out.copy(black_box(source), record * 41, 41));
+            out.append(VALUES * 41, |out| {
+                (0..VALUES).for_each(|record| out.copy(black_box(source), record * 41, 41))
+            });
             black_box(out.bytes().len())
         });
     });

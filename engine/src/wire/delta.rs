@@ -84,7 +84,7 @@ impl Deltas<'_> {
                 #[inline(always)]
                 |chunk| self.chunks[chunk].stamps[node].load(simd),
             );
-            changed = changed | (V::splat(simd, self.now) - stamps).simd_lt(self.age);
+            changed |= (V::splat(simd, self.now) - stamps).simd_lt(self.age);
         }
         changed
     }
@@ -177,7 +177,7 @@ impl Deltas<'_> {
             if node.is_gated
                 && let Some((distance, threshold)) = self.unit.specs[at].gate()
             {
-                present = present & self.present::<S, V>(simd, at - distance).simd_gt(threshold);
+                present &= self.present::<S, V>(simd, at - distance).simd_gt(threshold);
             }
             bits += out.prepend_golomb(present, self.residuals(simd, node, at), shift.into());
         }

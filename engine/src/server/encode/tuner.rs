@@ -250,8 +250,7 @@ impl Tuner {
                 codebook.shifts[at] = histogram.best_shift()
             });
             let bytes = BitWriter::build(|out| codebook.write(out, &self.initial)).into();
-            self.next =
-                Some(Edition { number: self.current.number + 1, codebook: codebook, bytes });
+            self.next = Some(Edition { number: self.current.number + 1, codebook, bytes });
         }
         self.period = if is_better || before == 0 {
             self.min_period.max(self.period / 2)
