@@ -1,7 +1,7 @@
 //! Units that wake and come to rest, and so change their lane.
 
 use syncgrove::sim::{Rig, Rng};
-use syncgrove::{ClientEvent, Config, TickStats};
+use syncgrove::{ClientEvent, Config, Schema, SyncTree, TickStats};
 
 use crate::game::*;
 
@@ -84,4 +84,28 @@ fn cars_that_keep_stopping_in_a_crowd_stay_right_on_a_bad_link() {
     rig.until(|rig| is_in_sync(rig));
     let mut events = rig.seats.iter().flat_map(|seat| &seat.events);
     assert!(!events.any(|event| matches!(event, ClientEvent::Despawned { .. })));
+}
+
+#[derive(SyncTree)]
+struct Cart {
+    #[sync(id = 1)]
+    load: u8,
+    #[sync(id = 2, unit)]
+    motion: Motion,
+}
+
+#[test]
+fn a_position_in_a_unit_of_its_own_is_right_after_a_move_that_nobody_watched() {
+    let schema = Schema::builder().register::<Cart>(1).build().unwrap();
+    let mut rig = connected(schema, by_distance(), good_link(), 2, 1);
+    let cart = rig.server.spawn(Cart { load: 0, motion: at(0.0, 0.0) }).unwrap();
+    for x in [0.0, 1.0, 900.0] {
+        rig.server.set(cart, Cart::MOTION, at(x, 0.0)).unwrap();
+        rig.step();
+    }
+    rig.run(2 * SECOND);
+    look_from(&mut rig, 0, [0.0, 0.0], 50.0);
+    look_from(&mut rig, 1, [900.0, 0.0], 50.0);
+    rig.run(SECOND);
+    assert_eq!([0, 1].map(|seat| rig.has(seat, cart)), [false, true]);
 }

@@ -86,6 +86,12 @@ impl Sealer {
         world.store.track_positions(world.precision as f32);
         world.store.take_changes(&mut self.relayed);
         world.store.shards_mut().take_relayed(&mut self.relayed);
+        // Only active lanes are tracked again when the tolerance narrows, so a position that the
+        // leading lane has from another unit must be exact before that unit rests.
+        self.relayed.extend(world.shards().leaving().filter(|at| {
+            let traits = &world.block(at.block()).traits;
+            (traits.locating & !traits.leading).has(at.lane())
+        }));
         self.relayed.drain(..).for_each(|at| world.relay(at, 0));
         for (log, entries) in world.store.logs() {
             let wakes = entries.wakes.iter();
