@@ -2,11 +2,12 @@
 
 use super::world::store::{DraftId, Drafts, Lifecycle};
 use super::{Server, SpawnOptions};
+use crate::cache::with_lead;
 use crate::error::Error;
 use crate::ids::ObjectId;
 use crate::schema::SyncTree;
 
-/// How many objects ahead each stage of prefetching is.
+/// How many objects ahead a despawn prefetches.
 const LOOKAHEAD: usize = 6;
 /// What a burst leaves behind is given back, down to this many entries.
 const KEPT_ENTRIES: usize = 1024;
@@ -23,7 +24,7 @@ impl Server {
         make: impl Fn(&I) -> T + Sync,
     ) -> Result<Vec<ObjectId>, Error> {
         let (count, staged) = self.stage_batches(items, |writer, items| {
-            items.iter().try_for_each(|item| writer.spawn_with(0, make(item), options))
+            items.iter().try_for_each(|item| writer.spawn(0, make(item)))
         });
         let (mut objects, mut result) = (Vec::with_capacity(items.len()), staged);
         let path_count = self.world.paths.count();
@@ -47,15 +48,14 @@ impl Server {
     /// If some do not exist, the others are still despawned and the first error is returned.
     /// A sub-object no longer exists once its parent has had its turn.
     pub fn despawn_each(&mut self, objects: &[ObjectId]) -> Result<(), Error> {
-        let mut result = Ok(());
-        for (index, &object) in objects.iter().enumerate() {
-            objects
-                .get(index + LOOKAHEAD)
-                .into_iter()
-                .for_each(|ahead| self.world.prefetch_object(ahead.slot()));
-            result = result.and(self.despawn(object));
-        }
-        result
+        let mut first_error = None;
+        with_lead(
+            (self, LOOKAHEAD),
+            objects,
+            |server, ahead| server.world.prefetch_object(ahead.slot()),
+            |server, object| first_error = first_error.take().or(server.despawn(object).err()),
+        );
+        first_error.map_or(Ok(()), Err)
     }
 
     /// What came of the spawns of the writers in the last [`Self::write_each`] or

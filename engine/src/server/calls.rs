@@ -168,7 +168,13 @@ impl Server {
     fn queue_call(&mut self, call: Addressed, players: &[PlayerId]) -> Result<(), Error> {
         let players = &players[call.players.clone()];
         if !call.is_reliable {
-            self.multicasts.add(call.object, call.outgoing, players);
+            self.unreliable_calls.add(call.object, call.outgoing, players);
+            if self.unreliable_calls.is_full() {
+                for slot in self.unreliable_calls.recipients() {
+                    self.sessions[slot].queue_unreliable(&self.unreliable_calls, self.now);
+                }
+                self.unreliable_calls.clear();
+            }
             return Ok(());
         }
         if !call.is_multicast {

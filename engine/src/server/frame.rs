@@ -82,8 +82,9 @@ impl Server {
 
     fn ingest_players(&mut self, team: Team, cost: Cost) {
         let event_room = self.event_room();
-        let Self { world, config, tuner, multicasts, now, simulated, batches, .. } = self;
-        let frame = Frame { world, config, tuner, multicasts, now: *now, simulated: *simulated };
+        let Self { world, config, tuner, unreliable_calls, now, simulated, batches, .. } = self;
+        let frame =
+            Frame { world, config, tuner, unreliable_calls, now: *now, simulated: *simulated };
         batches.plan(team.batch_count(cost), self.costs.iter().copied());
         let items = (&mut self.sessions[..], Outputs::new(&mut self.reports, batches));
         team.for_each(batches, items, |(sessions, report)| {
@@ -123,8 +124,11 @@ impl Server {
 
     fn serve_players(&mut self, team: Team, outbox: &mut Outbox) {
         let cost = self.players_cost() + FOUNDED_COST * self.world.shards().founded_count();
-        let Self { world, config, tuner, multicasts, now, simulated, batches, workers, .. } = self;
-        let frame = Frame { world, config, tuner, multicasts, now: *now, simulated: *simulated };
+        let Self {
+            world, config, tuner, unreliable_calls, now, simulated, batches, workers, ..
+        } = self;
+        let frame =
+            Frame { world, config, tuner, unreliable_calls, now: *now, simulated: *simulated };
         let source = Source::new(world, self.simd, &tuner.current.codebook, simulated.as_millis());
         let sampler = tuner.sampler(world.tick(), self.served_players.max(self.player_count / 8));
         let trims = world.tick().0.is_multiple_of(TRIM_PERIOD);
@@ -168,7 +172,7 @@ impl Server {
         let turn = (world.tick().0 % STAGING_TRIM_PERIOD as u64) as usize;
         self.stagings.iter_mut().skip(turn).step_by(STAGING_TRIM_PERIOD).for_each(Staging::trim);
         self.world.end_tick();
-        self.multicasts.clear();
+        self.unreliable_calls.clear();
         self.act_on_reports();
     }
 

@@ -35,7 +35,7 @@ pub use events::ServerEvent;
 pub use explain::Explanation;
 pub use io::{Inbox, Outbox};
 pub use options::{PlayerOptions, SpawnOptions};
-use player::{Multicasts, Phase, Report, Session, Worker};
+use player::{Phase, Report, Session, UnreliableCalls, Worker};
 use pool::Pool;
 pub use pool::Threads;
 pub use stats::{NodeStats, PlayerStats, TickStats};
@@ -102,7 +102,7 @@ pub struct Server {
     event_bytes: usize,
     grants: Grants,
     holders: Holders,
-    multicasts: Multicasts,
+    unreliable_calls: UnreliableCalls,
     /// The latest time that the host has given, and that of the last tick.
     now: Time,
     last_tick: Option<Time>,
@@ -153,7 +153,7 @@ impl Server {
             event_bytes: 0,
             grants: Grants::default(),
             holders: Holders::default(),
-            multicasts: Multicasts::default(),
+            unreliable_calls: UnreliableCalls::default(),
             now: Time::ZERO,
             last_tick: None,
             simulated: Time::ZERO,
@@ -259,7 +259,7 @@ impl Server {
         session.calls.holds.keys().for_each(|&slot| self.holders.release(slot));
         session.close(Phase::Closing { reason: reason.clone(), until: self.now + CLOSING_TIME });
         self.world.remove_viewer(player);
-        self.multicasts.forget(player);
+        self.unreliable_calls.forget(player);
         self.player_count -= 1;
         self.events.push_back(ServerEvent::Disconnected { player, reason });
     }

@@ -151,8 +151,7 @@ pub struct NodeStats {
     pub node: NodeId,
     /// The node's name.
     pub node_name: String,
-    /// Its values in all players' picks since the server started, without framing. Those of
-    /// [`TickStats::left_over`] count too.
+    /// Its values in all the updates and creates that the server has sent, without framing.
     pub bytes: u64,
 }
 

@@ -187,3 +187,21 @@ fn a_despawned_object_gives_up_its_slot_when_its_last_recipient_is_gone() {
     let next = tank(&mut rig, options());
     assert_eq!(next.to_bits().get() as u32, object.to_bits().get() as u32);
 }
+
+#[test]
+fn a_flood_of_unreliable_calls_is_capped_before_the_tick_and_the_newest_run() {
+    const CALLS: u32 = 400_000;
+    let mut rig = rig_with(config(|config| config.queue_bytes = 4096), good_link(), 1, 1);
+    let object = tank(&mut rig, options());
+    rig.run(5);
+    (0..CALLS).for_each(|n| rig.server.call(object, Tank::SPARK, n, Recipients::All).unwrap());
+    let dropped = rig.server.player_stats(rig.player(0)).unwrap().dropped_messages;
+    assert!(dropped > u64::from(CALLS) / 2, "only {dropped} were dropped");
+    rig.run(5);
+    let sparks = rig.seats[0].events.iter().filter_map(|event| match event {
+        ClientEvent::Call(call) => rig.seats[0].client.args(call, Tank::SPARK),
+        _ => None,
+    });
+    let sparks: Vec<_> = sparks.collect();
+    assert!(sparks.len() > 10 && sparks.iter().copied().eq(CALLS - sparks.len() as u32..CALLS));
+}

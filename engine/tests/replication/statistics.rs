@@ -100,6 +100,24 @@ fn bytes_are_booked_to_the_node_that_changed() {
 }
 
 #[test]
+fn what_a_budget_leaves_over_is_booked_to_no_node() {
+    let mut rig = rig(Config::default(), good_link(), 1, 1);
+    rig.edit_bandwidth(0, |bandwidth| bandwidth.bytes_per_second = Some(6000));
+    let (before, mut left_over) = (rig.seats[0].down.stats().sent_bytes, 0);
+    for count in 0..100 {
+        // Far longer than the schedule expects of a create.
+        rig.server.spawn(Sign { text: "x".repeat(40), count }).unwrap();
+    }
+    for _ in 0..2 {
+        rig.step();
+        left_over += rig.server.tick_stats().left_over;
+    }
+    let booked: u64 = rig.server.node_stats().iter().map(|node| node.bytes).sum();
+    let sent = rig.seats[0].down.stats().sent_bytes - before;
+    assert!(left_over > 0 && (sent / 2..sent).contains(&booked), "{booked} of {sent}");
+}
+
+#[test]
 fn the_server_says_which_rule_keeps_an_object_from_a_player() {
     let mut rig = rig(by_distance(), good_link(), 1, 1);
     let (player, options) = (rig.player(0), SpawnOptions::default());

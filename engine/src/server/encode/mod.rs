@@ -20,6 +20,7 @@ pub(crate) use self::records::Source;
 pub(crate) use self::tuner::{Sampler, Tuner};
 use super::world::{Run, Runs};
 use crate::cache::{prefetch_beside, with_lead};
+use crate::ids::LaneMask;
 
 /// Once a worker has encoded this many records of a block in one form, piece by piece, it encodes
 /// all of the block's.
@@ -122,16 +123,20 @@ impl<'a> Encoder<'a> {
         }
     }
 
-    /// The run that was found for a pick, whose bits are now counted.
+    /// The run that was found for the pick in this place.
     #[inline(always)]
-    pub fn take_run(&mut self, index: usize, pick: &Pick) -> &Run<'a> {
+    pub fn run(&self, index: usize) -> &Run<'a> {
         self.found.get(index + RUNS_AHEAD).into_iter().for_each(Run::prefetch);
-        let run = &self.found[index];
-        for share in run.shares {
-            let parts = share.bits * (share.lanes & pick.lanes).count();
+        &self.found[index]
+    }
+
+    /// Adds the lanes that were sent of that run to the statistics.
+    #[inline(always)]
+    pub fn count_sent(&mut self, index: usize, lanes: LaneMask) {
+        for share in self.found[index].shares {
+            let parts = share.bits * (share.lanes & lanes).count();
             self.node_bits[share.ordinal as usize] += u64::from(parts);
         }
-        run
     }
 
     #[inline(always)]

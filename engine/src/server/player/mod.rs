@@ -3,10 +3,10 @@
 mod anchors;
 pub(super) mod calls;
 mod ingest;
-mod multicasts;
 mod pack;
 mod presence;
 pub(crate) mod schedule;
+mod unreliable_calls;
 mod views;
 mod worker;
 
@@ -14,10 +14,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use self::calls::PendingCalls;
-pub(super) use self::multicasts::Multicasts;
 use self::pack::Packed;
 use self::presence::{Presence, Sight};
 use self::schedule::{Bandwidth, Pace, Policy, Schedule, Turn};
+pub(super) use self::unreliable_calls::UnreliableCalls;
 pub(super) use self::worker::{Report, Worker};
 use super::batch::Cost;
 use super::encode::{Pick, Tuner};
@@ -61,7 +61,7 @@ pub(super) struct Frame<'a> {
     pub world: &'a World,
     pub config: &'a Config,
     pub tuner: &'a Tuner,
-    pub multicasts: &'a Multicasts,
+    pub unreliable_calls: &'a UnreliableCalls,
     pub now: Time,
     /// The time that the tick's state belongs to.
     pub simulated: Time,
@@ -200,6 +200,16 @@ impl Session {
         }
     }
 
+    /// Queues this player's part of the calls.
+    #[inline]
+    pub fn queue_unreliable(&mut self, calls: &UnreliableCalls, now: Time) {
+        for call in calls.of(self.player) {
+            // An unreliable message that has no room is dropped and counted, and is no error.
+            _ = self.link.channels.send(Channel::Unreliable, now, call.outgoing.clone());
+            self.calls.note_call(call.object);
+        }
+    }
+
     /// Brings the scope and the channels up to date with the sealed tick.
     #[inline]
     fn update(&mut self, frame: Frame, listed: &mut [(ViewId, BlockId)], report: &mut Report) {
@@ -207,12 +217,8 @@ impl Session {
         let (viewer, is_open) = (&world.viewers[player.slot()], self.is_open());
         self.presence.update(Sight { world, viewer, holds: &self.calls.holds, now }, listed);
         self.schedule.follow_hops(self.presence.hops());
+        self.queue_unreliable(frame.unreliable_calls, now);
         let channels = &mut self.link.channels;
-        for call in frame.multicasts.of(player) {
-            // An unreliable message that has no room is dropped and counted, and is no error.
-            _ = channels.send(Channel::Unreliable, now, call.outgoing.clone());
-            self.calls.note_call(call.object);
-        }
         if self.calls.advance(world, &mut self.presence, channels, (now, config.max_lag)) {
             report.end(player, DisconnectReason::TooFarBehind);
         }

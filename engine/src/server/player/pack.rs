@@ -166,7 +166,8 @@ impl Packer<'_> {
         encoder.find_runs(picks);
         for (index, pick) in picks.iter().enumerate() {
             ahead.issue(8);
-            let left = self.put_pick(pick, encoder.take_run(index, pick));
+            let left = self.put_pick(pick, encoder.run(index));
+            encoder.count_sent(index, pick.lanes & !left);
             if pick.form.heading().basis == Basis::Create {
                 views.note_sent_creates(pick.view, pick.lanes & !left);
             }

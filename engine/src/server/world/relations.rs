@@ -215,8 +215,6 @@ impl World {
             }
         }
         if let Some(relations) = self.relations(top) {
-            // Of two entries for a player the first counts, and an override can hide the object.
-            let has_overrides = !relations.overriders.is_empty();
             players.extend(relations.overriders.iter().map(|&player| (player, false)));
             players.extend(relations.owner.map(|owner| (owner.slot(), true)));
             for group in relations.groups.iter().filter_map(|&id| self.groups.get(id)) {
@@ -224,7 +222,11 @@ impl World {
                     group.kind == GroupKind::Anywhere && settings.relevance != Relevance::Owner;
                 players.extend(group.members.iter().map(|&player| (player, is_sure)));
             }
-            players.sort_unstable_by_key(|&(player, is_sure)| (player, is_sure == has_overrides));
+            // Of two entries for a player the first counts. An override can hide what is otherwise sure.
+            match relations.overriders.is_empty() {
+                true => players.sort_unstable_by_key(|&(player, is_sure)| (player, !is_sure)),
+                false => players.sort_unstable(),
+            }
         } else {
             players.sort_unstable();
         }

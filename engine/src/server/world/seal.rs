@@ -218,29 +218,26 @@ impl Sealer {
         queued.iter().for_each(|id| prefetch_ends(&self.queues[id.index()].lanes));
         let lanes = queued.iter().flat_map(|id| {
             let Queue { arrivals, lanes, .. } = &self.queues[id.index()];
-            arrivals.iter().copied().zip(lanes.iter().copied())
+            arrivals.iter().map(|id| id.among(plans)).zip(lanes.iter().copied())
         });
         let (mut far, mut near) = (lanes.clone(), lanes.clone());
         let mut look_ahead = |world: &World, reaches_near: bool| {
-            if let Some((MoveId { batch, index }, _)) = far.next() {
-                plans[usize::from(batch)].prefetch_route(index as usize);
+            if let Some(((moves, index), _)) = far.next() {
+                moves.prefetch_route(index);
             }
-            if let Some((MoveId { batch, index }, at)) = reaches_near.then(|| near.next()).flatten()
-            {
-                let moves = &plans[usize::from(batch)];
-                let Route { slot, table, row, from, .. } = moves.routes()[index as usize];
+            if let Some(((moves, index), at)) = reaches_near.then(|| near.next()).flatten() {
+                let Route { slot, table, row, from, .. } = moves.routes()[index];
                 world.store.prefetch_slot(slot);
                 if from.is_active() && !at.is_active() {
                     world.store.prefetch_row(table, row);
-                    moves.prefetch_words(index as usize);
+                    moves.prefetch_words(index);
                 }
             }
         };
         (0..6 * LOOKAHEAD).for_each(|step| look_ahead(world, step >= 3 * LOOKAHEAD));
         let (schema, mut led) = (world.store.schema().clone(), std::mem::take(&mut self.relayed));
-        for (MoveId { batch, index }, at) in lanes {
+        for ((moves, index), at) in lanes {
             look_ahead(world, true);
-            let (moves, index) = (&plans[usize::from(batch)], index as usize);
             let Route { slot, table, row, from, traits, .. } = moves.routes()[index];
             world.store.set_lane(slot, table, at);
             if !from.is_somewhere() {

@@ -111,7 +111,7 @@ impl Removes {
     }
 
     pub fn has_due(&self) -> bool {
-        self.due().next().is_some()
+        !self.queue.is_empty() || self.despawns.first().is_some()
     }
 
     /// The removes to send, in about their order.

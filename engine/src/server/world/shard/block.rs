@@ -91,11 +91,6 @@ pub(super) struct EncodedAges {
     pub first_run: u32,
 }
 
-/// Keeps what several threads write apart from what they only read.
-#[derive(Default)]
-#[repr(align(64))]
-pub(super) struct CacheLine<T>(pub T);
-
 /// The fields that most visits read come first.
 #[repr(C, align(64))]
 pub(crate) struct Block {
@@ -111,7 +106,7 @@ pub(crate) struct Block {
     pub(super) chunks: Vec<Chunk>,
     /// It is empty, and its number is free from the next tick on.
     pub is_retired: bool,
-    pub(super) wanted: CacheLine<Wanted>,
+    pub(super) wanted: Wanted,
     pub key: BlockKey,
     pub traits: Traits<LaneMask>,
     pub(super) rare: RareEvents,
@@ -127,7 +122,7 @@ impl Block {
         Self {
             events: BlockEvents::default(),
             encoded: EncodedAges::default(),
-            wanted: CacheLine::default(),
+            wanted: Wanted::default(),
             live: LaneMask::NONE,
             untracked: LaneMask::NONE,
             origin,

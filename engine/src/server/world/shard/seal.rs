@@ -173,7 +173,7 @@ impl Shard {
             let idle = block.save_history(simd, (source, idle_ticks), &mut ahead);
             block.encoded = EncodedAges { ages: 0, first_run: self.runs.len() as u32 };
             let mut ages = 0;
-            for (age, lanes) in block.wanted.0.among(dirty) {
+            for (age, lanes) in block.wanted.among(dirty) {
                 let form = (age.into(), AudienceBits::default());
                 ages |= Wanted::bit(age);
                 self.runs.push(
@@ -191,7 +191,7 @@ impl Shard {
                 );
             }
             block.encoded.ages = ages;
-            block.wanted.0.clear(!(source.now.0 + index as u64).is_multiple_of(WANTED_LANES_TICKS));
+            block.wanted.clear(!(source.now.0 + index as u64).is_multiple_of(WANTED_LANES_TICKS));
             if idle.any() {
                 let resting =
                     if self.rates.is_holding() { idle & !block.held.lanes() } else { idle };
@@ -221,7 +221,7 @@ impl Shard {
             ahead.add(block.chunks[chunk].columns());
             ahead.add(past(chunk, 0));
         }
-        for (age, lanes) in block.wanted.0.among(self.dirty(index)) {
+        for (age, lanes) in block.wanted.among(self.dirty(index)) {
             lanes.chunks().for_each(|(chunk, _)| ahead.add(past(chunk, age.into())));
         }
     }

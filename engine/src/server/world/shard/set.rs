@@ -127,7 +127,7 @@ impl Shards {
     /// Has the block's deltas of these lanes over `age` encoded ahead in the next tick.
     #[inline]
     pub fn want(&self, block: BlockId, age: u16, lanes: LaneMask) {
-        self[block].wanted.0.insert(age, lanes);
+        self[block].wanted.insert(age, lanes);
     }
 
     /// Every block of the key.

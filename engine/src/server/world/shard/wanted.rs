@@ -8,8 +8,10 @@ const LANE_SETS: usize = 6;
 
 /// A set of baseline ages, with the lanes that are wanted at each. In the players' pass they only
 /// grow, from any thread. The shard's pass takes them, and the join between the two orders them, so
-/// nothing here needs more than atomicity.
+/// nothing here needs more than atomicity. It has a cache line to itself, as those threads only read
+/// the rest of its block.
 #[derive(Debug, Default)]
+#[repr(align(64))]
 pub(crate) struct Wanted {
     ages: AtomicU64,
     lanes: [AtomicU64; LANE_SETS],

@@ -1,5 +1,5 @@
-//! The unreliable calls of one tick, most of them multicasts. Each recipient queues its own in the pass by player, so a
-//! call touches no session.
+//! The unreliable calls of one tick. Each recipient queues its own in the pass by player, so making
+//! a call touches no session.
 
 use crate::ids::{ObjectId, PlayerId};
 use crate::link::OutgoingMessage;
@@ -7,15 +7,18 @@ use crate::link::OutgoingMessage;
 /// The lists are given back once they are this many times too large.
 const LOOSE: usize = 8;
 const KEPT_ENTRIES: usize = 1024;
+/// Past this, the calls go to their recipients' queues at once, where `Config::queue_bytes` holds.
+const MAX_BYTES: usize = 16 << 20;
 
-pub(super) struct Multicast {
+pub(super) struct UnreliableCall {
     pub object: ObjectId,
     pub outgoing: OutgoingMessage,
 }
 
 #[derive(Default)]
-pub(crate) struct Multicasts {
-    calls: Vec<Multicast>,
+pub(crate) struct UnreliableCalls {
+    calls: Vec<UnreliableCall>,
+    call_bytes: usize,
     /// A list for each recipient: a call, and the place of that player's next entry.
     entries: Vec<(u32, Option<u32>)>,
     /// By player slot: its first and its last entry.
@@ -23,7 +26,7 @@ pub(crate) struct Multicasts {
     recipients: Vec<u32>,
 }
 
-impl Multicasts {
+impl UnreliableCalls {
     pub fn add(&mut self, object: ObjectId, outgoing: OutgoingMessage, players: &[PlayerId]) {
         for player in players {
             let (slot, entry) = (player.slot() as usize, self.entries.len() as u32);
@@ -39,17 +42,31 @@ impl Multicasts {
                 }
             }
         }
-        self.calls.extend((!players.is_empty()).then_some(Multicast { object, outgoing }));
+        if !players.is_empty() {
+            self.call_bytes += outgoing.weight();
+            self.calls.push(UnreliableCall { object, outgoing });
+        }
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.call_bytes + size_of_val(&self.entries[..]) >= MAX_BYTES
+    }
+
+    /// The slots of the players who have calls.
+    pub fn recipients(&self) -> impl Iterator<Item = usize> {
+        self.recipients.iter().map(|&slot| slot as usize)
     }
 
     /// Keeps the calls from the next player in this slot.
     pub fn forget(&mut self, player: PlayerId) {
-        self.ends.get_mut(player.slot() as usize).into_iter().for_each(|ends| *ends = None);
+        if self.ends.get_mut(player.slot() as usize).and_then(Option::take).is_some() {
+            self.recipients.retain(|&slot| slot != player.slot());
+        }
     }
 
     /// In the order in which they were made.
     #[inline]
-    pub(super) fn of(&self, player: PlayerId) -> impl Iterator<Item = &Multicast> {
+    pub(super) fn of(&self, player: PlayerId) -> impl Iterator<Item = &UnreliableCall> {
         let first =
             self.ends.get(player.slot() as usize).copied().flatten().map(|(first, _)| first);
         let entries = std::iter::successors(first, |&entry| self.entries[entry as usize].1);
@@ -60,6 +77,7 @@ impl Multicasts {
         self.recipients.drain(..).for_each(|slot| self.ends[slot as usize] = None);
         let kept = (LOOSE * self.entries.len()).max(KEPT_ENTRIES);
         self.calls.clear();
+        self.call_bytes = 0;
         self.entries.clear();
         self.calls.shrink_to(kept);
         self.entries.shrink_to(kept);
