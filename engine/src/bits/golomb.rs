@@ -139,14 +139,20 @@ impl BitReader<'_> {
         value
     }
 
-    /// Adds to each word the next difference, which is coded with that word's shift.
+    /// Adds to each word the next difference, if its code gives a shift.
     #[inline(always)]
-    pub fn add_differences(&mut self, words: &mut [u32], shifts: &[u8]) {
+    pub fn add_differences<C: Copy>(
+        &mut self,
+        words: &mut [u32],
+        codes: &[C],
+        shift_of: impl Fn(C) -> Option<u8>,
+    ) {
         // One look at the bytes serves several short codes.
         const AT_ONCE: usize = (MAX_STEP_BITS / SHORT_CODE_BITS) as usize;
-        for (words, shifts) in words.chunks_mut(AT_ONCE).zip(shifts.chunks(AT_ONCE)) {
+        for (words, codes) in words.chunks_mut(AT_ONCE).zip(codes.chunks(AT_ONCE)) {
             let mut window = self.peek();
-            for (word, &shift) in words.iter_mut().zip(shifts) {
+            for (word, &code) in words.iter_mut().zip(codes) {
+                let Some(shift) = shift_of(code) else { continue };
                 let row = &SHORT_CODES[usize::from(shift).min(TABLE_ROWS - 1)];
                 let entry = row[low_bits(window, SHORT_CODE_BITS) as usize];
                 if entry == 0 {

@@ -248,7 +248,11 @@ impl Joined {
             ControlMessage::Synced {} => replica.events.push_back(ClientEvent::Synced),
             ControlMessage::Codebook { version } => {
                 *self.codebooks.get_mut(usize::from(version)).ok_or(Malformed)? =
-                    Some(Codebook::read(&mut BitReader::new(body), &self.initial_codebook)?);
+                    Some(Codebook::read(
+                        &mut BitReader::new(body),
+                        replica.layout(),
+                        &self.initial_codebook,
+                    )?);
             }
             ControlMessage::Path { path, parent } => replica.paths.define(path, parent, body)?,
             ControlMessage::Template { path, type_index } => {

@@ -73,7 +73,7 @@ impl Client {
 
     fn send_packets(&mut self, session: u64, out: &mut Datagrams) {
         let now = self.now;
-        self.link.settle(&self.window, now, |_, _, _| {});
+        self.link.settle(&self.window, now, |_| {});
         if let Some(sample) = self.link.round_trip.take_sample() {
             self.clock.note_round_trip(sample, now);
         }

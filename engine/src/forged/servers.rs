@@ -13,7 +13,8 @@ use crate::link::Channel;
 use crate::link::inbox::{AckFrame, PeerMillis, Sequence};
 use crate::schema::AudienceBits;
 use crate::wire::{
-    self, Basis, ControlMessage, Counters, CreateHead, GroupCoder, Header, Remove, session_key,
+    self, Base, Basis, ControlMessage, Counters, CreateHead, GroupCoder, Header, Remove,
+    session_key,
 };
 use crate::{Client, ClientConfig, DisconnectReason, ObjectId, PlayerId, ReceiveError, Tick, Time};
 
@@ -170,7 +171,9 @@ fn records_that_build_on_nothing_and_unsent_acks_are_refused() {
     };
     let results = [
         dupe.record((HIGHEST_VIEW, Basis::Absolute), |out| out.put(0, 8)),
-        dupe.record((HIGHEST_VIEW, Basis::Delta { age: 33 }), |out| out.put(0, 8)),
+        dupe.record((HIGHEST_VIEW, Basis::Delta(Base { age: 33, has_trend: true })), |out| {
+            out.put(0, 8)
+        }),
         dupe.create_kite(object(99), Origin { is_parent: true, children, ..Origin::default() }),
         dupe.create_kite(object(99), Origin { archetype: Some(PathId(5)), ..Origin::default() }),
         dupe.send(&[Piece::claim(Channel::LongTransfers, 0, 3 * MAX_LARGE_UNIT_BYTES)], |_| {}),

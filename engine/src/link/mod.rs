@@ -127,6 +127,24 @@ pub(crate) struct LinkEnd {
     pub incoming: Incoming,
 }
 
+/// An item, the tick of its packet, and whether that was acknowledged.
+type Settled = (Item, Tick, bool);
+
+/// Adds `next` to the item that is being put together, or else returns that and starts another.
+#[inline(always)]
+fn join(open: &mut Option<Settled>, next: Settled) -> Option<Settled> {
+    match (&mut *open, next) {
+        (
+            Some((Item::Lanes { view, lanes }, tick, fate)),
+            (Item::Lanes { view: other, lanes: more }, ..),
+        ) if (*view, *tick, *fate) == (other, next.1, next.2) => {
+            *lanes |= more;
+            None
+        }
+        _ => open.replace(next),
+    }
+}
+
 impl LinkEnd {
     /// `max_incoming` is the longest reliable message that the peer may send.
     pub fn new(window: &AckWindow, queue_bytes: usize, max_incoming: usize) -> Self {
@@ -217,16 +235,12 @@ impl LinkEnd {
     }
 
     /// Reports each item whose packet is now acknowledged (true) or lost, with the packet's tick.
+    /// The lanes of one view that follow each other in one tick come as one item.
     #[inline]
-    pub fn settle(
-        &mut self,
-        window: &AckWindow,
-        now: Time,
-        mut report: impl FnMut(Item, Tick, bool),
-    ) {
+    pub fn settle(&mut self, window: &AckWindow, now: Time, mut report: impl FnMut(Settled)) {
         let Self { flight, items, items_gone, acknowledged, totals, channels, round_trip, .. } =
             self;
-        let mut timed_out = None;
+        let (mut timed_out, mut joined) = (None, None);
         let feedback = flight.settle(window, now, round_trip.patience(), |packet, outcome| {
             let Packet { stamp, bytes, item_count, first_item } = packet.content;
             let is_acknowledged = outcome == Outcome::Acknowledged;
@@ -254,10 +268,14 @@ impl LinkEnd {
                             is_acknowledged,
                         );
                     }
-                    _ => report(item, stamp.tick, is_acknowledged),
+                    _ => {
+                        let next = (item, stamp.tick, is_acknowledged);
+                        join(&mut joined, next).into_iter().for_each(&mut report);
+                    }
                 }
             }
         });
+        joined.into_iter().for_each(report);
         let kept_from = flight.oldest().map_or(self.items_sent, |packet| packet.content.first_item);
         self.last_item_count = (kept_from - *items_gone) as usize;
         items.drain(..self.last_item_count);

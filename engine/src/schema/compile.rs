@@ -171,6 +171,7 @@ impl Layout {
         let word_base = self.word_count;
         self.word_count += specs.len();
         self.tables.push(UnitLayout {
+            table: self.tables.len() as u16,
             type_index,
             index,
             def,

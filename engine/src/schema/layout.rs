@@ -201,6 +201,7 @@ pub(crate) struct WordHistory {
 /// One unit of one type. The store has a table for each.
 #[derive(Clone, Debug)]
 pub(crate) struct UnitLayout {
+    pub table: u16,
     pub type_index: u16,
     /// Its place in its type. Unit 0 leads: the object is where that unit's lane is.
     pub index: u8,

@@ -6,7 +6,8 @@ use bytemuck::{Pod, Zeroable, cast};
 use fearless_simd::prelude::*;
 use fearless_simd::{u16x8, u16x16, u32x8};
 
-use super::codebook::Codes;
+use super::Base;
+use super::codebook::{Codes, UnitCodes};
 use super::parallel::{ParallelWriter, Piece, Vector};
 use crate::ids::{CHUNK_LANES, LaneMask};
 use crate::schema::{
@@ -57,6 +58,8 @@ impl Past<'_> {
 /// What a delta reads of one chunk.
 #[derive(Clone, Copy)]
 pub(crate) struct States<'a> {
+    /// Where the trend starts, if there is one.
+    pub older: Past<'a>,
     pub old: Past<'a>,
     pub new: &'a [Column],
     /// For each node: the stamp of its last change.
@@ -69,9 +72,8 @@ pub(crate) struct Deltas<'a> {
     pub unit: &'a UnitLayout,
     pub codes: &'a Codes<'a>,
     pub chunks: [States<'a>; 2],
-    /// The stamp of the present tick, and the ticks since the base.
+    /// The stamp of the present tick.
     pub now: u32,
-    pub age: u32,
 }
 
 impl Deltas<'_> {
@@ -84,7 +86,7 @@ impl Deltas<'_> {
                 #[inline(always)]
                 |chunk| self.chunks[chunk].stamps[node].load(simd),
             );
-            changed |= (V::splat(simd, self.now) - stamps).simd_lt(self.age);
+            changed |= (V::splat(simd, self.now) - stamps).simd_lt(u32::from(self.codes.base.age));
         }
         changed
     }
@@ -105,11 +107,27 @@ impl Deltas<'_> {
         )
     }
 
+    /// The steps of `Codes::trend`, which must give the same integers.
+    #[inline(always)]
+    fn trend<S: Simd, V: Vector<S>>(&self, simd: S, word: WordHistory) -> V {
+        let older = V::join(
+            #[inline(always)]
+            |chunk| self.chunks[chunk].older.column(simd, word),
+        );
+        let spans = (self.past::<S, V>(simd, word) - older) * u32::from(self.codes.base.age);
+        (spans + Base::TREND_ROUNDING).signed_shr(Base::TREND_SHIFT)
+    }
+
     /// What is left of the change of the unit's word `at` after prediction, zigzagged.
     #[inline(always)]
-    pub fn residuals<S: Simd, V: Vector<S>>(&self, simd: S, node: &NodeLayout, at: usize) -> V {
+    pub fn residuals<S: Simd, V: Vector<S>>(
+        &self,
+        simd: S,
+        (node, at): (&NodeLayout, usize),
+        follows_trend: bool,
+    ) -> V {
         let word = self.unit.history[at];
-        let expected = match (word.prediction, &node.kinematics) {
+        let mut expected = match (word.prediction, &node.kinematics) {
             (Prediction::Drift { axis }, Some(motion)) => {
                 // The steps of `Codes::drift`, which must give the same integers.
                 let axis = usize::from(axis) % 4;
@@ -125,7 +143,24 @@ impl Deltas<'_> {
             (Prediction::Clock, _) => V::splat(simd, self.codes.millis),
             _ => self.past(simd, word),
         };
+        if follows_trend && word.prediction != Prediction::Clock {
+            expected += self.trend::<S, V>(simd, word);
+        }
         (self.present::<S, V>(simd, at) - expected).zigzag()
+    }
+
+    /// The lanes whose record has the usual shape.
+    #[inline(always)]
+    fn usual<S: Simd, V: Vector<S>>(&self, simd: S, codes: UnitCodes) -> V::Mask {
+        let mut usual = !self.changed::<S, V>(simd, self.unit.updated[0] & !codes.usual);
+        for node in self.unit.nodes_in(codes.usual) {
+            usual &= self.changed::<S, V>(simd, node.mask());
+            for at in node.words().filter(|&at| codes.words[at].is_still()) {
+                let follows_trend = codes.words[at].follows_trend();
+                usual &= self.residuals::<S, V>(simd, (node, at), follows_trend).simd_eq(0);
+            }
+        }
+        usual
     }
 
     /// Leaves a record in `pieces` for each of `lanes`. `count` learns the bits of each node.
@@ -138,48 +173,63 @@ impl Deltas<'_> {
         mut count: impl FnMut(&NodeLayout, u32),
     ) {
         let (unit, mut out) = (self.unit, ParallelWriter::<S, V>::new(simd, pieces));
-        let lanes = V::Mask::from_bitmask(simd, lanes.into());
+        let (lanes, codes) = (V::Mask::from_bitmask(simd, lanes.into()), self.codes.unit(unit));
         let (zero, one) = (V::splat(simd, 0), V::splat(simd, 1));
+        let mut unusual = lanes;
+        if codes.usual != 0 && audience_bits == AudienceBits::default() {
+            unusual &= !self.usual::<S, V>(simd, codes);
+        }
         // The only node of a unit needs no guard.
         let is_guarded = !unit.updated[usize::from(audience_bits.0)].is_power_of_two();
         for step in unit.walk(audience_bits).iter().rev() {
             let present =
                 if is_guarded { lanes & self.changed::<S, V>(simd, step.nodes) } else { lanes };
             if let Some(node) = unit.node_at(step).filter(|_| present.any_true()) {
-                count(node, self.write_node(simd, node, present, &mut out).reduce_sum());
+                let lanes = [present, present & unusual];
+                count(node, self.write_node(simd, (node, codes), lanes, &mut out).reduce_sum());
             }
-            if is_guarded {
+            if is_guarded && unusual.any_true() {
                 let guarded = match step.parent {
-                    0 => lanes,
-                    parent => lanes & self.changed::<S, V>(simd, parent),
+                    0 => unusual,
+                    parent => unusual & self.changed::<S, V>(simd, parent),
                 };
                 out.prepend(guarded, present.select(one, zero), one);
             }
         }
         if unit.is_restricted {
-            out.prepend(lanes, one * u32::from(audience_bits.0), one * AudienceBits::BITS);
+            out.prepend(unusual, one * u32::from(audience_bits.0), one * AudienceBits::BITS);
+        }
+        if codes.usual != 0 {
+            out.prepend(lanes, unusual.select(zero, one), one);
         }
         out.flush();
     }
 
+    /// `lanes` are those that have the node, and those of them that have its still words too.
     #[inline(always)]
     fn write_node<S: Simd, V: Vector<S>>(
         &self,
         simd: S,
-        node: &NodeLayout,
-        lanes: V::Mask,
+        (node, codes): (&NodeLayout, UnitCodes),
+        lanes: [V::Mask; 2],
         out: &mut ParallelWriter<S, V>,
     ) -> V {
         let mut bits = V::splat(simd, 0);
-        let shifts = &self.codes.shifts[self.unit.word_base..][node.words()];
-        for (at, &shift) in node.words().zip(shifts).rev() {
-            let mut present = lanes;
+        for (at, &code) in node.words().zip(&codes.words[node.words()]).rev() {
+            let mut present = lanes[0];
+            if code.is_still() {
+                present = lanes[1];
+                if !present.any_true() {
+                    continue;
+                }
+            }
             if node.is_gated
                 && let Some((distance, threshold)) = self.unit.specs[at].gate()
             {
                 present &= self.present::<S, V>(simd, at - distance).simd_gt(threshold);
             }
-            bits += out.prepend_golomb(present, self.residuals(simd, node, at), shift.into());
+            let residuals = self.residuals(simd, (node, at), code.follows_trend());
+            bits += out.prepend_golomb(present, residuals, code.shift().into());
         }
         bits
     }

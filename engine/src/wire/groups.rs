@@ -16,16 +16,41 @@ pub(crate) const MAX_GROUP_HEAD_BITS: usize = 64;
 /// No set of lanes takes more.
 pub(crate) const MAX_LANES_BITS: usize = LANES / 2 * MAX_GOLOMB_BITS as usize;
 
+/// The states that a delta builds on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Base {
+    /// The first is from this many ticks before the packet's, and at least one.
+    pub age: u16,
+    /// There is a second, from [`Self::TREND_TICKS`] before that.
+    pub has_trend: bool,
+}
+
+impl Base {
+    /// A shorter span magnifies rounding, and a longer one misses turns.
+    pub const TREND_TICKS: u16 = 1 << Self::TREND_SHIFT;
+    pub(super) const TREND_SHIFT: u32 = 2;
+    pub(super) const TREND_ROUNDING: u32 = Self::TREND_TICKS as u32 / 2;
+
+    /// The age of the oldest state.
+    #[inline(always)]
+    pub fn reach(self) -> u16 {
+        self.age + Self::TREND_TICKS * u16::from(self.has_trend)
+    }
+
+    /// The age of each state.
+    #[inline(always)]
+    pub fn ages(self) -> impl Iterator<Item = u16> {
+        [self.age, self.reach()].into_iter().take(1 + usize::from(self.has_trend))
+    }
+}
+
 /// What a record is relative to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Basis {
     Create,
     /// The nodes in the record are whole; the others are as the replica has them.
     Absolute,
-    /// The unit's state this many ticks before the packet's.
-    Delta {
-        age: u16,
-    },
+    Delta(Base),
 }
 
 /// What the records of a group have in common.
@@ -82,11 +107,16 @@ impl GroupCoder {
             let code = match heading.basis {
                 Basis::Create => 1,
                 Basis::Absolute => 2,
-                Basis::Delta { age } => (2 + u64::from(age)).min(OLD_DELTA),
+                Basis::Delta(Base { age, .. }) => (2 + u64::from(age)).min(OLD_DELTA),
             };
             out.put((code | u64::from(heading.rebinds) << BASIS_BITS) << 1, 2 + BASIS_BITS);
-            if let (OLD_DELTA, Basis::Delta { age }) = (code, heading.basis) {
-                out.put(u64::from(age) - 1, AGE_BITS);
+            if let Basis::Delta(Base { age, has_trend }) = heading.basis {
+                if code == OLD_DELTA {
+                    out.put(u64::from(age) - 1, AGE_BITS);
+                }
+                if !heading.rebinds {
+                    out.put(has_trend.into(), 1);
+                }
             }
             if self.heading.replace(heading).is_none() {
                 out.put_golomb(self.view_bits, 1);
@@ -106,10 +136,20 @@ impl GroupCoder {
                 (1, true) => return Err(Malformed),
                 (1, false) => (Basis::Create, false),
                 (2, rebinds) => (Basis::Absolute, rebinds),
-                (OLD_DELTA, rebinds) => {
-                    (Basis::Delta { age: input.take(AGE_BITS) as u16 + 1 }, rebinds)
-                }
-                (code, rebinds) => (Basis::Delta { age: code as u16 - 2 }, rebinds),
+                (OLD_DELTA, rebinds) => (
+                    Basis::Delta(Base {
+                        age: input.take(AGE_BITS) as u16 + 1,
+                        has_trend: !rebinds && input.take_bit(),
+                    }),
+                    rebinds,
+                ),
+                (code, rebinds) => (
+                    Basis::Delta(Base {
+                        age: code as u16 - 2,
+                        has_trend: !rebinds && input.take_bit(),
+                    }),
+                    rebinds,
+                ),
             };
             if self.heading.replace(Heading { basis, rebinds }).is_none() {
                 self.view_bits = Some(input.take_golomb(1))

@@ -14,11 +14,11 @@ mod record;
 mod remove;
 
 pub(crate) use call::{decode_call, encode_args};
-pub(crate) use codebook::{AGE_CLASSES, Codebook, Codes, VERSIONS, age_class};
+pub(crate) use codebook::{Class, Codebook, Codes, UnitCodes, VERSIONS, WordCode};
 pub(crate) use create::{CreateHead, Rebind, put_created, take_created};
 pub(crate) use delta::{Column, Deltas, HalfColumn, Past, States};
 pub(crate) use groups::{
-    Basis, GroupCoder, Heading, MAX_GROUP_HEAD_BITS, MAX_LANES_BITS, put_lanes, take_lanes,
+    Base, Basis, GroupCoder, Heading, MAX_GROUP_HEAD_BITS, MAX_LANES_BITS, put_lanes, take_lanes,
 };
 pub(crate) use handshake::{Close, Hello};
 pub(crate) use header::{Counters, Header, reorder_ticks, session_key};
@@ -48,7 +48,7 @@ pub(crate) fn min_datagram_bytes(layout: &Layout) -> usize {
         let created =
             unit.specs.iter().map(|spec| usize::from(spec.bits)).sum::<usize>() + origin * 8;
         let updated = unit.updated_words * MAX_GOLOMB_BITS as usize + MAX_ID_BYTES * 8;
-        (created.max(updated) + unit.guards).div_ceil(8)
+        (created.max(updated) + unit.guards + 1).div_ceil(8)
     });
     MAX_FRAMING_BYTES + records.max().unwrap_or(origin)
 }

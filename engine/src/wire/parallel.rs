@@ -26,6 +26,8 @@ pub(crate) trait Vector<S: Simd>: SimdInt<S, Element = u32, Unsigned = Self> {
     /// For words below 2^31, which most processors compare faster.
     fn exceeds(self, limit: u32) -> Self::Mask;
 
+    fn signed_shr(self, shift: u32) -> Self;
+
     /// Maps a wrapping difference to a small number, as `bits::zigzag` does.
     fn zigzag(self) -> Self;
 }
@@ -51,8 +53,13 @@ macro_rules! impl_vector {
             }
 
             #[inline(always)]
+            fn signed_shr(self, shift: u32) -> Self {
+                (self.cast_signed() >> shift).cast_unsigned()
+            }
+
+            #[inline(always)]
             fn zigzag(self) -> Self {
-                self << 1 ^ (self.cast_signed() >> 31).cast_unsigned()
+                self << 1 ^ self.signed_shr(31)
             }
         }
     };

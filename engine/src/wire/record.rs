@@ -3,8 +3,7 @@
 use bytemuck::cast;
 use wide::i32x4;
 
-use super::codebook::Codes;
-
+use super::codebook::{Codes, UnitCodes, WordCode};
 use crate::bits::{BitReader, BitWriter, Gather, Malformed, unzigzag};
 use crate::ids::fingerprint;
 use crate::limits::MAX_SMALL_UNIT_BYTES;
@@ -157,51 +156,70 @@ pub(crate) fn take_absolute(
 }
 
 /// Turns the base state in `words` into the new one, and returns the nodes that the record has.
+/// `older` is the state that the trend starts from, if the base has one.
 #[inline(always)]
 pub(crate) fn take_delta(
     input: &mut BitReader,
-    unit: &UnitLayout,
-    codes: &Codes,
+    (unit, codes): (&UnitLayout, &Codes),
+    older: Option<&[u32]>,
     words: &mut Scratch,
 ) -> Result<(AudienceBits, NodeMask), Malformed> {
-    take_tree(
-        input,
-        unit,
-        #[inline(always)]
-        |input, node| {
-            let (words, specs) = (
-                &mut words[node.start..][..node.len + OVERREAD_WORDS],
-                &node.set.specs[..node.len],
-            );
-            let shifts = &codes.shifts[unit.word_base + node.start..][..node.len];
-            let motion =
-                node.kinematics.as_ref().map(|motion| (motion, quad(words, motion.velocity)));
-            if let Some(smoothing) = node.smoothing {
-                words[smoothing.clock] = codes.millis;
-            }
-            if node.is_gated {
-                for (at, &shift) in shifts.iter().enumerate() {
-                    let is_present = specs[at].is_present(&words[..at]);
-                    words[at] = if is_present {
-                        words[at].wrapping_add(unzigzag(input.take_golomb(shift.into())))
-                    } else {
-                        0
-                    };
-                }
-            } else {
-                input.add_differences(&mut words[..node.len], shifts);
-            }
-            if let Some((motion, old_speed)) = motion {
-                let drift =
-                    codes.drift(node.ordinal, motion, old_speed, quad(words, motion.velocity));
-                set_quad(words, motion.position, quad(words, motion.position) + drift);
-            }
-            words
-                .iter()
-                .zip(specs)
-                .fold(true, |is_valid, (&word, spec)| is_valid & (word <= spec.max))
-        },
-    )
+    let own = codes.unit(unit);
+    let is_usual = own.usual != 0 && input.take_bit();
+    if !is_usual {
+        return take_tree(
+            input,
+            unit,
+            #[inline(always)]
+            |input, node| take_node_delta(input, (node, codes), (own, false), older, words),
+        );
+    }
+    let mut is_valid = true;
+    for node in unit.nodes_in(own.usual) {
+        is_valid &= take_node_delta(input, (node, codes), (own, true), older, words);
+    }
+    input.check()?;
+    if is_valid { Ok((AudienceBits::default(), own.usual)) } else { Err(Malformed) }
+}
+
+/// False if a word is out of its range.
+#[inline(always)]
+fn take_node_delta(
+    input: &mut BitReader,
+    (node, codes): (&NodeLayout, &Codes),
+    (own, is_usual): (UnitCodes, bool),
+    older: Option<&[u32]>,
+    words: &mut Scratch,
+) -> bool {
+    let (words, specs) =
+        (&mut words[node.start..][..node.len + OVERREAD_WORDS], &node.set.specs[..node.len]);
+    let word_codes = &own.words[node.words()];
+    let motion = node.kinematics.as_ref().map(|motion| (motion, quad(words, motion.velocity)));
+    if let Some(older) = older {
+        for ((word, &older), code) in words.iter_mut().zip(&older[node.words()]).zip(word_codes) {
+            let trend = codes.trend(word.wrapping_sub(older));
+            *word = word.wrapping_add(if code.follows_trend() { trend } else { 0 });
+        }
+    }
+    if let Some(smoothing) = node.smoothing {
+        words[smoothing.clock] = codes.millis;
+    }
+    if node.is_gated {
+        for (at, code) in word_codes.iter().enumerate() {
+            words[at] = match specs[at].is_present(&words[..at]) {
+                true => words[at].wrapping_add(unzigzag(input.take_golomb(code.shift().into()))),
+                false => 0,
+            };
+        }
+    } else {
+        let shift_of = |code: WordCode| (!(is_usual && code.is_still())).then(|| code.shift());
+        input.add_differences(&mut words[..node.len], word_codes, shift_of);
+    }
+    if let Some((motion, old_speed)) = motion {
+        let drift = codes.drift(node.ordinal, motion, old_speed, quad(words, motion.velocity));
+        set_quad(words, motion.position, quad(words, motion.position) + drift);
+    }
+    words.iter().zip(specs).fold(true, |is_valid, (&word, spec)| is_valid & (word <= spec.max))
 }
 
 /// A hash of a node's words, its long field and its elements.

@@ -4,4 +4,4 @@
 mod acks;
 mod payloads;
 mod slot_reuse;
-mod wanted_ages;
+mod wanted;

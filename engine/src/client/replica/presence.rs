@@ -2,7 +2,7 @@
 
 use super::bindings::Binding;
 use super::events::{Change, ClientEvent, Old};
-use super::history::{History, StateStamp};
+use super::history::{History, State, StateStamp};
 use super::{NONE, Object, Replica, SlotState, Stage, Unit};
 use crate::bits::BitReader;
 use crate::cache::{copy_words, prefetch, words_differ};
@@ -10,7 +10,7 @@ use crate::error::ReceiveError;
 use crate::ids::{LaneMask, ObjectId, Slot, Tick, ViewId, ViewLane};
 use crate::schema::{AudienceBits, Layout, NodeMask, UnitLayout};
 use crate::wire::{
-    self, Basis, Codebook, Codes, CreateHead, GroupCoder, Heading, Rebind, Remove, Scratch,
+    self, Base, Basis, Codebook, Codes, CreateHead, GroupCoder, Heading, Rebind, Remove, Scratch,
 };
 
 /// The views that a server may use beyond one for every few objects.
@@ -69,13 +69,9 @@ impl Replica {
                     continue;
                 }
                 Basis::Absolute => None,
-                Basis::Delta { age } => Some((
-                    age,
-                    packet
-                        .codebook
-                        .ok_or(ReceiveError::Malformed)?
-                        .codes(age.into(), packet.millis),
-                )),
+                Basis::Delta(base) => {
+                    Some(packet.codebook.ok_or(ReceiveError::Malformed)?.codes(base, packet.millis))
+                }
             };
             if rebinds {
                 let index = self.open_view(view)?;
@@ -87,7 +83,7 @@ impl Replica {
                 continue;
             }
             let index = self.bindings.find(view).ok_or(ReceiveError::Malformed)?;
-            let age = codes.map_or(0, |(age, _)| age);
+            let age = codes.map_or(0, |codes| codes.base.age);
             let expected = std::mem::replace(&mut self.bindings.recent[index].1, mask);
             let is_expected = std::mem::replace(&mut last_index, index).wrapping_add(1) == index;
             let (mut far, mut near) = (mask.into_iter(), mask.into_iter());
@@ -333,7 +329,7 @@ impl Replica {
         input: &mut BitReader,
         layout: &Layout,
         target: Target,
-        (packet, codes): (PacketHead, Option<&(u16, Codes)>),
+        (packet, codes): (PacketHead, Option<&Codes>),
         scratch: &mut Scratch,
     ) -> Result<(), ReceiveError> {
         let index = match target {
@@ -344,14 +340,19 @@ impl Replica {
             Target::Unbound => return Err(ReceiveError::Malformed),
         };
         let own = &self.units.items[index as usize];
-        let (unit, age) = (layout.table(own.table), codes.map_or(0, |&(age, _)| age));
+        let (unit, age) = (layout.table(own.table), codes.map_or(0, |codes| codes.base.age));
         let base = own.history.as_of(packet.tick.back(age.into())).ok_or(ReceiveError::Late)?;
         if unit.is_large {
             return Err(ReceiveError::Malformed);
         }
         copy_words(&mut scratch[..unit.specs.len()], base.words());
         let (audience_bits, nodes) = match codes {
-            Some((_, codes)) => wire::take_delta(input, unit, codes, scratch)?,
+            Some(codes) => {
+                let start = || own.history.as_of(packet.tick.back(codes.base.reach().into()));
+                let older =
+                    codes.base.has_trend.then(|| start().ok_or(ReceiveError::Late)).transpose()?;
+                wire::take_delta(input, (unit, codes), older.map(State::words), scratch)?
+            }
             None => wire::take_absolute(input, unit, scratch)?,
         };
         self.file(
@@ -414,7 +415,7 @@ impl Replica {
         }
         // The server's baseline never goes back, so states well before this base are of no more use.
         let behind_base = if stamp.age > 0 {
-            stamp.tick.back(u64::from(stamp.age) + self.kept_ticks)
+            stamp.tick.back(u64::from(stamp.age + Base::TREND_TICKS) + self.kept_ticks)
         } else {
             Tick(0)
         };
@@ -427,14 +428,14 @@ impl Replica {
 fn skip_update(
     input: &mut BitReader,
     unit: &UnitLayout,
-    codes: Option<&(u16, Codes)>,
+    codes: Option<&Codes>,
     scratch: &mut Scratch,
 ) -> Result<(), ReceiveError> {
     match codes {
         _ if unit.is_large => return Err(ReceiveError::Malformed),
         // Which words such a delta has depends on its base.
         Some(_) if unit.nodes.iter().any(|node| node.is_gated) => return Err(ReceiveError::Late),
-        Some((_, codes)) => _ = wire::take_delta(input, unit, codes, scratch),
+        Some(codes) => _ = wire::take_delta(input, (unit, codes), None, scratch),
         None => _ = wire::take_absolute(input, unit, scratch)?,
     }
     Ok(input.check()?)

@@ -4,7 +4,7 @@ use crate::ids::{LaneMask, ViewId};
 use crate::limits::MAX_HISTORY_TICKS;
 use crate::schema::AudienceBits;
 use crate::server::world::BlockId;
-use crate::wire::{Basis, Heading};
+use crate::wire::{Base, Basis, Heading};
 
 /// An absolute record has the nodes that changed within one of these spans of ticks. They are few,
 /// so that players with different baselines still share it.
@@ -12,6 +12,7 @@ const REACHES: [u64; 4] = [64, 512, 4096, u64::MAX];
 const FIRST_DELTA: u16 = 1 + REACHES.len() as u16;
 /// All players have one baseline for a lane that rebinds, so its absolute records reach just that far.
 const FIRST_EXACT: u16 = FIRST_DELTA + MAX_HISTORY_TICKS as u16;
+const TREND: u16 = 1 << 12;
 const REBINDS: u16 = 1 << 13;
 const AUDIENCE_SHIFT: u32 = 14;
 
@@ -29,12 +30,19 @@ impl Form {
     pub fn update(age: Option<u16>, history: u16, rebinds: bool) -> Self {
         let base = match age {
             Some(age) if (1..=history).contains(&age) => FIRST_DELTA - 1 + age,
-            Some(age) if rebinds && age < REBINDS - FIRST_EXACT => FIRST_EXACT + age,
+            Some(age) if rebinds && age < TREND - FIRST_EXACT => FIRST_EXACT + age,
             _ => {
                 1 + REACHES.partition_point(|&reach| reach < age.map_or(u64::MAX, u64::from)) as u16
             }
         };
         Self(base | if rebinds { REBINDS } else { 0 })
+    }
+
+    /// The same delta with a trend, if the history reaches that far.
+    #[inline]
+    pub fn with_trend(self, history: u16) -> Option<Self> {
+        let base = Base { has_trend: true, ..self.plain_base()? };
+        (base.reach() <= history).then_some(Self(self.0 | TREND))
     }
 
     pub fn with_audience_bits(self, audience_bits: AudienceBits) -> Self {
@@ -48,23 +56,28 @@ impl Form {
 
     #[inline]
     pub fn heading(self) -> Heading {
-        let basis = match self.0 % REBINDS {
+        let basis = match self.0 % TREND {
             0 => Basis::Create,
             1..FIRST_DELTA | FIRST_EXACT.. => Basis::Absolute,
-            base => Basis::Delta { age: base + 1 - FIRST_DELTA },
+            _ => Basis::Delta(self.base()),
         };
         Heading { basis, rebinds: self.0 & REBINDS != 0 }
     }
 
-    /// Its age, if it is a delta of the kind that shards encode ahead.
     #[inline]
-    pub fn plain_age(self) -> Option<u16> {
-        (FIRST_DELTA..FIRST_EXACT).contains(&self.0).then(|| self.0 + 1 - FIRST_DELTA)
+    fn base(self) -> Base {
+        Base { age: self.0 % TREND + 1 - FIRST_DELTA, has_trend: self.0 & TREND != 0 }
+    }
+
+    /// Its base, if it is a delta of the kind that shards encode ahead.
+    #[inline]
+    pub fn plain_base(self) -> Option<Base> {
+        (FIRST_DELTA..FIRST_EXACT).contains(&(self.0 & !TREND)).then(|| self.base())
     }
 
     /// How far back an absolute record looks for changed nodes.
     pub(super) fn reach(self) -> u64 {
-        let base = self.0 % REBINDS;
+        let base = self.0 % TREND;
         base.checked_sub(FIRST_EXACT).map_or_else(|| REACHES[usize::from(base) - 1], u64::from)
     }
 }

@@ -7,6 +7,7 @@ mod form;
 mod kept;
 mod large;
 mod records;
+mod samples;
 mod tuner;
 
 use arrayvec::ArrayVec;
@@ -96,8 +97,8 @@ impl<'a> Encoder<'a> {
     pub fn find_runs(&mut self, picks: &[Pick]) {
         let shards = self.source.world.shards();
         for pick in picks.iter().take(PICKS_AT_ONCE) {
-            match pick.form.plain_age() {
-                Some(age) => shards.prefetch_run(pick.block, age),
+            match pick.form.plain_base() {
+                Some(base) => shards.prefetch_run(pick.block, base),
                 None => self.kept.prefetch(pick),
             }
         }
@@ -143,11 +144,11 @@ impl<'a> Encoder<'a> {
     fn find(&self, pick: &Pick) -> Option<Run<'a>> {
         let (shards, has_lanes) =
             (self.source.world.shards(), |run: &Run| (pick.lanes & !run.lanes).is_empty());
-        if let Some(age) = pick.form.plain_age() {
+        if let Some(base) = pick.form.plain_base() {
             if pick.recurring.any() {
-                shards.want(pick.block, age, pick.recurring);
+                shards.want(pick.block, base, pick.recurring);
             }
-            if let Some(run) = shards.run(pick.block, age).filter(has_lanes) {
+            if let Some(run) = shards.run(pick.block, base).filter(has_lanes) {
                 return Some(run);
             }
         }

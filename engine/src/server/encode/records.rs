@@ -42,7 +42,7 @@ impl<'a> Source<'a> {
     #[inline]
     pub(super) fn prefetch_slots(self, pick: &Pick) {
         let (block, heading) = (self.world.block(pick.block), pick.form.heading());
-        if heading.rebinds || !matches!(heading.basis, Basis::Delta { .. }) {
+        if heading.rebinds || !matches!(heading.basis, Basis::Delta(_)) {
             pick.lanes
                 .into_iter()
                 .for_each(|lane| self.world.store.prefetch_slot(block.slot(lane)));
@@ -52,8 +52,8 @@ impl<'a> Source<'a> {
     #[inline]
     pub(super) fn prefetch_states(self, pick: &Pick) {
         let block = self.world.block(pick.block);
-        if let Basis::Delta { age } = pick.form.heading().basis {
-            return block.prefetch_deltas(self.deltas, pick.lanes, age.into());
+        if let Basis::Delta(base) = pick.form.heading().basis {
+            return block.prefetch_deltas(self.deltas, pick.lanes, base);
         }
         for Occupant { slot, table, .. } in pick.lanes.into_iter().map(|lane| block.occupants[lane])
         {
@@ -70,8 +70,8 @@ impl<'a> Source<'a> {
             Rebind { object: store.id_at(slot), table }.write(out, store.layout());
         };
         runs.push(lanes, |run| match basis {
-            Basis::Delta { age } => {
-                let (form, head) = ((age.into(), audience_bits), rebinds.then_some(rebind));
+            Basis::Delta(base) => {
+                let (form, head) = ((base, audience_bits), rebinds.then_some(rebind));
                 let ahead = &mut Lookahead::default();
                 dispatch!(self.simd, simd => run.put_deltas((simd, self.deltas), (block, lanes), form, ahead, head));
             }

@@ -84,7 +84,7 @@ impl Session {
             return;
         }
         let Self { link, presence, .. } = self;
-        link.settle(&self.mailbox.acks, frame.now, |item, tick, is_acknowledged| match item {
+        link.settle(&self.mailbox.acks, frame.now, |(item, tick, is_acknowledged)| match item {
             Item::Lanes { view, lanes } => {
                 ahead.issue(7);
                 presence.settle_lanes(frame.world, view, lanes, tick, is_acknowledged)

@@ -9,6 +9,9 @@ use crate::server::encode::{Form, Pick};
 use crate::server::player::views::Views;
 use crate::wire::Basis;
 
+/// With fewer lanes, a trend saves less than the head of one more group takes.
+const MIN_TREND_LANES: u32 = 4;
+
 /// The bits that a lane of each basis took lately, with its share of the framing.
 #[derive(Clone, Copy)]
 pub(super) struct Sizes([f32; 3]);
@@ -37,7 +40,7 @@ pub(crate) fn size_class(basis: Basis) -> usize {
     match basis {
         Basis::Create => 0,
         Basis::Absolute => 1,
-        Basis::Delta { .. } => 2,
+        Basis::Delta(_) => 2,
     }
 }
 
@@ -98,7 +101,15 @@ impl<'a> Picker<'a> {
                 None => others.push((form, LaneMask::only(lane))),
             }
         }
-        self.push(views, turn, view, (cohort_form, cohort), true);
+        let steady = views.steady(view) & cohort;
+        let is_worth_a_group =
+            steady.any() && (steady == cohort || steady.count() >= MIN_TREND_LANES);
+        let trend_form = cohort_form.with_trend(history).filter(|_| is_worth_a_group);
+        if let Some(form) = trend_form {
+            self.push(views, turn, view, (form, steady), true);
+            cohort &= !steady;
+        }
+        self.push(views, turn, view, (cohort_form, cohort), trend_form.is_none());
         others.iter().for_each(|&group| self.push(views, turn, view, group, false));
         self.push(views, turn, view, (Form::CREATE, due.unbound), false);
     }

@@ -1,6 +1,9 @@
 //! What one player has acknowledged of one block.
 
+use wide::u16x16;
+
 use crate::ids::{LANES, LaneMask};
+use crate::wire::Base;
 
 /// A tick, counted from an origin that the player's views share. Zero is too long ago to tell.
 pub(super) type Offset = u16;
@@ -17,9 +20,13 @@ pub(super) struct Baselines {
     /// Bound lanes whose unit came from another lane in the tick after their baseline. The player
     /// does not know that yet.
     pub rebinding: LaneMask,
-    /// Bound lanes whose entry in the array is out of date.
+    /// Bound lanes whose baseline is `cohort_at`. The array has the tick at which each joined.
     pub cohort: LaneMask,
     pub cohort_at: Offset,
+    /// No lane of the cohort joined it later.
+    newest_join: Offset,
+    /// Bit `n` says that the cohort was acknowledged `n` ticks before `cohort_at`.
+    acknowledged: u8,
 }
 
 impl Baselines {
@@ -55,13 +62,43 @@ impl Baselines {
     pub fn advance(&mut self, offsets: &mut Offsets, lanes: LaneMask, packet: Offset) {
         self.bound |= lanes;
         self.rebinding &= !lanes;
-        if packet == self.cohort_at {
-            self.cohort |= lanes;
-        } else if packet > self.cohort_at || self.cohort.is_empty() {
-            self.set(offsets, self.cohort & !lanes, self.cohort_at);
-            (self.cohort, self.cohort_at) = (lanes, packet);
-        } else {
-            self.set(offsets, lanes, packet);
+        if packet < self.cohort_at && self.cohort.any() {
+            return self.set(offsets, lanes, packet);
         }
+        if packet != self.cohort_at {
+            self.set(offsets, self.cohort & !lanes, self.cohort_at);
+            let ticks = packet.wrapping_sub(std::mem::replace(&mut self.cohort_at, packet));
+            self.acknowledged = self.acknowledged.unbounded_shl(ticks.into());
+        }
+        self.acknowledged |= 1;
+        if (lanes & !self.cohort).any() {
+            self.set(offsets, lanes & !self.cohort, packet);
+            (self.cohort, self.newest_join) = (self.cohort | lanes, packet);
+        }
+    }
+
+    /// Whether [`Self::steady`] reads the array.
+    #[inline(always)]
+    pub fn has_newcomers(&self) -> bool {
+        self.cohort_at.wrapping_sub(self.newest_join) < Base::TREND_TICKS
+    }
+
+    /// The lanes of the cohort that were also acknowledged at the tick that a trend starts from.
+    #[inline]
+    pub fn steady(&self, offsets: &Offsets) -> LaneMask {
+        let has_start = self.acknowledged >> Base::TREND_TICKS & 1 == 1;
+        let Some(start) = self.cohort_at.checked_sub(Base::TREND_TICKS).filter(|_| has_start)
+        else {
+            return LaneMask::NONE;
+        };
+        if !self.has_newcomers() {
+            return self.cohort;
+        }
+        let (start, sixteens) = (u16x16::splat(start), offsets.as_chunks::<16>().0.iter().rev());
+        let early = sixteens.fold(0, |early, &joins| {
+            let joins = u16x16::from(joins);
+            early << 16 | u64::from(joins.min(start).simd_eq(joins).to_bitmask() as u16)
+        });
+        self.cohort & LaneMask(early)
     }
 }

@@ -284,6 +284,12 @@ impl Views {
         self.age_of(self.offset_at(at), now)
     }
 
+    /// The lanes of the newest cohort whose deltas can have a trend.
+    #[inline]
+    pub fn steady(&self, view: ViewId) -> LaneMask {
+        self.head(view).baselines.steady(&self.offsets[view.index()])
+    }
+
     #[inline]
     fn baselines_mut(&mut self, view: ViewId) -> (&mut Baselines, &mut Offsets) {
         (&mut self.heads[view.index()].baselines, &mut self.offsets[view.index()])
@@ -329,14 +335,13 @@ impl Views {
         prefetch(self.progress(view));
     }
 
-    /// Prefetches the view's offsets if some of `lanes` are outside its cohort, or the other way round.
+    /// Prefetches the view's offsets, unless `lanes` are its cohort and have been for a while.
     #[inline(always)]
     pub fn prefetch_stragglers(&self, view: ViewId, lanes: LaneMask) {
-        let strays = lanes ^ self.head(view).baselines.cohort;
+        let baselines = &self.head(view).baselines;
+        let is_needed = (lanes != baselines.cohort) | baselines.has_newcomers();
         // Without a branch, the misses of the heads overlap too.
-        prefetch_ends(
-            &self.offsets[std::hint::select_unpredictable(strays.any(), view.index(), 0)],
-        );
+        prefetch_ends(&self.offsets[std::hint::select_unpredictable(is_needed, view.index(), 0)]);
     }
 }
 
@@ -535,7 +540,7 @@ impl Views {
     #[inline]
     pub fn take_due(&mut self, view: ViewId, lanes: LaneMask, now: Tick) -> Due {
         let head = &mut self.heads[view.index()];
-        let (lanes, Baselines { bound, rebinding, cohort, cohort_at }) =
+        let (lanes, Baselines { bound, rebinding, cohort, cohort_at, .. }) =
             (lanes & head.due, head.baselines);
         head.due &= !lanes;
         let age = (cohort.any()).then(|| self.age_of(cohort_at, now)).flatten();

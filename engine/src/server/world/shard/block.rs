@@ -85,9 +85,9 @@ struct Positions([[f32; CHUNK_LANES]; 2]);
 
 /// The runs that were encoded for a block ahead of the players' pass.
 #[derive(Clone, Copy, Default)]
-pub(super) struct EncodedAges {
-    /// Bit `n` stands for the age `n + 1`.
-    pub ages: u64,
+pub(super) struct EncodedKinds {
+    /// A bit for each kind of delta. See [`kind_of`](super::runs::kind_of).
+    pub kinds: u64,
     pub first_run: u32,
 }
 
@@ -96,7 +96,7 @@ pub(super) struct EncodedAges {
 pub(crate) struct Block {
     /// Left over from an earlier tick unless the block is listed in its shard.
     pub(super) events: BlockEvents,
-    pub(super) encoded: EncodedAges,
+    pub(super) encoded: EncodedKinds,
     pub live: LaneMask,
     /// The lanes whose position was written since the block last compared it with its own.
     pub(super) untracked: LaneMask,
@@ -121,7 +121,7 @@ impl Block {
     pub(super) fn new(key: BlockKey, origin: [f64; 2], phase: u8) -> Self {
         Self {
             events: BlockEvents::default(),
-            encoded: EncodedAges::default(),
+            encoded: EncodedKinds::default(),
             wanted: Wanted::default(),
             live: LaneMask::NONE,
             untracked: LaneMask::NONE,

@@ -9,7 +9,7 @@ use crate::cache::prefetch_lines;
 use crate::ids::{CHUNK_LANES, LaneMask, Tick};
 use crate::schema::UnitLayout;
 use crate::server::world::store::{LAST_CHANGE, STAMPS, State, awaits_clock};
-use crate::wire::{Column, HalfColumn, Past, States};
+use crate::wire::{Base, Column, HalfColumn, Past, States};
 
 /// Which of a chunk's past states belongs to which tick.
 #[derive(Clone, Copy)]
@@ -180,11 +180,12 @@ impl Chunk {
         (splat(now.stamp()) - load(&head[LAST_CHANGE])).simd_ge(idle_ticks).to_bitmask() as u8
     }
 
-    /// The present state, and that of `age` ticks ago.
+    /// The present state, and those that a delta from `base` builds on.
     #[inline(always)]
-    pub fn states(&self, unit: &UnitLayout, ring: Ring, age: u32) -> States<'_> {
+    pub fn states(&self, unit: &UnitLayout, ring: Ring, base: Base) -> States<'_> {
         let (stamps, new) = self.columns[STAMPS..].split_at(unit.updated_nodes);
-        States { old: Past(self.past(unit, ring, age)), new, stamps }
+        let past = |age: u16| Past(self.past(unit, ring, age.into()));
+        States { older: past(base.reach()), old: past(base.age), new, stamps }
     }
 
     #[inline(always)]

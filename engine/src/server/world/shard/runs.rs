@@ -9,10 +9,27 @@ use crate::cache::{Lookahead, prefetch, prefetch_all, prefetch_lines};
 use crate::headroom::{Headroom, fit};
 use crate::ids::{CHUNK_LANES, LaneMask, Tick};
 use crate::schema::{AudienceBits, Layout, NodeLayout};
-use crate::wire::{Codebook, Deltas, MAX_STREAMS, Piece};
+use crate::wire::{Base, Codebook, Deltas, MAX_STREAMS, Piece};
 
 /// Node statistics count bits in parts this small, as a pick can have a part of a run.
 pub(crate) const BIT_PARTS: u32 = 256;
+
+/// Deltas without a trend are encoded ahead up to this age, and those with one up to the rest of 64.
+const PLAIN_KINDS: u16 = 16;
+
+/// Numbers the bases whose deltas a shard can encode ahead.
+#[inline]
+pub(super) fn kind_of(Base { age, has_trend }: Base) -> Option<usize> {
+    let (first, end) = if has_trend { (PLAIN_KINDS, u64::BITS as u16) } else { (0, PLAIN_KINDS) };
+    Some(first + age - 1).filter(|&kind| kind < end).map(usize::from)
+}
+
+#[inline]
+pub(super) fn base_of(kind: usize) -> Base {
+    let age = kind as u16 + 1;
+    let has_trend = age > PLAIN_KINDS;
+    Base { age: if has_trend { age - PLAIN_KINDS } else { age }, has_trend }
+}
 
 /// What one node takes in some lanes of a run, for the statistics.
 #[derive(Clone, Copy)]
@@ -190,12 +207,12 @@ impl RunWriter<'_> {
         &mut self,
         (simd, source): (S, DeltaSource),
         (block, lanes): (&Block, LaneMask),
-        (age, audience_bits): (u32, AudienceBits),
+        (base, audience_bits): (Base, AudienceBits),
         ahead: &mut Lookahead,
         mut head: Option<impl FnMut(&mut BitWriter, usize)>,
     ) {
         let Runs { out, bounds, shares, first_share, pieces, .. } = self.runs;
-        let (codes, start) = (source.codebook.codes(age, source.millis), self.start);
+        let (codes, start) = (source.codebook.codes(base, source.millis), self.start);
         let mut rest = lanes;
         while let Some(first) = rest.first().map(|lane| lane / CHUNK_LANES) {
             let table = block.chunks[first].table();
@@ -205,10 +222,13 @@ impl RunWriter<'_> {
             let lanes = rest & (LaneMask::of_chunk(first) | LaneMask::of_chunk(second));
             rest &= !lanes;
             let unit = source.layout.table(table);
-            let states = |chunk: usize| block.chunks[chunk].states(unit, source.ring, age);
+            let states = |chunk: usize| block.chunks[chunk].states(unit, source.ring, base);
             let chunks = [states(first), states(second)];
-            ahead.issue(Lookahead::lines_of(chunks[0].old.0) << usize::from(second != first));
-            let deltas = Deltas { unit, codes: &codes, chunks, now: source.now.stamp(), age };
+            ahead.issue(
+                Lookahead::lines_of(chunks[0].old.0)
+                    << (u8::from(second != first) + u8::from(base.has_trend)),
+            );
+            let deltas = Deltas { unit, codes: &codes, chunks, now: source.now.stamp() };
             let mut count = |node: &NodeLayout, bits| {
                 share(shares, *first_share, NodeShare { lanes, ordinal: node.ordinal, bits })
             };

@@ -2,10 +2,9 @@
 
 use fearless_simd::{Level, Simd, dispatch};
 
-use super::block::{Block, EncodedAges, Occupant, Traits};
+use super::block::{Block, EncodedKinds, Occupant, Traits};
 use super::ids::{BlockKey, BlockLane};
-use super::runs::DeltaSource;
-use super::wanted::Wanted;
+use super::runs::{DeltaSource, base_of};
 use super::{KEPT_ENTRIES, Shard, ShardContext};
 use crate::bits::BitWriter;
 use crate::cache::{Lookahead, prefetch, prefetch_lines};
@@ -13,6 +12,7 @@ use crate::ids::{CHUNK_LANES, LaneMask, ObjectId};
 use crate::schema::AudienceBits;
 use crate::server::batch::Cost;
 use crate::server::world::store::{STAMPS, awaits_clock};
+use crate::wire::Base;
 
 /// The spare chunks, and the memory of a burst, are given back once in this many ticks.
 const TRIM_PERIOD: u64 = 64;
@@ -171,11 +171,11 @@ impl Shard {
             self.look_ahead(index + 1, source, &mut ahead);
             let (dirty, block) = (self.dirty(index), &mut self.blocks[index]);
             let idle = block.save_history(simd, (source, idle_ticks), &mut ahead);
-            block.encoded = EncodedAges { ages: 0, first_run: self.runs.len() as u32 };
-            let mut ages = 0;
-            for (age, lanes) in block.wanted.among(dirty) {
-                let form = (age.into(), AudienceBits::default());
-                ages |= Wanted::bit(age);
+            block.encoded = EncodedKinds { kinds: 0, first_run: self.runs.len() as u32 };
+            let mut kinds = 0;
+            for (kind, lanes) in block.wanted.among(dirty) {
+                let form = (base_of(kind), AudienceBits::default());
+                kinds |= 1 << kind;
                 self.runs.push(
                     lanes,
                     #[inline(always)]
@@ -190,7 +190,7 @@ impl Shard {
                     },
                 );
             }
-            block.encoded.ages = ages;
+            block.encoded.kinds = kinds;
             block.wanted.clear(!(source.now.0 + index as u64).is_multiple_of(WANTED_LANES_TICKS));
             if idle.any() {
                 let resting =
@@ -221,8 +221,10 @@ impl Shard {
             ahead.add(block.chunks[chunk].columns());
             ahead.add(past(chunk, 0));
         }
-        for (age, lanes) in block.wanted.among(self.dirty(index)) {
-            lanes.chunks().for_each(|(chunk, _)| ahead.add(past(chunk, age.into())));
+        for (kind, lanes) in block.wanted.among(self.dirty(index)) {
+            for age in base_of(kind).ages() {
+                lanes.chunks().for_each(|(chunk, _)| ahead.add(past(chunk, age.into())));
+            }
         }
     }
 }
@@ -256,11 +258,12 @@ impl Block {
 
     /// Prefetches what deltas of these lanes read.
     #[inline]
-    pub fn prefetch_deltas(&self, source: DeltaSource, lanes: LaneMask, age: u32) {
+    pub fn prefetch_deltas(&self, source: DeltaSource, lanes: LaneMask, base: Base) {
         for (index, _) in lanes.chunks() {
             let chunk = &self.chunks[index];
             chunk.prefetch_columns();
-            chunk.prefetch_past(source.layout.table(chunk.table()), source.ring, age);
+            let unit = source.layout.table(chunk.table());
+            base.ages().for_each(|age| chunk.prefetch_past(unit, source.ring, age.into()));
         }
     }
 }

@@ -4,14 +4,14 @@ use arrayvec::ArrayVec;
 
 use super::block::{Block, BlockEvents, Occupant, RareEvents, Traits};
 use super::ids::{BlockId, BlockKey, BlockLane, SHARDS, SHARDS_PER_KIND, ShardId, ShardSet};
-use super::runs::Run;
+use super::runs::{Run, kind_of};
 use super::seal::Departure;
-use super::wanted::Wanted;
 use super::{Shard, ShardContext, rates};
 use crate::cache::prefetch;
 use crate::ids::{LaneMask, Tick, WorldId};
 use crate::schema::{Layout, NodeLayout};
 use crate::server::world::{Grid, Region};
+use crate::wire::Base;
 
 pub(crate) struct Shards {
     shards: Box<[Shard; SHARDS]>,
@@ -103,31 +103,31 @@ impl Shards {
         lanes.into_iter().map(move |lane| &all[rank(lane) as usize])
     }
 
-    /// The place of the block's run of deltas over `age`, if its shard has encoded one.
+    /// The place of the block's run of deltas from `base`, if its shard has encoded one.
     #[inline]
-    fn run_index(&self, block: BlockId, age: u16) -> Option<usize> {
-        let (encoded, bit) = (self[block].encoded, Wanted::bit(age));
-        let rank = (encoded.ages & bit.wrapping_sub(1)).count_ones();
-        (encoded.ages & bit != 0).then_some((encoded.first_run + rank) as usize)
+    fn run_index(&self, block: BlockId, base: Base) -> Option<usize> {
+        let (encoded, bit) = (self[block].encoded, 1 << kind_of(base)?);
+        let rank = (encoded.kinds & (bit - 1)).count_ones();
+        (encoded.kinds & bit != 0).then_some((encoded.first_run + rank) as usize)
     }
 
     #[inline]
-    pub fn prefetch_run(&self, block: BlockId, age: u16) {
-        if let Some(index) = self.run_index(block, age) {
+    pub fn prefetch_run(&self, block: BlockId, base: Base) {
+        if let Some(index) = self.run_index(block, base) {
             self.shard(block.shard()).runs.prefetch_head(index);
         }
         prefetch(&self[block].wanted);
     }
 
     #[inline]
-    pub fn run(&self, block: BlockId, age: u16) -> Option<Run<'_>> {
-        Some(self.shard(block.shard()).runs.get(self.run_index(block, age)?))
+    pub fn run(&self, block: BlockId, base: Base) -> Option<Run<'_>> {
+        Some(self.shard(block.shard()).runs.get(self.run_index(block, base)?))
     }
 
-    /// Has the block's deltas of these lanes over `age` encoded ahead in the next tick.
+    /// Has the block's deltas of these lanes from `base` encoded ahead in the next tick, if they can be.
     #[inline]
-    pub fn want(&self, block: BlockId, age: u16, lanes: LaneMask) {
-        self[block].wanted.insert(age, lanes);
+    pub fn want(&self, block: BlockId, base: Base, lanes: LaneMask) {
+        kind_of(base).into_iter().for_each(|kind| self[block].wanted.insert(kind, lanes));
     }
 
     /// Every block of the key.
