@@ -184,6 +184,7 @@ impl Layout {
             created: carried(Modes::CREATE),
             updated: carried(Modes::UPDATE),
             is_restricted: nodes.iter().any(|node| node.audience != Audience::Everyone),
+            is_gated: nodes[..updated_nodes].iter().any(|node| node.is_gated),
             is_large,
             smooth_nodes: (nodes.iter().filter(|node| node.smoothing.is_some()))
                 .fold(0, |mask, node| mask | node.mask()),

@@ -228,6 +228,8 @@ pub(crate) struct UnitLayout {
     pub updated: [NodeMask; AudienceBits::COUNT],
     /// Whether some node is not for everyone.
     pub is_restricted: bool,
+    /// Whether some updated node has words that can be absent.
+    pub is_gated: bool,
     /// Whether its state travels as a reliable transfer and not inside one datagram.
     pub is_large: bool,
     pub smooth_nodes: NodeMask,

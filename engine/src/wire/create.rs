@@ -23,6 +23,17 @@ fn table_bits(layout: &Layout) -> u32 {
     bits_for(layout.tables.len().saturating_sub(1) as u64)
 }
 
+#[inline]
+pub(crate) fn put_table(out: &mut BitWriter, layout: &Layout, table: u16) {
+    out.put(table.into(), table_bits(layout));
+}
+
+#[inline]
+pub(crate) fn take_table(input: &mut BitReader, layout: &Layout) -> Result<u16, Malformed> {
+    let table = input.take(table_bits(layout));
+    layout.tables.get(table as usize).map(|unit| unit.table).ok_or(Malformed)
+}
+
 /// Names the unit that a lane stands for from now on.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Rebind {
@@ -34,13 +45,12 @@ impl Rebind {
     #[inline]
     pub fn write(self, out: &mut BitWriter, layout: &Layout) {
         self.object.put(out);
-        out.put(self.table.into(), table_bits(layout));
+        put_table(out, layout, self.table);
     }
 
     #[inline]
     pub fn read(input: &mut BitReader, layout: &Layout) -> Result<Self, Malformed> {
-        let (object, table) = (ObjectId::take(input)?, input.take(table_bits(layout)) as u16);
-        layout.tables.get(usize::from(table)).map(|_| Self { object, table }).ok_or(Malformed)
+        Ok(Self { object: ObjectId::take(input)?, table: take_table(input, layout)? })
     }
 }
 

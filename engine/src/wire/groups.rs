@@ -1,91 +1,37 @@
 //! Says which lanes of which view the next records are for, and what they are relative to.
 
+use super::Heading;
 use crate::bits::{BitReader, Cursor, MAX_GOLOMB_BITS, Malformed, bits_for, golomb_code, low_bits};
 use crate::ids::{LANES, LaneMask, ViewId};
-use crate::limits::MAX_HISTORY_TICKS;
 
-const BASIS_BITS: u32 = 5;
-/// This code of a basis is followed by the age of its delta.
-const OLD_DELTA: u64 = (1 << BASIS_BITS) - 1;
-const AGE_BITS: u32 = MAX_HISTORY_TICKS.ilog2();
 const LANE_BITS: u32 = LANES.ilog2();
 const MAX_VIEW_BITS: u32 = u32::BITS - LANE_BITS - 1;
 /// The most that the head of a group with one lane takes.
-pub(crate) const MAX_GROUP_HEAD_BITS: usize = 64;
+pub(crate) const MAX_GROUP_HEAD_BITS: usize = 88;
 
 /// No set of lanes takes more.
 pub(crate) const MAX_LANES_BITS: usize = LANES / 2 * MAX_GOLOMB_BITS as usize;
 
-/// The states that a delta builds on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Base {
-    /// The first is from this many ticks before the packet's, and at least one.
-    pub age: u16,
-    /// There is a second, from [`Self::TREND_TICKS`] before that.
-    pub has_trend: bool,
-}
-
-impl Base {
-    /// A shorter span magnifies rounding, and a longer one misses turns.
-    pub const TREND_TICKS: u16 = 1 << Self::TREND_SHIFT;
-    pub(super) const TREND_SHIFT: u32 = 2;
-    pub(super) const TREND_ROUNDING: u32 = Self::TREND_TICKS as u32 / 2;
-
-    /// The age of the oldest state.
-    #[inline(always)]
-    pub fn reach(self) -> u16 {
-        self.age + Self::TREND_TICKS * u16::from(self.has_trend)
-    }
-
-    /// The age of each state.
-    #[inline(always)]
-    pub fn ages(self) -> impl Iterator<Item = u16> {
-        [self.age, self.reach()].into_iter().take(1 + usize::from(self.has_trend))
-    }
-}
-
-/// What a record is relative to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Basis {
-    Create,
-    /// The nodes in the record are whole; the others are as the replica has them.
-    Absolute,
-    Delta(Base),
-}
-
-/// What the records of a group have in common.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Heading {
-    pub basis: Basis,
-    /// Each update starts with a [`Rebind`](super::Rebind), as its unit is new to its lane.
-    pub rebinds: bool,
-}
-
-impl From<Basis> for Heading {
-    fn from(basis: Basis) -> Self {
-        Self { basis, rebinds: false }
-    }
-}
-
 /// The state that the groups of one packet share. Zero bits, and so the padding, end the packet.
+///
+/// A view's first group usually has the heading of the view before, and its others are for the few
+/// lanes that are new to it.
 #[derive(Clone, Copy)]
 pub(crate) struct GroupCoder {
     view_bits: u32,
     view: u32,
     /// Four times a running mean of the steps from one view to the next.
     stride: u32,
-    heading: Option<Heading>,
+    /// The heading of the view's first group, and the age of the last such one that had any.
+    leading: Option<Heading>,
+    usual_age: Option<u16>,
 }
 
 impl GroupCoder {
     /// `views` is the count of the player's views. A reader gives 0, and learns it from the packet.
     pub fn new(views: usize) -> Self {
-        Self {
-            view_bits: bits_for(views.saturating_sub(1) as u64),
-            view: 0,
-            stride: 0,
-            heading: None,
-        }
+        let view_bits = bits_for(views.saturating_sub(1) as u64);
+        Self { view_bits, view: 0, stride: 0, leading: None, usual_age: None }
     }
 
     #[inline]
@@ -94,71 +40,63 @@ impl GroupCoder {
     }
 
     #[inline]
-    fn advance(&mut self, step: u32) {
+    fn advance(&mut self, step: u32, heading: Heading) {
         self.view = low_bits(self.view.wrapping_add(step).into(), self.view_bits) as u32;
         self.stride = self.stride - self.stride / 4 + step.min(1 << self.view_bits);
+        (self.leading, self.usual_age) = (Some(heading), heading.bound_age().or(self.usual_age));
+    }
+
+    /// The view that a step of zero leads to: the first, and later the next.
+    #[inline]
+    fn next_view(&self) -> u32 {
+        self.view + u32::from(self.leading.is_some())
     }
 
     #[inline(always)]
     pub fn put(&mut self, out: &mut Cursor, ViewId(view): ViewId, heading: Heading) {
-        if self.heading == Some(heading) {
-            out.put(1, 1);
-        } else {
-            let code = match heading.basis {
-                Basis::Create => 1,
-                Basis::Absolute => 2,
-                Basis::Delta(Base { age, .. }) => (2 + u64::from(age)).min(OLD_DELTA),
-            };
-            out.put((code | u64::from(heading.rebinds) << BASIS_BITS) << 1, 2 + BASIS_BITS);
-            if let Basis::Delta(Base { age, has_trend }) = heading.basis {
-                if code == OLD_DELTA {
-                    out.put(u64::from(age) - 1, AGE_BITS);
-                }
-                if !heading.rebinds {
-                    out.put(has_trend.into(), 1);
-                }
-            }
-            if self.heading.replace(heading).is_none() {
+        match self.leading {
+            None => {
+                heading.put(out, None);
                 out.put_golomb(self.view_bits, 1);
             }
+            Some(_) if view == self.view => {
+                out.put(0b10, 2);
+                return heading.put(out, self.usual_age);
+            }
+            Some(leading) if leading == heading => out.put(1, 1),
+            Some(_) => {
+                out.put(0, 2);
+                heading.put(out, self.usual_age);
+            }
         }
+        self.view = self.next_view();
         let step = low_bits(view.wrapping_sub(self.view).into(), self.view_bits) as u32;
         out.put_golomb(step, self.shift());
-        self.advance(step);
+        self.advance(step, heading);
     }
 
     /// `None` at the end of the packet.
     #[inline]
     pub fn take(&mut self, input: &mut BitReader) -> Result<Option<(ViewId, Heading)>, Malformed> {
-        if !input.take_bit() {
-            let (basis, rebinds) = match (input.take(BASIS_BITS), input.take_bit()) {
-                (0, _) => return Ok(None),
-                (1, true) => return Err(Malformed),
-                (1, false) => (Basis::Create, false),
-                (2, rebinds) => (Basis::Absolute, rebinds),
-                (OLD_DELTA, rebinds) => (
-                    Basis::Delta(Base {
-                        age: input.take(AGE_BITS) as u16 + 1,
-                        has_trend: !rebinds && input.take_bit(),
-                    }),
-                    rebinds,
-                ),
-                (code, rebinds) => (
-                    Basis::Delta(Base {
-                        age: code as u16 - 2,
-                        has_trend: !rebinds && input.take_bit(),
-                    }),
-                    rebinds,
-                ),
-            };
-            if self.heading.replace(Heading { basis, rebinds }).is_none() {
-                self.view_bits = Some(input.take_golomb(1))
-                    .filter(|&bits| bits <= MAX_VIEW_BITS)
-                    .ok_or(Malformed)?;
+        let heading = match self.leading {
+            Some(leading) if input.take_bit() => leading,
+            Some(_) if input.take_bit() => {
+                let heading = Heading::take(input, self.usual_age)?.ok_or(Malformed)?;
+                return Ok(Some((ViewId(self.view), heading)));
             }
+            _ => match Heading::take(input, self.usual_age)? {
+                Some(heading) => heading,
+                None => return Ok(None),
+            },
+        };
+        if self.leading.is_none() {
+            self.view_bits = Some(input.take_golomb(1))
+                .filter(|&bits| bits <= MAX_VIEW_BITS)
+                .ok_or(Malformed)?;
         }
-        self.advance(input.take_golomb(self.shift()));
-        Ok(Some((ViewId(self.view), self.heading.ok_or(Malformed)?)))
+        self.view = self.next_view();
+        self.advance(input.take_golomb(self.shift()), heading);
+        Ok(Some((ViewId(self.view), heading)))
     }
 }
 

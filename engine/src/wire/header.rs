@@ -7,8 +7,11 @@ use crate::error::ReceiveError;
 use crate::ids::{Tick, fingerprint, ticks_in};
 use crate::link::inbox::{DatagramKind, Sequence};
 
-/// The widths of sequence, tick and milliseconds in a short header.
+/// The widths of sequence, tick and milliseconds in a short header, and in a tiny one.
 const SHORT_BITS: [u32; 3] = [11, 9, 14];
+const TINY_BITS: [u32; 3] = [7, 7, 11];
+/// A tiny header is for a player with fewer packets in flight. With more, too many could overtake it.
+const TINY_FLIGHT: u64 = 16;
 const CHECK_BITS: u32 = 32;
 const CODEBOOK_BITS: u32 = super::VERSIONS.ilog2();
 /// How long a packet can be overtaken for, and still be taken.
@@ -58,20 +61,27 @@ impl Header {
     #[inline]
     pub fn write(&self, out: &mut BitWriter, key: u64, acknowledged: Option<Counters>) {
         let values = self.counters.values();
-        let is_near = |known: Counters| {
-            (0..3).all(|at| values[at].wrapping_sub(known.values()[at]) < 1 << (SHORT_BITS[at] - 1))
+        let known = acknowledged.filter(|_| self.opening.is_none()).map(Counters::values);
+        let leads = known.map(|known| [0, 1, 2].map(|at| values[at].wrapping_sub(known[at])));
+        let fits = |widths: [u32; 3]| {
+            leads.is_some_and(|leads| (0..3).all(|at| leads[at] < 1 << (widths[at] - 1)))
         };
-        if self.opening.is_none() && acknowledged.is_some_and(is_near) {
+        let put_low = |out: &mut BitWriter, widths: [u32; 3]| {
+            (0..3).for_each(|at| out.put(low_bits(values[at], widths[at]), widths[at]))
+        };
+        if fits(TINY_BITS) && leads.is_some_and(|[packets, ..]| packets < TINY_FLIGHT) {
             DatagramKind::Data.write(out);
-            values
-                .into_iter()
-                .zip(SHORT_BITS)
-                .for_each(|(value, bits)| out.put(low_bits(value, bits), bits));
+            put_low(out, TINY_BITS);
         } else {
             DatagramKind::LongData.write(out);
-            out.put_bit(self.opening.is_some());
-            self.opening.into_iter().for_each(|session| out.put_u64(session));
-            values.into_iter().for_each(|value| out.put_var(value));
+            out.put_bit(fits(SHORT_BITS));
+            if fits(SHORT_BITS) {
+                put_low(out, SHORT_BITS);
+            } else {
+                out.put_bit(self.opening.is_some());
+                self.opening.into_iter().for_each(|session| out.put_u64(session));
+                values.into_iter().for_each(|value| out.put_var(value));
+            }
         }
         out.put(self.counters.check(key), CHECK_BITS);
         out.put(self.codebook.into(), CODEBOOK_BITS);
@@ -85,15 +95,16 @@ impl Header {
         known: Option<(u64, Counters)>,
     ) -> Result<Self, ReceiveError> {
         let mut opening = None;
-        let [sequence, tick, millis] = if kind == DatagramKind::LongData {
+        let [sequence, tick, millis] = if kind == DatagramKind::LongData && !input.take_bit() {
             opening = input.take_bit().then(|| input.take_u64());
             [(); 3].map(|()| input.take_var())
         } else {
             let newest = known.ok_or(ReceiveError::WrongSession)?.1.values();
+            let widths = if kind == DatagramKind::Data { TINY_BITS } else { SHORT_BITS };
             [0, 1, 2].map(|at| {
-                let unused = u64::BITS - SHORT_BITS[at];
-                let ahead = (input.take(SHORT_BITS[at]).wrapping_sub(newest[at]) << unused) as i64
-                    >> unused;
+                let unused = u64::BITS - widths[at];
+                let ahead =
+                    (input.take(widths[at]).wrapping_sub(newest[at]) << unused) as i64 >> unused;
                 newest[at].wrapping_add_signed(ahead)
             })
         };

@@ -7,6 +7,7 @@ mod delta;
 mod groups;
 mod handshake;
 mod header;
+mod heading;
 mod large;
 mod message;
 mod parallel;
@@ -15,13 +16,12 @@ mod remove;
 
 pub(crate) use call::{decode_call, encode_args};
 pub(crate) use codebook::{Class, Codebook, Codes, UnitCodes, VERSIONS, WordCode};
-pub(crate) use create::{CreateHead, Rebind, put_created, take_created};
+pub(crate) use create::{CreateHead, Rebind, put_created, put_table, take_created, take_table};
 pub(crate) use delta::{Column, Deltas, HalfColumn, Past, States};
-pub(crate) use groups::{
-    Base, Basis, GroupCoder, Heading, MAX_GROUP_HEAD_BITS, MAX_LANES_BITS, put_lanes, take_lanes,
-};
+pub(crate) use groups::{GroupCoder, MAX_GROUP_HEAD_BITS, MAX_LANES_BITS, put_lanes, take_lanes};
 pub(crate) use handshake::{Close, Hello};
 pub(crate) use header::{Counters, Header, reorder_ticks, session_key};
+pub(crate) use heading::{Address, Base, Basis, Heading};
 pub(crate) use large::{
     ElementEdits, LargeNode, put_args, put_elements, put_large_node, put_nodes, take_large,
     take_nodes,
@@ -48,7 +48,7 @@ pub(crate) fn min_datagram_bytes(layout: &Layout) -> usize {
         let created =
             unit.specs.iter().map(|spec| usize::from(spec.bits)).sum::<usize>() + origin * 8;
         let updated = unit.updated_words * MAX_GOLOMB_BITS as usize + MAX_ID_BYTES * 8;
-        (created.max(updated) + unit.guards + 1).div_ceil(8)
+        (created.max(updated) + unit.guards).div_ceil(8)
     });
     MAX_FRAMING_BYTES + records.max().unwrap_or(origin)
 }

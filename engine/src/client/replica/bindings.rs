@@ -6,7 +6,11 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::NONE;
+use crate::error::ReceiveError;
 use crate::ids::{LANES, LaneMask, Tick, ViewId, ViewLane};
+
+/// In place of a unit: the record of that tick had not arrived when a delta from it did.
+const MISSED: u32 = NONE - 1;
 
 #[derive(Clone, Copy)]
 pub(super) struct Binding {
@@ -63,6 +67,29 @@ impl Bindings {
             self.earlier_order.push_back((binding.tick, at));
         }
         *before = binding;
+    }
+
+    /// Notes that the record that bound the lane at `tick` is missing, unless it or a newer one is here.
+    #[inline]
+    pub fn miss(&mut self, index: usize, at: ViewLane, (tick, table): (Tick, u16)) {
+        self.bind(index, at, Binding { tick, unit: MISSED, table });
+    }
+
+    /// A record that was missed is refused if it comes after all. With its ACK, the server would take
+    /// the deltas that were skipped for lack of it as baselines.
+    #[inline]
+    pub fn check_not_missed(
+        &self,
+        index: usize,
+        at: ViewLane,
+        tick: Tick,
+    ) -> Result<(), ReceiveError> {
+        let binding = self.views[index][at.lane()];
+        if (binding.unit, binding.tick) == (MISSED, tick) {
+            Err(ReceiveError::Late)
+        } else {
+            Ok(())
+        }
     }
 
     /// The table of the lane at `tick`, which is older than `binding`.

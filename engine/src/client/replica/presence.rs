@@ -10,7 +10,8 @@ use crate::error::ReceiveError;
 use crate::ids::{LaneMask, ObjectId, Slot, Tick, ViewId, ViewLane};
 use crate::schema::{AudienceBits, Layout, NodeMask, UnitLayout};
 use crate::wire::{
-    self, Base, Basis, Codebook, Codes, CreateHead, GroupCoder, Heading, Rebind, Remove, Scratch,
+    self, Address, Base, Basis, Codebook, Codes, CreateHead, GroupCoder, Heading, Rebind, Remove,
+    Scratch,
 };
 
 /// The views that a server may use beyond one for every few objects.
@@ -53,7 +54,7 @@ impl Replica {
             self.remove(remove, packet.tick)?;
         }
         let (mut coder, mut last_index) = (GroupCoder::new(0), usize::MAX - 1);
-        while let Some((view, Heading { basis, rebinds })) = coder.take(input)? {
+        while let Some((view, Heading { basis, address })) = coder.take(input)? {
             let mask = wire::take_lanes(input)?;
             let lanes = mask.into_iter().map(|lane| view.lane(lane));
             let codes = match basis {
@@ -73,11 +74,22 @@ impl Replica {
                     Some(packet.codebook.ok_or(ReceiveError::Malformed)?.codes(base, packet.millis))
                 }
             };
-            if rebinds {
+            if address != Address::Bound {
                 let index = self.open_view(view)?;
                 for at in lanes {
-                    let rebind = Rebind::read(input, layout)?;
-                    let target = self.rebind((index, at), rebind, packet.tick);
+                    let target = match codes.filter(|_| address == Address::Provisional) {
+                        Some(codes) => {
+                            let first = packet.tick.back(codes.base.age.into());
+                            self.presumed(
+                                (index, at),
+                                wire::take_table(input, layout)?,
+                                (first, packet.tick),
+                            )
+                        }
+                        None => {
+                            self.rebind((index, at), Rebind::read(input, layout)?, packet.tick)?
+                        }
+                    };
                     self.take_update(input, layout, target, (packet, codes.as_ref()), scratch)?;
                 }
                 continue;
@@ -135,13 +147,36 @@ impl Replica {
         }
     }
 
+    /// What a provisional delta is for, whose lane was bound by a record of the tick `first`.
+    fn presumed(
+        &mut self,
+        (view, at): (usize, ViewLane),
+        table: u16,
+        (first, tick): (Tick, Tick),
+    ) -> Target {
+        self.bindings.miss(view, at, (first, table));
+        let binding = self.bindings.views[view][at.lane()];
+        match self.target_of((view, at), tick) {
+            Target::Unit(unit) if (binding.tick, binding.table) == (first, table) => {
+                Target::Unit(unit)
+            }
+            _ => Target::Gone { table },
+        }
+    }
+
     /// Binds the lane, and says what the update that follows is for.
-    fn rebind(&mut self, (view, at): (usize, ViewLane), rebind: Rebind, tick: Tick) -> Target {
+    fn rebind(
+        &mut self,
+        (view, at): (usize, ViewLane),
+        rebind: Rebind,
+        tick: Tick,
+    ) -> Result<Target, ReceiveError> {
+        self.bindings.check_not_missed(view, at, tick)?;
         let (Rebind { object, table }, unit) = (rebind, self.layout().table(rebind.table));
         let index = (self.present(object).filter(|object| object.type_index == unit.type_index))
             .map_or(NONE, |object| object.units[usize::from(unit.index)]);
         self.bindings.bind(view, at, Binding { tick, unit: index, table });
-        match self.units.items.get_mut(index as usize).filter(|own| own.created < tick) {
+        Ok(match self.units.items.get_mut(index as usize).filter(|own| own.created < tick) {
             Some(own) => {
                 if tick > own.bound {
                     (own.bound, own.address) = (tick, at);
@@ -149,7 +184,7 @@ impl Replica {
                 Target::Unit(index)
             }
             None => Target::Gone { table },
-        }
+        })
     }
 
     #[inline(always)]
@@ -224,6 +259,7 @@ impl Replica {
         packet: PacketHead,
         scratch: &mut Scratch,
     ) -> Result<(), ReceiveError> {
+        self.bindings.check_not_missed(view, at, packet.tick)?;
         let head = CreateHead::read(input, layout)?;
         let unit = layout.table(head.table);
         let words = &mut scratch[..if unit.is_large { 0 } else { unit.specs.len() }];
@@ -434,7 +470,7 @@ fn skip_update(
     match codes {
         _ if unit.is_large => return Err(ReceiveError::Malformed),
         // Which words such a delta has depends on its base.
-        Some(_) if unit.nodes.iter().any(|node| node.is_gated) => return Err(ReceiveError::Late),
+        Some(_) if unit.is_gated => return Err(ReceiveError::Late),
         Some(codes) => _ = wire::take_delta(input, (unit, codes), None, scratch),
         None => _ = wire::take_absolute(input, unit, scratch)?,
     }

@@ -4,7 +4,7 @@ use crate::ids::{LaneMask, ViewId};
 use crate::limits::MAX_HISTORY_TICKS;
 use crate::schema::AudienceBits;
 use crate::server::world::BlockId;
-use crate::wire::{Base, Basis, Heading};
+use crate::wire::{Address, Base, Basis, Heading};
 
 /// An absolute record has the nodes that changed within one of these spans of ticks. They are few,
 /// so that players with different baselines still share it.
@@ -14,10 +14,12 @@ const FIRST_DELTA: u16 = 1 + REACHES.len() as u16;
 const FIRST_EXACT: u16 = FIRST_DELTA + MAX_HISTORY_TICKS as u16;
 const TREND: u16 = 1 << 12;
 const REBINDS: u16 = 1 << 13;
+/// A delta that rebinds has no trend, so both bits together can mean something else.
+const PROVISIONAL: u16 = TREND | REBINDS;
 const AUDIENCE_SHIFT: u32 = 14;
 
-/// All that decides the bits of a lane's record, in one word: what it is relative to, whether it
-/// rebinds, and the player's audience bits.
+/// All that decides the bits of a lane's record, in one word: what it is relative to, how it finds
+/// its unit, and the player's audience bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Form(u16);
 
@@ -36,6 +38,13 @@ impl Form {
             }
         };
         Self(base | if rebinds { REBINDS } else { 0 })
+    }
+
+    /// The delta from a lane's first record, which was sent `age` ticks ago.
+    #[inline]
+    pub fn provisional(age: Option<u16>, history: u16) -> Option<Self> {
+        age.filter(|age| (1..=history).contains(age))
+            .map(|age| Self((FIRST_DELTA - 1 + age) | PROVISIONAL))
     }
 
     /// The same delta with a trend, if the history reaches that far.
@@ -61,12 +70,23 @@ impl Form {
             1..FIRST_DELTA | FIRST_EXACT.. => Basis::Absolute,
             _ => Basis::Delta(self.base()),
         };
-        Heading { basis, rebinds: self.0 & REBINDS != 0 }
+        let address = match self.0 & PROVISIONAL {
+            PROVISIONAL => Address::Provisional,
+            REBINDS => Address::Rebinds,
+            _ => Address::Bound,
+        };
+        Heading { basis, address }
     }
 
     #[inline]
     fn base(self) -> Base {
-        Base { age: self.0 % TREND + 1 - FIRST_DELTA, has_trend: self.0 & TREND != 0 }
+        Base { age: self.0 % TREND + 1 - FIRST_DELTA, has_trend: self.0 & PROVISIONAL == TREND }
+    }
+
+    /// Whether its record binds its lane.
+    #[inline]
+    pub fn binds(self) -> bool {
+        self.0 & PROVISIONAL == REBINDS || self.0 % TREND == Self::CREATE.0
     }
 
     /// Its base, if it is a delta of the kind that shards encode ahead.

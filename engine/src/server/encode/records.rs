@@ -11,7 +11,7 @@ use crate::ids::{CHUNK_LANES, LaneMask, Origin};
 use crate::schema::{AudienceBits, NodeLayout};
 use crate::server::world::store::Life;
 use crate::server::world::{Block, BlockId, DeltaSource, Occupant, Runs, World};
-use crate::wire::{self, Basis, Codebook, CreateHead, Heading, Rebind};
+use crate::wire::{self, Address, Basis, Codebook, CreateHead, Heading, Rebind};
 
 /// What encoding reads.
 #[derive(Clone, Copy)]
@@ -42,7 +42,7 @@ impl<'a> Source<'a> {
     #[inline]
     pub(super) fn prefetch_slots(self, pick: &Pick) {
         let (block, heading) = (self.world.block(pick.block), pick.form.heading());
-        if heading.rebinds || !matches!(heading.basis, Basis::Delta(_)) {
+        if heading.address == Address::Rebinds || !matches!(heading.basis, Basis::Delta(_)) {
             pick.lanes
                 .into_iter()
                 .for_each(|lane| self.world.store.prefetch_slot(block.slot(lane)));
@@ -64,22 +64,26 @@ impl<'a> Source<'a> {
     /// Adds a run with a record for each lane.
     pub(super) fn encode(self, runs: &mut Runs, (block, lanes): (BlockId, LaneMask), form: Form) {
         let (store, block) = (&self.world.store, self.world.block(block));
-        let (Heading { basis, rebinds }, audience_bits) = (form.heading(), form.audience_bits());
-        let rebind = |out: &mut BitWriter, lane: usize| {
+        let (Heading { basis, address }, audience_bits) = (form.heading(), form.audience_bits());
+        let put_head = |out: &mut BitWriter, lane: usize| {
             let Occupant { slot, table, .. } = block.occupants[lane];
-            Rebind { object: store.id_at(slot), table }.write(out, store.layout());
+            match address {
+                Address::Bound => {}
+                Address::Rebinds => {
+                    Rebind { object: store.id_at(slot), table }.write(out, store.layout())
+                }
+                Address::Provisional => wire::put_table(out, store.layout(), table),
+            }
         };
         runs.push(lanes, |run| match basis {
             Basis::Delta(base) => {
-                let (form, head) = ((base, audience_bits), rebinds.then_some(rebind));
+                let (form, head) = ((base, audience_bits), (address != Address::Bound).then_some(put_head));
                 let ahead = &mut Lookahead::default();
                 dispatch!(self.simd, simd => run.put_deltas((simd, self.deltas), (block, lanes), form, ahead, head));
             }
             Basis::Absolute => lanes.into_iter().for_each(|lane| {
                 run.put_record(lane, |out, count| {
-                    if rebinds {
-                        rebind(out, lane);
-                    }
+                    put_head(out, lane);
                     let unit = store.unit(block.slot(lane), block.occupants[lane].table);
                     let changed = (audience_bits, unit.changed_within(store.tick(), form.reach()));
                     wire::put_absolute(out, unit.layout, changed, &unit.words(0..unit.layout.updated_words), count);

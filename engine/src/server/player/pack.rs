@@ -19,6 +19,12 @@ use crate::wire::{self, Basis, Counters, GroupCoder, Header, MAX_GROUP_HEAD_BITS
 const MIN_DATAGRAM_BYTES: usize = 64;
 /// A keep-alive has room for the longest header and the longest ACK.
 const KEEP_ALIVE_BYTES: usize = 224;
+/// With more loss, a create is repeated with each change, so that losing one costs only a tick.
+const MAX_PRESUMING_LOSS: f64 = 0.03;
+/// Allows for the frames of both ends, and for jitter.
+const SPARE_TICKS: f32 = 4.0;
+/// What is first tried of a group leaves this for its head.
+const USUAL_GROUP_HEAD_BITS: usize = 32;
 
 /// What one tick sent to one player.
 #[derive(Clone, Copy, Debug, Default)]
@@ -58,6 +64,8 @@ struct Packer<'a> {
     end: Option<usize>,
     /// The open datagram is worth sending.
     has_content: bool,
+    /// The link is good enough for lanes to become provisional.
+    presumes: bool,
     coder: GroupCoder,
     views: usize,
     packed: Packed,
@@ -168,8 +176,8 @@ impl Packer<'_> {
             ahead.issue(8);
             let left = self.put_pick(pick, encoder.run(index));
             encoder.count_sent(index, pick.lanes & !left);
-            if pick.form.heading().basis == Basis::Create {
-                views.note_sent_creates(pick.view, pick.lanes & !left);
+            if pick.form.binds() {
+                self.note_bindings(views, pick, pick.lanes & !left);
             }
             if left.any() {
                 let rest = &picks[index + 1..];
@@ -181,6 +189,18 @@ impl Packer<'_> {
             }
         }
         true
+    }
+
+    /// Records that bind these lanes of the pick are in a packet.
+    #[inline]
+    fn note_bindings(&self, views: &mut Views, pick: &Pick, lanes: LaneMask) {
+        let world = self.frame.world;
+        if self.presumes && pick.block.shard().is_active() {
+            views.presume(pick.view, lanes & !world.block(pick.block).traits.gated, world.tick());
+        }
+        if pick.form.heading().basis == Basis::Create {
+            views.note_sent_creates(pick.view, lanes);
+        }
     }
 
     /// Returns the lanes that did not fit.
@@ -252,7 +272,7 @@ fn put_group(
     run: &Run,
 ) -> LaneMask {
     let start = out.bit_len();
-    let room = end.saturating_sub(start + MAX_GROUP_HEAD_BITS / 2);
+    let room = end.saturating_sub(start + USUAL_GROUP_HEAD_BITS);
     let mut lanes = fitting(run, lanes, room as u32);
     // The size of the group's head is known only once it is written.
     while lanes.any() {
@@ -281,6 +301,14 @@ fn put_group(
 }
 
 impl Session {
+    /// Whether a record is likely to arrive, and to be acknowledged while deltas can build on it.
+    #[inline]
+    fn can_presume(&self, Frame { world, config, .. }: Frame) -> bool {
+        let ticks = self.link.round_trip.estimate().as_secs_f32() * config.tick_rate;
+        self.link.loss <= MAX_PRESUMING_LOSS
+            && ticks + SPARE_TICKS <= world.store.history_ticks() as f32
+    }
+
     /// Fills `out`, for a live session.
     #[inline]
     pub(super) fn pack(&mut self, frame: Frame, load: Load, out: &mut Datagrams) -> Packed {
@@ -294,6 +322,7 @@ impl Session {
             (bits / 8).min(allowed.total / 2)
         };
         out.out.expect((bits / 8).min(allowed.total));
+        let presumes = self.can_presume(frame);
         let mut packer = Packer {
             frame,
             out,
@@ -308,6 +337,7 @@ impl Session {
             quota: Quota { total: allowed.total - for_state, ..allowed },
             end: None,
             has_content: false,
+            presumes,
             coder: GroupCoder::new(0),
             views: self.presence.views.len(),
             packed: Packed::default(),

@@ -242,6 +242,7 @@ impl World {
             related: settings.has_relations,
             restricted: unit.is_restricted,
             large: unit.is_large,
+            gated: unit.is_gated,
             named: origin.is_some_and(|origin| origin.paths().next().is_some()),
             locating: object_type.locator.is_some_and(|place| place.table == table)
                 && origin.is_none_or(|origin| origin.parent.is_none()),

@@ -191,6 +191,17 @@ impl Presence {
             self.settle_superseded(world, view, arrived, tick);
         }
         let (mut reached, mut large) = (self.views.reached_by(view, lanes, tick), LaneMask::NONE);
+        let provisional = reached & self.views.provisional(view);
+        if provisional.any() {
+            let first = provisional.filter(|lane| self.views.stamp(view.lane(lane)) == tick);
+            if is_acknowledged {
+                // The player has skipped the deltas that came ahead of their first record.
+                self.views.make_due(view, provisional & !first);
+                reached &= !provisional | first;
+            } else {
+                self.views.stop_presuming(view, first, world.tick());
+            }
+        }
         if self.views.needs_slow_path(view) && reached.any() {
             large = world.block(self.views.block(view)).traits.large;
             // A large lane that is bound has nothing to learn from its other creates.

@@ -17,6 +17,8 @@ struct Create {
     lane: usize,
     /// The packets of these ticks carry it.
     ticks: std::ops::Range<Tick>,
+    /// When it was superseded.
+    ended: Tick,
     object: ObjectId,
     unit: u8,
 }
@@ -26,8 +28,8 @@ pub(super) struct Superseded {
     by_view: FxHashMap<ViewId, SmallVec<[Create; 1]>>,
     /// Has the bit of each of those views, modulo 64, so that the others need no lookup.
     views: LaneMask,
-    /// For each object that is still in the stay that its creates were sent in: where the ticks of
-    /// the first and of the last end.
+    /// For each object that is still in the stay that its creates were sent in: when the first
+    /// and the last were superseded.
     stays: FxHashMap<ObjectId, (Tick, Tick)>,
     /// Of the newest packet that was settled since the last [`Self::expire`].
     settled: Option<Tick>,
@@ -49,7 +51,7 @@ impl Superseded {
         let Some(settled) = self.settled.take() else { return };
         self.views = LaneMask::NONE;
         self.by_view.retain(|view, creates| {
-            creates.retain(|create| create.ticks.end > settled);
+            creates.retain(|create| create.ended > settled);
             self.views |=
                 if creates.is_empty() { LaneMask::NONE } else { LaneMask::only(view.index()) };
             !creates.is_empty()
@@ -69,10 +71,18 @@ impl Presence {
 
     /// Call this before the lane's stamp is overwritten.
     pub(super) fn supersede(&mut self, at: ViewLane, (object, unit): (ObjectId, u8), now: Tick) {
-        let (lane, ticks) = (at.lane(), self.views.stamp(at)..now);
+        let (lane, stamp) = (at.lane(), self.views.stamp(at));
+        let is_single = self.views.provisional(at.view()).has(lane);
+        let ticks = stamp..if is_single { Tick(stamp.0 + 1) } else { now };
         let Superseded { by_view, views, stays, .. } = &mut self.superseded;
         *views |= LaneMask::only(at.view().index());
-        by_view.entry(at.view()).or_default().push(Create { lane, ticks, object, unit });
+        by_view.entry(at.view()).or_default().push(Create {
+            lane,
+            ticks,
+            ended: now,
+            object,
+            unit,
+        });
         stays.entry(object).or_insert((now, now)).1 = now;
     }
 
@@ -93,7 +103,7 @@ impl Presence {
         let is_proven = |create: &&Create| {
             arrived.has(create.lane)
                 && create.ticks.contains(&tick)
-                && stays.get(&create.object).is_some_and(|&(first, _)| first <= create.ticks.end)
+                && stays.get(&create.object).is_some_and(|&(first, _)| first <= create.ended)
                 && world.store.find_kept(create.object).is_some()
         };
         for create in by_view.get(&view).into_iter().flatten().filter(is_proven) {

@@ -68,7 +68,7 @@ impl<'a> Picker<'a> {
         let (mut lanes, mut creates) = (0, 0);
         for view in views.awake() {
             let due = views.due(view);
-            let unbound = due & !views.bound(view);
+            let unbound = due & !(views.bound(view) | views.provisional(view));
             views.prefetch_stragglers(view, due);
             lanes += due.count();
             creates += if unbound.any() { unbound.count() } else { 0 };
@@ -111,7 +111,33 @@ impl<'a> Picker<'a> {
         }
         self.push(views, turn, view, (cohort_form, cohort), trend_form.is_none());
         others.iter().for_each(|&group| self.push(views, turn, view, group, false));
-        self.push(views, turn, view, (Form::CREATE, due.unbound), false);
+        let given_up = self.take_provisional(views, turn, (view, due.provisional), history);
+        self.push(views, turn, view, (Form::CREATE, due.unbound | given_up), false);
+    }
+
+    /// Returns the lanes whose first record is out of a delta's reach.
+    #[inline]
+    fn take_provisional(
+        &mut self,
+        views: &mut Views,
+        turn: Turn,
+        (view, mut lanes): (ViewId, LaneMask),
+        history: u16,
+    ) -> LaneMask {
+        let (now, mut given_up) = (turn.world.tick(), LaneMask::NONE);
+        while let Some(first) = lanes.first() {
+            let age = views.age(view.lane(first), now);
+            let alike = lanes.filter(|lane| views.age(view.lane(lane), now) == age);
+            match Form::provisional(age, history) {
+                Some(form) => self.push(views, turn, view, (form, alike), false),
+                None => {
+                    views.stop_presuming(view, alike, now);
+                    given_up |= alike;
+                }
+            }
+            lanes &= !alike;
+        }
+        given_up
     }
 
     #[inline(always)]

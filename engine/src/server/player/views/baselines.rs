@@ -17,9 +17,9 @@ pub(super) type Offsets = [Offset; LANES];
 pub(super) struct Baselines {
     /// The player has the unit as of its baseline.
     pub bound: LaneMask,
-    /// Bound lanes whose unit came from another lane in the tick after their baseline. The player
-    /// does not know that yet.
-    pub rebinding: LaneMask,
+    /// Lanes that get deltas although the player has acknowledged no record of them. See
+    /// [`Self::rebinding`] and [`Self::provisional`].
+    pub unconfirmed: LaneMask,
     /// Bound lanes whose baseline is `cohort_at`. The array has the tick at which each joined.
     pub cohort: LaneMask,
     pub cohort_at: Offset,
@@ -30,6 +30,19 @@ pub(super) struct Baselines {
 }
 
 impl Baselines {
+    /// Bound lanes whose unit came from another lane in the tick after their baseline. The player
+    /// does not know that yet.
+    #[inline]
+    pub fn rebinding(&self) -> LaneMask {
+        self.unconfirmed & self.bound
+    }
+
+    /// Lanes whose one binding record went out at their stamp, and is taken to be arriving.
+    #[inline]
+    pub fn provisional(&self) -> LaneMask {
+        self.unconfirmed & !self.bound
+    }
+
     #[inline]
     pub fn get(&self, offsets: &Offsets, lane: usize) -> Offset {
         if self.cohort.has(lane) { self.cohort_at } else { offsets[lane] }
@@ -44,7 +57,7 @@ impl Baselines {
     #[inline]
     pub fn unbind(&mut self, lanes: LaneMask) {
         self.bound &= !lanes;
-        self.rebinding &= !lanes;
+        self.unconfirmed &= !lanes;
         self.cohort &= !lanes;
     }
 
@@ -53,7 +66,7 @@ impl Baselines {
     pub fn reached_by(&self, offsets: &Offsets, lanes: LaneMask, packet: Offset) -> LaneMask {
         let in_cohort = if self.cohort_at <= packet { lanes & self.cohort } else { LaneMask::NONE };
         // At its baseline, a rebinding lane still had another occupant.
-        let first = |lane: usize| u32::from(offsets[lane]) + u32::from(self.rebinding.has(lane));
+        let first = |lane: usize| u32::from(offsets[lane]) + u32::from(self.rebinding().has(lane));
         in_cohort | (lanes & !self.cohort).filter(|lane| first(lane) <= packet.into())
     }
 
@@ -61,7 +74,7 @@ impl Baselines {
     #[inline]
     pub fn advance(&mut self, offsets: &mut Offsets, lanes: LaneMask, packet: Offset) {
         self.bound |= lanes;
-        self.rebinding &= !lanes;
+        self.unconfirmed &= !lanes;
         if packet < self.cohort_at && self.cohort.any() {
             return self.set(offsets, lanes, packet);
         }

@@ -54,6 +54,8 @@ pub(crate) struct Due {
     /// The other bound ones. See [`Views::age`].
     pub stragglers: LaneMask,
     pub rebinding: LaneMask,
+    pub provisional: LaneMask,
+    /// The rest, which need a create.
     pub unbound: LaneMask,
 }
 
@@ -169,7 +171,12 @@ impl Views {
 
     #[inline]
     pub fn rebinding(&self, view: ViewId) -> LaneMask {
-        self.head(view).baselines.rebinding
+        self.head(view).baselines.rebinding()
+    }
+
+    #[inline]
+    pub fn provisional(&self, view: ViewId) -> LaneMask {
+        self.head(view).baselines.provisional()
     }
 
     #[inline]
@@ -278,7 +285,7 @@ impl Views {
         (offset > 0).then(|| now.since(self.origin) as Offset - offset)
     }
 
-    /// The age of a bound lane's baseline. `None` is too old to tell.
+    /// The age of a bound lane's baseline, or of a provisional one's first record. `None` is too old to tell.
     #[inline]
     pub fn age(&self, at: ViewLane, now: Tick) -> Option<u16> {
         self.age_of(self.offset_at(at), now)
@@ -401,12 +408,18 @@ impl Views {
     /// Unbinds and stamps the lanes, which are in scope, and makes their creates due.
     #[inline]
     pub fn restamp(&mut self, view: ViewId, lanes: LaneMask, now: Tick) {
-        let since = self.offset(now).expect("the origin is in the past");
         self.unbind(view, lanes);
-        let (baselines, offsets) = self.baselines_mut(view);
-        baselines.set(offsets, lanes, since);
+        self.stamp_unbound(view, lanes, now);
         self.heads[view.index()].due |= lanes;
         self.awake.insert(view.index());
+    }
+
+    #[inline]
+    fn stamp_unbound(&mut self, view: ViewId, lanes: LaneMask, now: Tick) {
+        let since = self.offset(now).expect("the origin is in the past");
+        let (baselines, offsets) = self.baselines_mut(view);
+        baselines.unbind(lanes);
+        baselines.set(offsets, lanes, since);
     }
 
     /// The player has the unit that has just entered this lane, as of the last tick. It needs no
@@ -417,7 +430,7 @@ impl Views {
         let (baselines, offsets) = self.baselines_mut(at.view());
         baselines.set(offsets, at.mask(), last_tick);
         baselines.bound |= at.mask();
-        baselines.rebinding |= at.mask();
+        baselines.unconfirmed |= at.mask();
         self.heads[at.view().index()].due &= !at.mask();
     }
 
@@ -467,6 +480,24 @@ impl Views {
         let progress = self.progress_mut(view);
         progress.sent |= lanes;
         progress.exposed |= lanes;
+    }
+
+    /// Records that bind these lanes are in a packet of this tick. Those lanes for which that is the
+    /// first become provisional: their next updates build on it, and do not repeat it.
+    #[inline]
+    pub fn presume(&mut self, view: ViewId, lanes: LaneMask, now: Tick) {
+        let (lanes, bound) = (lanes & !self.progress(view).sent, self.bound(view));
+        let progress = self.progress_mut(view);
+        progress.created |= lanes & bound;
+        progress.sent |= lanes;
+        self.stamp_unbound(view, lanes, now);
+        self.heads[view.index()].baselines.unconfirmed |= lanes;
+    }
+
+    /// Gives up on the first records of provisional lanes. They get creates until one is acknowledged.
+    #[cold]
+    pub fn stop_presuming(&mut self, view: ViewId, lanes: LaneMask, now: Tick) {
+        self.stamp_unbound(view, lanes, now);
     }
 
     /// Whether offsets are about to overflow. `phase` keeps the players from rebasing together.
@@ -540,15 +571,16 @@ impl Views {
     #[inline]
     pub fn take_due(&mut self, view: ViewId, lanes: LaneMask, now: Tick) -> Due {
         let head = &mut self.heads[view.index()];
-        let (lanes, Baselines { bound, rebinding, cohort, cohort_at, .. }) =
-            (lanes & head.due, head.baselines);
+        let (lanes, baselines) = (lanes & head.due, head.baselines);
+        let Baselines { bound, unconfirmed, cohort, cohort_at, .. } = baselines;
         head.due &= !lanes;
         let age = (cohort.any()).then(|| self.age_of(cohort_at, now)).flatten();
         Due {
             cohort: (lanes & cohort, age),
             stragglers: lanes & bound & !cohort,
-            rebinding,
-            unbound: lanes & !bound,
+            rebinding: baselines.rebinding(),
+            provisional: lanes & baselines.provisional(),
+            unbound: lanes & !(bound | unconfirmed),
         }
     }
 

@@ -68,6 +68,8 @@ pub(crate) struct Traits<T> {
     /// Some of its nodes are not for everyone.
     pub restricted: T,
     pub large: T,
+    /// Which words its deltas have depends on their base, so none can be skipped without it.
+    pub gated: T,
     /// Its create names paths.
     pub named: T,
     /// It has the position of an object that is no sub-object.
@@ -195,6 +197,7 @@ impl Block {
         own.related.set(lane, new.related);
         own.restricted.set(lane, new.restricted);
         own.large.set(lane, new.large);
+        own.gated.set(lane, new.gated);
         own.named.set(lane, new.named);
         own.locating.set(lane, new.locating);
         own.slow.set(lane, new.slow);
