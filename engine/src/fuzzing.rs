@@ -57,7 +57,10 @@ pub fn check_codecs(schema: &Schema, bytes: &[u8]) {
     // Messages are compared as bytes, since a tick rate can be NaN.
     let head = |input: &mut BitReader| Ok(ControlMessage::read(input.take_rest()?)?.0.head());
     round_trip(bytes, head, |head, out| out.put_bytes(head));
-    for unit in schema.layout().tables.iter().filter(|unit| !unit.is_large) {
+    let (layout, initial) = (schema.layout(), Codebook::new(schema.layout(), 30.0));
+    let read = |input: &mut BitReader| Codebook::read(input, layout, &initial);
+    round_trip(bytes, read, |codebook, out| codebook.write(out, layout, &initial));
+    for unit in layout.tables.iter().filter(|unit| !unit.is_large) {
         let read = |input: &mut BitReader| {
             let mut words = unit.defaults.clone();
             wire::take_nodes(input, unit, &mut words).map(|nodes| (nodes, words))

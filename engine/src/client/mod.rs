@@ -2,6 +2,7 @@
 
 mod authority;
 pub(crate) mod blend;
+mod changes;
 mod config;
 mod held_calls;
 mod messages;
@@ -27,11 +28,11 @@ use crate::client::blend::{Blender, Clock};
 use crate::client::held_calls::HeldCalls;
 use crate::client::replica::{ClientEvent, Replica};
 use crate::error::{DisconnectReason, Error};
-use crate::ids::{PlayerId, Tick, Time};
+use crate::ids::{ObjectType, PlayerId, Tick, Time};
 use crate::limits::MAX_LARGE_UNIT_BYTES;
 use crate::link::inbox::{AckWindow, Sequence};
 use crate::link::{ACK_PAGES, Bucket, LinkEnd};
-use crate::schema::Schema;
+use crate::schema::{Key, Schema};
 use crate::wire::{Close, Codebook, Counters, VERSIONS};
 
 /// A client's link. Bytes are those of the datagrams alone.
@@ -127,6 +128,7 @@ pub struct Client {
     early_events: VecDeque<ClientEvent>,
     early_resources: FxHashSet<Box<str>>,
     early_placed: FxHashMap<Box<str>, u64>,
+    watched: Vec<(ObjectType, Key)>,
     window: AckWindow,
     link: LinkEnd,
     budget: Bucket,
@@ -157,6 +159,7 @@ impl Client {
             early_events: VecDeque::new(),
             early_resources: FxHashSet::default(),
             early_placed: FxHashMap::default(),
+            watched: Vec::new(),
             budget: Bucket::default(),
             clock: Clock::default(),
             blender: Blender::default(),

@@ -183,7 +183,7 @@ impl Client {
             std::array::from_fn(|version| (version == 0).then(|| initial_codebook.clone()));
         let (held, authored, burst_bytes) =
             (Default::default(), Default::default(), (inbox_bytes as usize / 2).max(2048));
-        self.joined = Some(Box::new(Joined {
+        let joined = self.joined.insert(Box::new(Joined {
             player,
             replica,
             tick_rate,
@@ -194,6 +194,7 @@ impl Client {
             held,
             authored,
         }));
+        self.watched.iter().for_each(|&watched| joined.watch(watched));
         Ok(())
     }
 }

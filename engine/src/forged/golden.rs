@@ -8,8 +8,11 @@ use crate::link::inbox::{
 };
 use crate::link::{LinkEnd, Quota};
 use crate::sim::{LinkConfig, Rig};
-use crate::wire::{Close, ControlMessage, Counters, Header, Hello, Verdict, session_key};
-use crate::{Delivery, DisconnectReason, ObjectId, Schema, SyncTree, Tick, Time};
+use crate::wire::{
+    self, Base, Close, Codebook, ControlMessage, Counters, Header, Hello, Scratch, Verdict,
+    session_key,
+};
+use crate::{Delivery, DisconnectReason, ObjectId, Schema, SyncData, SyncTree, Tick, Time};
 
 const NONCE: u64 = 0x1122_3344_5566_7788;
 const SESSION: u64 = 0x0102_0304_0506_0708;
@@ -31,14 +34,16 @@ fn hello_and_close() {
 }
 
 #[test]
-fn the_long_and_the_short_header() {
+fn the_long_the_short_and_the_tiny_header() {
     let counters = Counters { sequence: Sequence(2100), tick: Tick(600), millis: 20_000 };
-    let header = |opening| {
+    let header = |opening, in_flight: u64| {
+        let known = Counters { sequence: Sequence(2100 - in_flight), ..counters };
         let header = Header { counters, codebook: 5, opening };
-        hex(|out| header.write(out, session_key(NONCE, SESSION), Some(counters)))
+        hex(|out| header.write(out, session_key(NONCE, SESSION), Some(known)))
     };
-    assert_eq!(header(Some(SESSION)), "4538302820181008903450583c88039d6e3c56");
-    assert_eq!(header(None), "d0000b88039d6e3c56");
+    assert_eq!(header(Some(SESSION), 0), "89706050403020102069a0b07810073add78ac");
+    assert_eq!(header(None, 16), "a5011610073add78ac");
+    assert_eq!(header(None, 15), "d0b020864e371e2b");
 }
 
 #[test]
@@ -96,7 +101,7 @@ fn assert_sends(rig: &mut Rig, bits: &str) {
     rig.step();
     let input = &mut BitReader::new(rig.outbox.datagrams(rig.seats[0].player).next().unwrap());
     assert_eq!(DatagramKind::read(input), DatagramKind::Data);
-    input.take_long(11 + 9 + 14);
+    input.take_long(7 + 7 + 11);
     input.take(32 + 3);
     input.take_bit().then(|| AckFrame::read(input).unwrap());
     let sent: String = (0..200).map(|_| if input.take_bit() { '1' } else { '0' }).collect();
@@ -113,20 +118,77 @@ fn a_create_a_rebind_a_delta_an_absolute_update_and_a_remove() {
 
     // No fragments or removes | heading, view width, view | lanes | the record.
     let lamp = rig.server.spawn(Lamp { level: 5, hue: 200 }).unwrap();
-    assert_sends(&mut rig, "0 0 | 0 10000 0 10 1 | 10 000000 | 1000 1 1 1010000 00010011");
+    assert_sends(&mut rig, "0 0 | 001 10 1 | 10 000000 | 1000 1 1 1010000 00010011");
     rig.server.set(lamp, Lamp::HUE, 203).unwrap();
     // It wakes, and so has a lane of another view.
-    assert_sends(&mut rig, "0 0 | 0 11000 1 11 01 | 10 000000 | 1000 1 | 0 1 0001 0");
+    assert_sends(&mut rig, "0 0 | 0001 10 11 01 | 10 000000 | 1000 1 | 0 1 0001 0");
     rig.server.set(lamp, Lamp::HUE, 206).unwrap();
     rig.seats[0].is_stalled = true;
-    assert_sends(&mut rig, "0 0 | 0 11000 0 11 01 | 10 000000 | 0 1 0001 0");
+    assert_sends(&mut rig, "0 0 | 1 0 100 11 01 | 10 000000 | 0 1 0001 0");
     for hue in [1, 2] {
         rig.server.set(lamp, Lamp::HUE, hue).unwrap();
         rig.step();
     }
     rig.server.set(lamp, Lamp::HUE, 9).unwrap();
     // The level is recent enough to be in the run that players with any such baseline share.
-    assert_sends(&mut rig, "0 0 | 0 01000 0 11 01 | 10 000000 | 1 1010000 1 10010000");
+    assert_sends(&mut rig, "0 0 | 00001 0 11 01 | 10 000000 | 1 1010000 1 10010000");
     rig.server.despawn(lamp).unwrap();
     assert_sends(&mut rig, "0 | 1 1000 0 | 0");
+}
+
+#[derive(SyncData, Clone, Copy)]
+struct Flight {
+    #[sync(position, range = 0.0..=3.0, step = 1.0)]
+    position: [f32; 2],
+    #[sync(velocity, range = 0.0..=1.0, step = 1.0)]
+    velocity: [f32; 2],
+}
+
+#[derive(SyncTree)]
+struct Moth {
+    #[sync(id = 1)]
+    flight: Flight,
+}
+
+#[test]
+fn a_provisional_delta_and_a_second_group_in_its_view() {
+    let schema = Schema::builder().register::<Moth>(1).build().unwrap();
+    let mut rig = Rig::new(schema, config(), 0).unwrap();
+    rig.join(LinkConfig::default()).unwrap();
+    rig.run(20);
+    rig.seats[0].is_stalled = true;
+    let flight = Flight { position: [2.0, 0.0], velocity: [1.0, 0.0] };
+    let moth = rig.server.spawn(Moth { flight }).unwrap();
+    rig.step();
+    rig.server.set(moth, Moth::FLIGHT, Flight { position: [3.0, 0.0], ..flight }).unwrap();
+    rig.server.spawn(Moth { flight }).unwrap();
+    let (delta, create) =
+        ("01 10 10 1 | 10 000000 | 001 1 1 1", "01 001 | 10 100000 | 1100 1 1 01 00 1 0");
+    assert_sends(&mut rig, &format!("0 0 | {delta} | {create}"));
+}
+
+/// `bits` has the first bit first.
+fn bytes_of(bits: &str) -> Vec<u8> {
+    BitWriter::build(|out| bits.matches(['0', '1']).for_each(|bit| out.put_bit(bit == "1")))
+}
+
+#[test]
+fn a_codebook_and_deltas_with_a_trend_in_the_usual_shape_and_another() {
+    let schema = Schema::builder().register::<Lamp>(1).build().unwrap();
+    let (layout, base) = (schema.layout(), Base { age: 2, has_trend: true });
+    let initial = Codebook::new(layout, 30.0);
+    // Only the fourth class differs: its usual shape has the hue, which follows its trend and is still.
+    let bytes = bytes_of("0 0 0 | 1 | 01 | 10 0 0 | 11 1 1 | 0 0 0 0 0 0");
+    let codebook = Codebook::read(&mut BitReader::new(&bytes), layout, &initial).unwrap();
+    assert_eq!(BitWriter::build(|out| codebook.write(out, layout, &initial)), bytes);
+    let decode = |bits: &str| {
+        let (mut words, codes): (Scratch, _) = ([0; _], codebook.codes(base, 0));
+        words[..2].copy_from_slice(&[50, 100]);
+        let (bytes, unit) = (bytes_of(bits), (layout.table(0), &codes));
+        wire::take_delta(&mut BitReader::new(&bytes), unit, Some(&[40, 89]), &mut words).unwrap();
+        [words[0], words[1]]
+    };
+    // It rose by 11 in four ticks, and so rises by 6 in two.
+    assert_eq!(decode("1"), [50, 106]);
+    assert_eq!(decode("0 | 1 01 0 | 1 01"), [51, 105]);
 }

@@ -90,7 +90,7 @@ pub(crate) struct UnitCodes<'a> {
     pub words: &'a [WordCode],
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Codebook {
     /// For one class after the other: by word of the schema, and by table.
     words: Vec<WordCode>,

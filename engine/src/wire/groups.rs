@@ -149,3 +149,56 @@ pub(crate) fn take_lanes(input: &mut BitReader) -> Result<LaneMask, Malformed> {
     let below = LaneMask::below(top as usize);
     Ok((if is_inverted { below & !listed } else { listed }) | LaneMask::only(top as usize))
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::bits::BitWriter;
+    use crate::limits::MAX_HISTORY_TICKS;
+    use crate::wire::{Address, Base, Basis};
+
+    fn headings() -> impl Strategy<Value = Heading> {
+        let ages = prop_oneof![1..4u16, 1..=MAX_HISTORY_TICKS as u16];
+        (0..7, ages).prop_map(|(kind, age)| {
+            let delta = Basis::Delta(Base { age, has_trend: kind == 0 });
+            let (basis, address) = match kind {
+                0 | 1 => (delta, Address::Bound),
+                2 => (delta, Address::Rebinds),
+                3 => (delta, Address::Provisional),
+                4 => (Basis::Absolute, Address::Bound),
+                5 => (Basis::Absolute, Address::Rebinds),
+                _ => (Basis::Create, Address::Bound),
+            };
+            Heading { basis, address }
+        })
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded_cases())]
+
+        #[test]
+        fn heads_round_trip_within_their_limit(
+            views in prop_oneof![1..6u32, 1..=1u32 << MAX_VIEW_BITS],
+            groups in prop::collection::vec((any::<u32>(), headings(), 0..LANES), 0..20),
+        ) {
+            let groups = groups.iter().map(|&(view, heading, lane)| (ViewId(view % views), heading, LaneMask::only(lane)));
+            let (mut out, mut coder) = (BitWriter::default(), GroupCoder::new(views as usize));
+            for (view, heading, lanes) in groups.clone() {
+                let start = out.bit_len();
+                out.append(MAX_GROUP_HEAD_BITS, |out| {
+                    coder.put(out, view, heading);
+                    put_lanes(out, lanes);
+                });
+                prop_assert!(out.bit_len() - start <= MAX_GROUP_HEAD_BITS);
+            }
+            let (input, mut coder) = (&mut BitReader::new(out.bytes()), GroupCoder::new(0));
+            for (view, heading, lanes) in groups {
+                prop_assert_eq!(coder.take(input), Ok(Some((view, heading))));
+                prop_assert_eq!(take_lanes(input), Ok(lanes));
+            }
+            prop_assert_eq!(coder.take(input), Ok(None));
+        }
+    }
+}

@@ -24,6 +24,17 @@ pub(crate) fn reorder_ticks(tick_rate: f32) -> u64 {
     ticks_in(REORDER_WINDOW, tick_rate).clamp(MIN_REORDER_TICKS, 1 << (SHORT_BITS[1] - 1))
 }
 
+/// The counters with these low bits. The sequence is the one nearest to that of the `newest` packet,
+/// and says on which side of the newest the other two are.
+fn widen(low: [u64; 3], widths: [u32; 3], newest: [u64; 3]) -> [u64; 3] {
+    let ahead = |at: usize| low_bits(low[at].wrapping_sub(newest[at]), widths[at]);
+    let behind = |at: usize| low_bits(newest[at].wrapping_sub(low[at]), widths[at]);
+    match ahead(0) < 1 << (widths[0] - 1) {
+        true => [0, 1, 2].map(|at| newest[at].wrapping_add(ahead(at))),
+        false => [0, 1, 2].map(|at| newest[at].wrapping_sub(behind(at))),
+    }
+}
+
 /// Ties the server's packets to one client of one session.
 pub(crate) fn session_key(nonce: u64, session: u64) -> u64 {
     fingerprint([nonce, session])
@@ -101,12 +112,7 @@ impl Header {
         } else {
             let newest = known.ok_or(ReceiveError::WrongSession)?.1.values();
             let widths = if kind == DatagramKind::Data { TINY_BITS } else { SHORT_BITS };
-            [0, 1, 2].map(|at| {
-                let unused = u64::BITS - widths[at];
-                let ahead =
-                    (input.take(widths[at]).wrapping_sub(newest[at]) << unused) as i64 >> unused;
-                newest[at].wrapping_add_signed(ahead)
-            })
+            widen(widths.map(|bits| input.take(bits)), widths, newest)
         };
         let counters = Counters { sequence: Sequence(sequence), tick: Tick(tick), millis };
         let (check, codebook) = (input.take(CHECK_BITS), input.take(CODEBOOK_BITS) as u8);

@@ -58,7 +58,7 @@ pub(crate) enum Address {
     Bound,
     /// It starts with a [`Rebind`](super::Rebind), as its unit is new to its lane.
     Rebinds,
-    /// It is a delta from the record that binds its lane, which may not have arrived. It starts with
+    /// It is a delta from its lane's create, which may not have arrived. It starts with
     /// its table, so that it can be skipped.
     Provisional,
 }

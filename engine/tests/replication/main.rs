@@ -6,6 +6,7 @@ mod bulk;
 mod columns;
 mod congestion;
 mod convergence;
+mod deltas;
 mod game;
 mod groups;
 mod hops;
@@ -25,3 +26,4 @@ mod support;
 #[cfg(any(feature = "tracing", feature = "metrics"))]
 mod telemetry;
 mod threads;
+mod watching;

@@ -32,16 +32,18 @@ fn both_ends_hear_once_of_a_connect_and_then_of_the_first_sync() {
 
 #[test]
 fn another_wire_version_is_refused_on_both_ends() {
-    let mut rig = Rig::new(schema(), Config::default(), 1).unwrap();
-    rig.join(good_link()).unwrap();
-    let mut out = Datagrams::default();
-    rig.seats[0].client.transmit(rig.now, &mut out);
-    let mut hello = out.iter().next().unwrap().to_vec();
-    // The version follows the two bits of the datagram's kind.
-    hello[1] ^= 1;
-    rig.seats[0].inbox.receive(rig.now, &hello).unwrap();
-    let client = WIRE_VERSION ^ 1 << 6;
-    assert_ends(&mut rig, DisconnectReason::WireVersion { server: WIRE_VERSION, client });
+    for client in [1, WIRE_VERSION ^ 1 << 6] {
+        let mut rig = Rig::new(schema(), Config::default(), 1).unwrap();
+        rig.join(good_link()).unwrap();
+        let mut out = Datagrams::default();
+        rig.seats[0].client.transmit(rig.now, &mut out);
+        let mut hello = out.iter().next().unwrap().to_vec();
+        // The version follows the two bits of the datagram's kind.
+        let flips = ((client ^ WIRE_VERSION) << 2).to_le_bytes();
+        hello.iter_mut().zip(flips).for_each(|(byte, flips)| *byte ^= flips);
+        rig.seats[0].inbox.receive(rig.now, &hello).unwrap();
+        assert_ends(&mut rig, DisconnectReason::WireVersion { server: WIRE_VERSION, client });
+    }
 }
 
 #[test]

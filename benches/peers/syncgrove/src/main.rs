@@ -166,13 +166,15 @@ impl harness::Server for Server {
 struct Client {
     client: syncgrove::Client,
     datagrams: Datagrams,
+    moves: Vec<(ObjectId, Motion)>,
     now: Time,
 }
 
 impl Client {
     fn new(schema: &Schema) -> Self {
-        let client = syncgrove::Client::new(schema.clone(), ClientConfig::default()).unwrap();
-        Self { client, datagrams: Datagrams::default(), now: Time::ZERO }
+        let mut client = syncgrove::Client::new(schema.clone(), ClientConfig::default()).unwrap();
+        client.watch(ObjectType(THING), Thing::MOTION).unwrap();
+        Self { client, datagrams: Datagrams::default(), moves: Vec::new(), now: Time::ZERO }
     }
 }
 
@@ -184,6 +186,7 @@ impl harness::Client for Client {
             self.client.receive(self.now, &packet.payload).unwrap();
         }
         while self.client.poll_event().is_some() {}
+        self.client.take_changes(ObjectType(THING), Thing::MOTION, &mut self.moves).unwrap();
         self.client.transmit(self.now, &mut self.datagrams);
         self.now += TICK;
     }

@@ -9,7 +9,7 @@ use super::NONE;
 use crate::error::ReceiveError;
 use crate::ids::{LANES, LaneMask, Tick, ViewId, ViewLane};
 
-/// In place of a unit: the record of that tick had not arrived when a delta from it did.
+/// In place of a unit: the create of that tick had not arrived when a delta from it did.
 const MISSED: u32 = NONE - 1;
 
 #[derive(Clone, Copy)]
@@ -69,13 +69,13 @@ impl Bindings {
         *before = binding;
     }
 
-    /// Notes that the record that bound the lane at `tick` is missing, unless it or a newer one is here.
+    /// Notes that the lane's create of `tick` is missing, unless it or a newer binding is here.
     #[inline]
     pub fn miss(&mut self, index: usize, at: ViewLane, (tick, table): (Tick, u16)) {
         self.bind(index, at, Binding { tick, unit: MISSED, table });
     }
 
-    /// A record that was missed is refused if it comes after all. With its ACK, the server would take
+    /// A create that was missed is refused if it comes after all. With its ACK, the server would take
     /// the deltas that were skipped for lack of it as baselines.
     #[inline]
     pub fn check_not_missed(

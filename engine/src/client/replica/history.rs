@@ -3,6 +3,7 @@
 use crate::cache::{copy_words, prefetch_span};
 use crate::ids::Tick;
 use crate::schema::AudienceBits;
+use crate::wire::Base;
 
 /// A state starts with the halves of its tick, the low half of its time, and its flags.
 const HEAD_WORDS: usize = 4;
@@ -96,14 +97,14 @@ impl History {
         (self.len > 0).then(|| self.ending(self.len))
     }
 
-    /// Prefetches what a delta over `age` ticks will read and write, if the unit changes in each tick.
+    /// Prefetches what an update from `base` will read and write, if the unit changes in each tick.
     #[inline]
-    pub fn prefetch(&self, age: u16) {
+    pub fn prefetch(&self, base: Option<Base>) {
         let stride = self.stride as usize;
-        let base = self.len.saturating_sub(self.stride * u32::from(age));
-        let newest = self.place(self.len.saturating_sub(self.stride));
-        prefetch_span(&self.words, self.place(base), stride);
-        prefetch_span(&self.words, newest, stride);
+        for age in base.map_or([1; 3], |base| [1, base.age, base.reach()]) {
+            let start = self.len.saturating_sub(self.stride * u32::from(age));
+            prefetch_span(&self.words, self.place(start), stride);
+        }
         prefetch_span(&self.words, self.place(self.len), stride + 1);
     }
 

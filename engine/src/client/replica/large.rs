@@ -104,7 +104,7 @@ impl Replica {
         }
         if differs && self.lens.knows[node.ordinal as usize] {
             self.references.replace(own.object, node, Some(words), Some(new));
-            if own.is_announced {
+            if own.is_announced && (is_forced || !self.watches.note(index, node)) {
                 let old = (!is_new).then(|| Old {
                     type_index: unit.type_index,
                     words: (*words).into(),

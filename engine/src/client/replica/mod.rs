@@ -4,10 +4,13 @@ mod bindings;
 mod events;
 mod history;
 mod large;
+mod packet;
 mod paths;
 mod presence;
 mod references;
 mod stage;
+mod updates;
+mod watches;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
@@ -18,9 +21,10 @@ use bindings::Bindings;
 pub(crate) use events::Old;
 pub use events::{Change, ClientEvent, Edit, ElementChange};
 pub(crate) use history::{History, State};
+pub(crate) use packet::PacketHead;
 use paths::KnownPaths;
-pub(crate) use presence::PacketHead;
 use references::References;
+use watches::Watches;
 
 use crate::cache::prefetch_span;
 use crate::ids::{ObjectId, Origin, Slot, Tick, Time, ViewLane};
@@ -174,6 +178,7 @@ pub(crate) struct Replica {
     pub local: Schema,
     pub lens: Lens,
     pub events: VecDeque<ClientEvent>,
+    pub watches: Watches,
     pub notifications: Notifications,
     pub newest: Tick,
     reorder_ticks: u64,
@@ -212,6 +217,7 @@ impl Replica {
             local,
             lens,
             events: VecDeque::new(),
+            watches: Watches::default(),
             notifications: Notifications::default(),
             newest: Tick(0),
             reorder_ticks,
@@ -326,6 +332,28 @@ impl Replica {
             .units
             .iter()
             .map(|&unit| Some(self.units.items.get(unit as usize)?.history.newest()?.tick()))
+    }
+
+    /// Gives `take` the object, the words and the long field of each change of the node in `watches`.
+    /// Those of a node that the player has since lost, or now writes, are left out.
+    #[inline]
+    pub fn drain_changes(
+        &self,
+        watches: &mut Watches,
+        node: &NodeLayout,
+        mut take: impl FnMut(ObjectId, &[u32], &[u8]),
+    ) {
+        let created = self.layout().table(node.table).created;
+        let has_node =
+            |state: &State| created[usize::from(state.audience_bits().0)] & node.mask() != 0;
+        watches.drain(node, |index| {
+            let unit = &self.units.items[index as usize];
+            if let Some(state) =
+                unit.history.newest().filter(|state| unit.is_announced && has_node(state))
+            {
+                take(unit.object, &state.words()[node.words()], unit.long(node));
+            }
+        });
     }
 
     /// Stops or resumes the change events of the units that the game writes itself.

@@ -308,9 +308,10 @@ impl Replica {
             return;
         }
         (object.stage, object.despawns) = (Stage::Hidden, object.despawns + 1);
-        for &unit in &object.units {
-            let unit = &mut self.units.items[unit as usize];
+        for &index in &object.units {
+            let unit = &mut self.units.items[index as usize];
             (unit.is_announced, unit.is_muted) = (false, false);
+            self.watches.forget(index, unit.table);
         }
         self.link_references(index, false);
         self.departing.push_back(index);

@@ -40,7 +40,7 @@ impl Form {
         Self(base | if rebinds { REBINDS } else { 0 })
     }
 
-    /// The delta from a lane's first record, which was sent `age` ticks ago.
+    /// The delta from a lane's create, which was sent `age` ticks ago.
     #[inline]
     pub fn provisional(age: Option<u16>, history: u16) -> Option<Self> {
         age.filter(|age| (1..=history).contains(age))
@@ -81,12 +81,6 @@ impl Form {
     #[inline]
     fn base(self) -> Base {
         Base { age: self.0 % TREND + 1 - FIRST_DELTA, has_trend: self.0 & PROVISIONAL == TREND }
-    }
-
-    /// Whether its record binds its lane.
-    #[inline]
-    pub fn binds(self) -> bool {
-        self.0 & PROVISIONAL == REBINDS || self.0 % TREND == Self::CREATE.0
     }
 
     /// Its base, if it is a delta of the kind that shards encode ahead.

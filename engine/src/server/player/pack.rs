@@ -176,8 +176,8 @@ impl Packer<'_> {
             ahead.issue(8);
             let left = self.put_pick(pick, encoder.run(index));
             encoder.count_sent(index, pick.lanes & !left);
-            if pick.form.binds() {
-                self.note_bindings(views, pick, pick.lanes & !left);
+            if pick.form.heading().basis == Basis::Create {
+                self.note_creates(views, pick, pick.lanes & !left);
             }
             if left.any() {
                 let rest = &picks[index + 1..];
@@ -191,16 +191,14 @@ impl Packer<'_> {
         true
     }
 
-    /// Records that bind these lanes of the pick are in a packet.
+    /// Creates of these lanes of the pick are in a packet.
     #[inline]
-    fn note_bindings(&self, views: &mut Views, pick: &Pick, lanes: LaneMask) {
+    fn note_creates(&self, views: &mut Views, pick: &Pick, lanes: LaneMask) {
         let world = self.frame.world;
         if self.presumes && pick.block.shard().is_active() {
             views.presume(pick.view, lanes & !world.block(pick.block).traits.gated, world.tick());
         }
-        if pick.form.heading().basis == Basis::Create {
-            views.note_sent_creates(pick.view, lanes);
-        }
+        views.note_sent_creates(pick.view, lanes);
     }
 
     /// Returns the lanes that did not fit.
@@ -301,7 +299,7 @@ fn put_group(
 }
 
 impl Session {
-    /// Whether a record is likely to arrive, and to be acknowledged while deltas can build on it.
+    /// Whether a create is likely to arrive, and to be acknowledged while deltas can build on it.
     #[inline]
     fn can_presume(&self, Frame { world, config, .. }: Frame) -> bool {
         let ticks = self.link.round_trip.estimate().as_secs_f32() * config.tick_rate;

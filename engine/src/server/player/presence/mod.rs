@@ -195,7 +195,7 @@ impl Presence {
         if provisional.any() {
             let first = provisional.filter(|lane| self.views.stamp(view.lane(lane)) == tick);
             if is_acknowledged {
-                // The player has skipped the deltas that came ahead of their first record.
+                // The player has skipped the deltas that came ahead of their create.
                 self.views.make_due(view, provisional & !first);
                 reached &= !provisional | first;
             } else {

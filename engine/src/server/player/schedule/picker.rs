@@ -115,7 +115,7 @@ impl<'a> Picker<'a> {
         self.push(views, turn, view, (Form::CREATE, due.unbound | given_up), false);
     }
 
-    /// Returns the lanes whose first record is out of a delta's reach.
+    /// Returns the lanes whose create is out of a delta's reach.
     #[inline]
     fn take_provisional(
         &mut self,

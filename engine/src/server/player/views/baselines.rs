@@ -37,7 +37,7 @@ impl Baselines {
         self.unconfirmed & self.bound
     }
 
-    /// Lanes whose one binding record went out at their stamp, and is taken to be arriving.
+    /// Lanes whose one create went out at their stamp, and is taken to be arriving.
     #[inline]
     pub fn provisional(&self) -> LaneMask {
         self.unconfirmed & !self.bound
@@ -113,5 +113,57 @@ impl Baselines {
             early << 16 | u64::from(joins.min(start).simd_eq(joins).to_bitmask() as u16)
         });
         self.cohort & LaneMask(early)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded_cases())]
+
+        #[test]
+        fn a_steady_lane_was_acknowledged_at_both_ticks_of_its_trend(
+            steps in prop::collection::vec((0..3u16, 0..8u16, any::<[u64; 4]>(), 0..8u8), 1..80),
+        ) {
+            let (mut baselines, mut offsets) = (Baselines::default(), [0; LANES]);
+            let (mut acknowledged, mut now) = (BTreeSet::new(), 10);
+            for (advance, lateness, [a, b, c, d], chance) in steps {
+                now += advance;
+                if chance == 0 {
+                    let left = LaneMask(a & b & c);
+                    baselines.unbind(left);
+                    baselines.set(&mut offsets, left, now + 1);
+                    acknowledged.retain(|&(lane, _)| !left.has(lane));
+                    continue;
+                }
+                let packet = now - lateness.saturating_sub(5);
+                let lanes = baselines.reached_by(&offsets, LaneMask(a | b | c | d), packet);
+                if lanes.any() {
+                    baselines.advance(&mut offsets, lanes, packet);
+                    acknowledged.extend(lanes.into_iter().map(|lane| (lane, packet)));
+                }
+                for lane in baselines.steady(&offsets) {
+                    let base = baselines.get(&offsets, lane);
+                    prop_assert!(acknowledged.contains(&(lane, base)));
+                    prop_assert!(acknowledged.contains(&(lane, base - Base::TREND_TICKS)));
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn a_lane_is_steady_four_ticks_after_it_joins_but_for_the_tick_four_after_a_gap() {
+        let (mut baselines, mut offsets) = (Baselines::default(), [0; LANES]);
+        let steady = [1, 2, 3, 4, 5, 7, 8, 9, 10, 11].map(|packet| {
+            baselines.advance(&mut offsets, LaneMask(if packet < 4 { 0b01 } else { 0b11 }), packet);
+            baselines.steady(&offsets).0
+        });
+        assert_eq!(steady, [0, 0, 0, 0, 0b01, 0b01, 0b11, 0b11, 0, 0b11]);
     }
 }

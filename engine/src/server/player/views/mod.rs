@@ -285,7 +285,7 @@ impl Views {
         (offset > 0).then(|| now.since(self.origin) as Offset - offset)
     }
 
-    /// The age of a bound lane's baseline, or of a provisional one's first record. `None` is too old to tell.
+    /// The age of a bound lane's baseline, or of a provisional one's create. `None` is too old to tell.
     #[inline]
     pub fn age(&self, at: ViewLane, now: Tick) -> Option<u16> {
         self.age_of(self.offset_at(at), now)
@@ -482,19 +482,16 @@ impl Views {
         progress.exposed |= lanes;
     }
 
-    /// Records that bind these lanes are in a packet of this tick. Those lanes for which that is the
-    /// first become provisional: their next updates build on it, and do not repeat it.
+    /// Call this before [`Self::note_sent_creates`]. The lanes whose first create it is become
+    /// provisional: their next updates build on it, and do not repeat it.
     #[inline]
     pub fn presume(&mut self, view: ViewId, lanes: LaneMask, now: Tick) {
-        let (lanes, bound) = (lanes & !self.progress(view).sent, self.bound(view));
-        let progress = self.progress_mut(view);
-        progress.created |= lanes & bound;
-        progress.sent |= lanes;
+        let lanes = lanes & !self.progress(view).sent;
         self.stamp_unbound(view, lanes, now);
         self.heads[view.index()].baselines.unconfirmed |= lanes;
     }
 
-    /// Gives up on the first records of provisional lanes. They get creates until one is acknowledged.
+    /// Gives up on the creates of provisional lanes. They get more until one is acknowledged.
     #[cold]
     pub fn stop_presuming(&mut self, view: ViewId, lanes: LaneMask, now: Tick) {
         self.stamp_unbound(view, lanes, now);

@@ -1,0 +1,67 @@
+//! Reading what has changed in bulk.
+
+use super::{Client, Joined};
+use crate::error::Error;
+use crate::ids::{ObjectId, ObjectType};
+use crate::schema::{FieldReader, Key, Node, SyncData};
+
+impl Joined {
+    /// A type or a node that the server's schema lacks never changes.
+    pub(super) fn watch(&mut self, (object_type, key): (ObjectType, Key)) {
+        let type_index = self.replica.layout().type_by_id(object_type).ok();
+        let place =
+            type_index.and_then(|own| Some(self.find_node(own, key, false)?.remote?.0.place()));
+        if let Some(place) = place {
+            self.replica.watches.add(self.replica.remote.layout().at(place));
+        }
+    }
+}
+
+impl Client {
+    /// From now on, new values of this node in objects of this type are read with
+    /// [`Self::take_changes`], and raise no `Changed` event. One is still raised when the player
+    /// joins or leaves the node's audience.
+    ///
+    /// Fails if the client's schema has no such type, or the type no such data node.
+    pub fn watch<T>(&mut self, object_type: ObjectType, node: Node<T>) -> Result<(), Error> {
+        let (layout, watched) = (self.schema.layout(), (object_type, node.key));
+        layout.node(layout.type_by_id(object_type)?, node.key, false)?;
+        if !self.watched.contains(&watched) {
+            self.watched.push(watched);
+            self.joined.iter_mut().for_each(|joined| joined.watch(watched));
+        }
+        Ok(())
+    }
+
+    /// Replaces the content of `out` with each object of the type whose node has changed since the
+    /// last call, once, and with the server's newest value. Call it after polling the events, which
+    /// tell of spawns and despawns.
+    ///
+    /// Fails if the node is not [watched](Self::watch).
+    pub fn take_changes<T: SyncData>(
+        &mut self,
+        object_type: ObjectType,
+        node: Node<T>,
+        out: &mut Vec<(ObjectId, T)>,
+    ) -> Result<(), Error> {
+        if !self.watched.contains(&(object_type, node.key)) {
+            let (node, object_type) = (node.id().0, object_type.0);
+            return Err(Error::invalid(format!(
+                "node {node} of type {object_type} is not watched: call `Client::watch` first"
+            )));
+        }
+        out.clear();
+        let Some(joined) = &mut self.joined else { return Ok(()) };
+        let mut watches = std::mem::take(&mut joined.replica.watches);
+        let type_index = joined.replica.layout().type_by_id(object_type).ok();
+        let found = type_index.and_then(|own| joined.find_node(own, node.key, false)?.remote);
+        if let Some((remote, fields)) = found {
+            joined.replica.drain_changes(&mut watches, remote, |object, words, long| {
+                let value = T::read(&mut FieldReader::new(fields, words, long));
+                out.extend(value.map(|value| (object, value)));
+            });
+        }
+        joined.replica.watches = watches;
+        Ok(())
+    }
+}
