@@ -39,7 +39,7 @@ pub(super) struct Serve {
     /// The engine's threads [default: one for each core]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
-    /// The threads that encrypt and send [default: one for two cores]
+    /// The threads that receive and send [default: one for two cores]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=256))]
     net_threads: Option<u16>,
     /// Print the address and the report as a line of JSON each

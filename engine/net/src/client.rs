@@ -3,11 +3,13 @@
 use std::fmt;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use quinn_proto::{ConnectionError, Dir, Event, TransportErrorCode};
 use syncgrove::{Client, ClientConfig, Datagrams, DisconnectReason, Schema, Time};
 
+use crate::cache::prefetch;
 use crate::dialer::{Dialer, Target};
 use crate::error::{JoinError, NetError};
 use crate::peer::{Farewell, LINGER, Peer};
@@ -61,7 +63,8 @@ impl NetClient {
             return Err(syncgrove::Error::Limit { what, limit }.into());
         }
         let (max_datagram_bytes, engine) = (config.datagram_bytes, Client::new(schema, config)?);
-        let socket = Socket::bind(SocketAddr::new(local_ip(server.ip()), 0), SOCKET_BUFFER_BYTES)?;
+        let local = SocketAddr::new(local_ip(server.ip()), 0);
+        let socket = Arc::new(Socket::bind(local, SOCKET_BUFFER_BYTES)?);
 
         let (started, mismatch) = (Instant::now(), Mismatch::default());
         let mut settings = quinn_proto::ClientConfig::new(trust.tls(&mismatch)?);
@@ -106,12 +109,14 @@ impl NetClient {
     /// Once the join has failed, every call returns why. The end of a session that began is no error
     /// here. Both come as `ClientEvent::Disconnected`.
     pub fn receive(&mut self) -> Result<(), JoinError> {
-        let (now, time) = (Instant::now(), self.now());
-        let Self { reader, dialer, peer, engine, received, .. } = self;
+        // This goes on while the system reads the socket.
+        prefetch(&self.peer);
+        let Self { reader, dialer, peer, engine, received, started, .. } = self;
         reader.read(MAX_PACKETS, |packet| {
             received.packets_received += 1;
             received.bytes_received += packet.bytes.len() as u64;
-            match dialer.route(packet, now) {
+            let time = (packet.arrived - *started).into();
+            match dialer.route(packet) {
                 Some(event) => peer.quic.handle_event(event),
                 None => received.strays += 1,
             }
@@ -158,6 +163,7 @@ impl NetClient {
             }
         }
         self.peer.flush(now, &mut self.writer);
+        self.writer.send();
         self.dialer.serve(&mut self.peer.quic);
     }
 
@@ -244,6 +250,7 @@ impl NetClient {
         let now = Instant::now();
         self.peer.close(now, &Farewell::Closed(text));
         self.peer.flush(now, &mut self.writer);
+        self.writer.send();
     }
 }
 

@@ -49,8 +49,8 @@ impl Dialer {
     }
 
     /// `None` if the packet is not for the connection.
-    pub fn route(&mut self, packet: Packet, now: Instant) -> Option<ConnectionEvent> {
-        match packet.route(&mut self.endpoint, now, &mut Vec::new())? {
+    pub fn route(&mut self, packet: Packet) -> Option<ConnectionEvent> {
+        match packet.route(&mut self.endpoint, &mut Vec::new())? {
             DatagramEvent::ConnectionEvent(_, event) => Some(event),
             _ => None,
         }

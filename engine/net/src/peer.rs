@@ -117,12 +117,10 @@ impl Peer {
 
     fn transmit(&mut self, now: Instant, writer: &mut Writer) {
         let segments = writer.max_segments();
-        while let Some(transmit) = self.quic.poll_transmit(now, segments, &mut writer.buffer) {
-            writer.send(&transmit);
-        }
+        while writer.gather(|buffer| self.quic.poll_transmit(now, segments, buffer)) {}
     }
 
-    /// Runs the timers that are due, and sends all that may be sent.
+    /// Runs the timers that are due, and gives the writer all that may be sent.
     pub fn flush(&mut self, now: Instant, writer: &mut Writer) {
         // After a change of address, quinn's loss timer is the old path's until a packet is sent,
         // and fails a debug assertion if it fires.

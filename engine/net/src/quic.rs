@@ -4,9 +4,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use quinn_proto::{
-    AckFrequencyConfig, ConnectionIdGenerator, RandomConnectionIdGenerator, TransportConfig,
-};
+use quinn_proto::{AckFrequencyConfig, TransportConfig};
 
 use crate::MAX_TOKEN_BYTES;
 use crate::window::{Factory, Window};
@@ -25,12 +23,6 @@ pub(crate) fn datagram_overhead(local: SocketAddr) -> usize {
     // Flags, packet number, frame header and tag. Clients use no connection id.
     const QUIC: usize = 1 + 2 + 3 + 16;
     QUIC + if local.is_ipv4() { 28 } else { 48 }
-}
-
-/// quinn's default ids have 24 random bits, and a client whose retry draws one that is in use gets
-/// no answer. On a full server that is one join in some thousands.
-pub(crate) fn server_ids() -> Box<dyn ConnectionIdGenerator> {
-    Box::new(RandomConnectionIdGenerator::new(8))
 }
 
 pub(crate) fn transport(incoming_streams: u8, window: Option<Window>) -> Arc<TransportConfig> {
@@ -53,16 +45,4 @@ pub(crate) fn transport(incoming_streams: u8, window: Option<Window>) -> Arc<Tra
         .datagram_send_buffer_size(SEND_BUFFER_BYTES)
         .congestion_controller_factory(Arc::new(Factory(window)));
     Arc::new(config)
-}
-
-#[cfg(test)]
-mod tests {
-    use std::collections::HashSet;
-
-    #[test]
-    fn the_ids_of_a_full_server_do_not_collide() {
-        let mut source = super::server_ids();
-        let ids: HashSet<_> = (0..100_000).map(|_| source.generate_cid()).collect();
-        assert_eq!(ids.len(), 100_000);
-    }
 }

@@ -15,7 +15,7 @@ pub struct NetStats {
     /// Datagrams that were dropped because the join was not decided yet or the connection had closed.
     /// The engine repeats its greeting and its farewell, so each session has some.
     pub outside_session: u64,
-    /// Read from the socket, from anyone.
+    /// Read from a socket, from anyone.
     pub packets_received: u64,
     /// In those packets.
     pub bytes_received: u64,
@@ -23,6 +23,8 @@ pub struct NetStats {
     pub strays: u64,
     /// On a server: packets past `NetConfig::inbound_bytes_per_second`.
     pub over_rate: u64,
+    /// On a server: packets that one network thread read for another, whose queue was full.
+    pub overflowed: u64,
     /// On a server: attempts to start a handshake that met a cap.
     pub handshakes_deferred: u64,
     /// On a server: used by the network threads, in the process and in the kernel.
@@ -39,6 +41,7 @@ impl NetStats {
         self.bytes_received += more.bytes_received;
         self.strays += more.strays;
         self.over_rate += more.over_rate;
+        self.overflowed += more.overflowed;
         self.handshakes_deferred += more.handshakes_deferred;
         self.cpu_time += more.cpu_time;
     }

@@ -11,15 +11,15 @@ use crate::error::NetError;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct NetConfig {
-    /// The threads that encrypt, send and decrypt, up to 256. One more reads the socket. The default
-    /// is half of the cores, and at most 8.
+    /// The threads that receive, decrypt, encrypt and send, up to 256. On Linux each has a socket of
+    /// its own. The default is half of the cores, and at most 8.
     pub threads: usize,
     /// Clients between their first answered packet and the game's verdict. Each holds some tens of
     /// kilobytes. Others get no answer, and try again by themselves.
     pub max_pending: usize,
     /// Of those, the most from one IPv4 address or one IPv6 /64.
     pub max_pending_per_address: usize,
-    /// The handshakes that start in a second. Each costs the reading thread a signature.
+    /// The handshakes that start in a second. Each costs a network thread a signature.
     pub handshakes_per_second: u32,
     /// A client with no verdict after this long is refused. At most an hour.
     pub join_timeout: Duration,
@@ -29,7 +29,7 @@ pub struct NetConfig {
     /// What may be in flight to one player, from 8 KiB to 1 GiB. A player gets about this much in a
     /// round trip at most. Without `Config::backs_off`, Cubic's congestion window takes its place.
     pub window_bytes: usize,
-    /// Asked of the system for each direction of the socket, up to 1 GiB. It may give less.
+    /// Asked of the system for each direction of each socket, up to 1 GiB. It may give less.
     pub socket_buffer_bytes: usize,
 }
 

@@ -11,6 +11,7 @@ use super::caps::{RateCap, Ticket};
 use super::line::{JoinRequest, Line};
 use super::threads::Shared;
 use crate::MAX_TOKEN_BYTES;
+use crate::cache::prefetch;
 use crate::peer::{Farewell, Peer};
 use crate::socket::Writer;
 use crate::stats::NetStats;
@@ -59,6 +60,18 @@ impl Guest {
             joining: Some(Joining { ticket, deadline, stream: None, token: Some(Vec::new()) }),
             inbound: RateCap::new(shared.config.inbound_bytes_per_second, now),
             inbound_elsewhere: RateCap::new(shared.config.inbound_bytes_per_second, now),
+        }
+    }
+
+    /// Prefetches the memory that the guest points to, as far as quinn shows it.
+    pub fn prefetch_parts(&self) {
+        prefetch(&*self.line);
+        prefetch(self.peer.quic.congestion_state());
+    }
+
+    pub fn prefetch_datagrams(&self, outbox: &Outbox) {
+        if let Some(&(player, _)) = self.line.seat.get() {
+            outbox.datagrams(player).take(1).for_each(prefetch);
         }
     }
 
@@ -126,7 +139,8 @@ impl Guest {
         }
         self.report_path(shared);
         if let Some(request) = request {
-            shared.joins.lock().push_back(request);
+            // The game's end of the channel outlives the workers.
+            _ = shared.joins.send(request);
         }
     }
 

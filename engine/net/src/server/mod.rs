@@ -2,11 +2,15 @@
 
 mod caps;
 mod config;
+mod door;
 mod guest;
+mod guests;
+mod intake;
 mod line;
-mod router;
+mod rests;
 mod sample_clock;
 mod stats;
+mod steering;
 mod threads;
 mod worker;
 
@@ -70,15 +74,15 @@ impl NetServer {
                  {carried}: split its largest unit"
             )));
         }
-        let socket = Socket::bind(address, net.socket_buffer_bytes)?;
-        let threads = Threads::start(socket, identity, engine.config(), net)?;
+        let sockets = Socket::bind_group(address, net.socket_buffer_bytes, net.threads)?;
+        let threads = Threads::start(sockets, identity, engine.config(), net)?;
         let clock = SampleClock::new(threads.shared.tick);
         Ok(Self { engine, threads, clock, seats: Vec::new(), leaving: VecDeque::new() })
     }
 
     /// Where it listens.
     pub fn address(&self) -> SocketAddr {
-        self.threads.shared.socket.address
+        self.threads.shared.address
     }
 
     /// The time on the clock that the engine is given.
@@ -96,7 +100,7 @@ impl NetServer {
     /// While the server is full, it turns clients away by itself.
     pub fn poll_join(&mut self) -> Option<JoinRequest> {
         loop {
-            let request = self.threads.shared.joins.lock().pop_front()?;
+            let request = self.threads.poll_join()?;
             if self.is_full() {
                 _ = request.line.farewell.set(Farewell::Full);
             } else if request.line.lost.get().is_none() {
@@ -142,6 +146,7 @@ impl NetServer {
             .filter_map(|(player, line)| Some((*player, line.lost.get()?.clone())))
             .collect();
         let now = self.now();
+        self.threads.shared.forecast.note_ingest(now);
         self.engine.ingest(now);
         for (player, reason) in lost {
             // The engine may have ended it, with a more exact reason.

@@ -1,19 +1,22 @@
 //! Starts, feeds and stops the network threads.
 
-use std::collections::VecDeque;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{SyncSender, sync_channel};
+use std::net::SocketAddr;
 use std::sync::{Arc, OnceLock};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
+use crossbeam::channel::{Receiver, Sender, unbounded};
 use crossbeam::sync::WaitGroup;
 use parking_lot::Mutex;
 use quinn_proto::{Endpoint, EndpointConfig, ServerConfig};
 use syncgrove::{Config, Outbox};
 
-use super::router::Router;
-use super::worker::{Job, Worker};
+use super::caps::Gate;
+use super::door::Door;
+use super::intake::{Intake, Job, Post};
+use super::rests::IngestForecast;
+use super::steering::Steering;
+use super::worker::Worker;
 use super::{JoinRequest, NetConfig};
 use crate::error::NetError;
 use crate::identity::Identity;
@@ -23,37 +26,39 @@ use crate::socket::Socket;
 use crate::stats::NetStats;
 use crate::window::Window;
 
-/// The batches that can wait for one worker. Past that, packets wait in the socket.
-const MAX_JOBS: usize = 256;
+/// The least time between two answers to stray packets, of all workers together.
+const RESET_INTERVAL: Duration = Duration::from_millis(20);
 
 /// What all threads of a server share.
 pub(super) struct Shared {
     pub config: NetConfig,
-    pub socket: Arc<Socket>,
+    pub address: SocketAddr,
     /// The origin of the engine's clock.
     pub started: Instant,
     pub tick: Duration,
-    /// The router's. A worker takes it only as a connection begins, moves or ends.
-    pub endpoint: Mutex<Endpoint>,
-    pub joins: Mutex<VecDeque<JoinRequest>>,
+    pub forecast: IngestForecast,
+    pub gate: Gate,
+    /// Each request holds a ticket of the gate, which bounds the channel.
+    pub joins: Sender<JoinRequest>,
     pub stats: Mutex<NetStats>,
     /// Set at shutdown, for every client.
     pub farewell: OnceLock<Farewell>,
-    pub is_stopped: AtomicBool,
 }
 
 pub(super) struct Threads {
     pub shared: Arc<Shared>,
-    queues: Vec<SyncSender<Job>>,
+    /// By worker.
+    posts: Arc<[Post]>,
     workers: Vec<JoinHandle<()>>,
-    router: Option<JoinHandle<()>>,
+    requests: Receiver<JoinRequest>,
     outbox: Arc<Outbox>,
     sending: WaitGroup,
 }
 
 impl Threads {
+    /// There is a socket for each thread, or one for all.
     pub fn start(
-        socket: Arc<Socket>,
+        sockets: Vec<Socket>,
         identity: &Identity,
         engine: &Config,
         config: NetConfig,
@@ -62,51 +67,68 @@ impl Threads {
         let tick = Duration::from_secs_f32(engine.tick_rate.recip());
         let fixed_bytes = engine.backs_off.then_some(config.window_bytes);
         settings.transport_config(quic::transport(1, Some(Window { fixed_bytes, tick })));
-        let probes = socket.keeps_packets_whole();
-        let mut routing = EndpointConfig::default();
-        routing.cid_generator(quic::server_ids);
+        let (settings, mut routing) = (Arc::new(settings), EndpointConfig::default());
+        routing.min_reset_interval(RESET_INTERVAL * config.threads as u32);
+
+        let steering = Steering::new(config.threads, sockets.len());
+        let (mut intakes, posts) = Intake::group(&steering).map_err(NetError::Thread)?;
+        let sockets: Vec<_> = (intakes.iter_mut().zip(sockets))
+            .map(|(intake, socket)| intake.adopt(socket))
+            .collect::<Result<_, _>>()?;
+        let ((joins, requests), started) = (unbounded(), Instant::now());
         let shared = Arc::new(Shared {
-            config,
-            socket,
-            started: Instant::now(),
+            address: sockets[0].address,
+            started,
             tick,
-            endpoint: Endpoint::new(routing.into(), Some(settings.into()), probes, None).into(),
-            joins: Mutex::default(),
+            forecast: IngestForecast::default(),
+            gate: Gate::new(&config, started),
+            joins,
             stats: Mutex::default(),
             farewell: OnceLock::new(),
-            is_stopped: AtomicBool::new(false),
+            config,
         });
-        let (mut queues, mut workers) = (Vec::new(), Vec::new());
-        for _ in 0..shared.config.threads {
-            let ((queue, jobs), shared) = (sync_channel(MAX_JOBS), shared.clone());
-            workers.push(spawn("syncgrove-send", move || Worker::run(shared, jobs))?);
-            queues.push(queue);
+
+        let (workers, outbox, sending) = Default::default();
+        // If a thread is refused, dropping this stops the others.
+        let mut threads = Self { shared, posts, workers, requests, outbox, sending };
+        for (index, (intake, socket)) in intakes.into_iter().zip(sockets.iter().cycle()).enumerate()
+        {
+            let (shared, socket) = (threads.shared.clone(), socket.clone());
+            let steering = steering.clone();
+            let routing = routing.cid_generator(move || steering.ids_of(index)).clone().into();
+            let probes = socket.keeps_packets_whole();
+            let door = Door::new(Endpoint::new(routing, Some(settings.clone()), probes, None));
+            let run = move || Worker::run(shared, intake, door, socket);
+            let thread = thread::Builder::new().name("syncgrove-net".into()).spawn(run);
+            threads.workers.push(thread.map_err(NetError::Thread)?);
         }
-        let (for_router, feeds) = (shared.clone(), queues.clone());
-        let router = Some(spawn("syncgrove-read", move || Router::run(for_router, feeds))?);
-        let (outbox, sending) = Default::default();
-        Ok(Self { shared, queues, workers, router, outbox, sending })
+        Ok(threads)
+    }
+
+    pub fn poll_join(&self) -> Option<JoinRequest> {
+        self.requests.try_recv().ok()
     }
 
     /// Waits until the last tick has gone out, has `fill` make the next, and starts to send that.
     pub fn send(&mut self, fill: impl FnOnce(&mut Outbox)) {
         std::mem::take(&mut self.sending).wait();
         fill(Arc::make_mut(&mut self.outbox));
-        for queue in &self.queues {
-            let job = Job::Send(self.outbox.clone(), self.sending.clone());
-            queue.send(job).expect("a worker runs until it is stopped");
+        for post in self.posts.iter() {
+            let is_given = post.give(Job::Send(self.outbox.clone(), self.sending.clone()));
+            assert!(is_given, "a worker runs until it is stopped");
         }
     }
 
     /// Closes every connection, and answers the clients that missed it for at most `patience`.
     pub fn stop(&mut self, reason: &str, patience: Duration) {
         _ = self.shared.farewell.set(Farewell::Closed(reason.into()));
-        let deadline = Instant::now() + patience;
+        let (deadline, closing) = (Instant::now() + patience, WaitGroup::new());
         // A thread that panicked has reported it, and this may run during that unwinding.
-        self.queues.drain(..).for_each(|queue| _ = queue.send(Job::Stop(deadline)));
+        let posts = &self.posts[..self.workers.len()];
+        posts.iter().for_each(|post| _ = post.give(Job::Close(deadline, closing.clone())));
+        closing.wait();
+        posts.iter().for_each(|post| _ = post.give(Job::Stop));
         self.workers.drain(..).for_each(|worker| _ = worker.join());
-        self.shared.is_stopped.store(true, Ordering::Relaxed);
-        _ = self.router.take().map(JoinHandle::join);
     }
 }
 
@@ -116,6 +138,34 @@ impl Drop for Threads {
     }
 }
 
-fn spawn(name: &str, run: impl FnOnce() + Send + 'static) -> Result<JoinHandle<()>, NetError> {
-    thread::Builder::new().name(name.into()).spawn(run).map_err(NetError::Thread)
+#[cfg(test)]
+mod tests {
+    use syncgrove::{ClientConfig, Schema};
+
+    use super::*;
+    use crate::{JoinError, NetClient, Trust};
+
+    /// The way of systems that cannot spread a port over sockets.
+    #[test]
+    fn several_workers_serve_their_clients_through_one_socket() {
+        let (identity, patience) = (Identity::self_signed().unwrap(), Duration::from_secs(60));
+        let net = NetConfig::default().threads(4).join_timeout(patience);
+        let sockets = vec![Socket::on_loopback()];
+        let threads = Threads::start(sockets, &identity, &Config::default(), net).unwrap();
+        let (address, trust) = (threads.shared.address, Trust::pinned(identity.fingerprint()));
+        let schema = Schema::builder().build().unwrap();
+        let config = ClientConfig::default().timeout(patience);
+        let mut clients = Vec::from_iter((0..12).map(|_| {
+            NetClient::connect(address, &trust, b"", schema.clone(), config.clone()).unwrap()
+        }));
+        while !clients.is_empty() {
+            threads.poll_join().into_iter().for_each(|request| request.refuse("heard"));
+            clients.retain_mut(|client| {
+                client.transmit();
+                let failure = client.receive().err();
+                failure.inspect(|it| assert_eq!(*it, JoinError::Refused("heard".into()))).is_none()
+            });
+            thread::sleep(Duration::from_millis(5));
+        }
+    }
 }

@@ -2,100 +2,134 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use crossbeam::sync::WaitGroup;
-use quinn_proto::{ConnectionHandle, EndpointEvent};
-use rustc_hash::FxHashMap;
+use quinn_proto::ConnectionHandle;
 use syncgrove::Outbox;
 
-use super::guest::{Arrival, Guest};
+use super::door::{Door, Inbound};
+use super::guest::Arrival;
+use super::guests::Guests;
+use super::intake::{Intake, Job};
 use super::stats::Tally;
 use super::threads::Shared;
-use crate::socket::Writer;
+use crate::socket::{Packet, Socket, Writer};
 
 /// Every connection is served at least this often, also while the game does not tick.
 const SWEEP_INTERVAL: Duration = Duration::from_millis(100);
 /// A tick is a burst that can outrun the network card, so a full socket is worth a short wait.
 const SOCKET_PATIENCE: Duration = Duration::from_millis(10);
-
-#[allow(clippy::large_enum_variant, reason = "nearly all are packets, which a box would slow")]
-pub(super) enum Inbound {
-    Guest(Box<Guest>),
-    Packet(Arrival),
-}
-
-pub(super) enum Job {
-    Receive(Vec<(ConnectionHandle, Inbound)>),
-    /// The group is left when the outbox has been let go.
-    Send(Arc<Outbox>, WaitGroup),
-    /// Ends the thread when every client has confirmed the close, or at this time.
-    Stop(Instant),
-}
+/// A sweep makes way for a read that is due after this many connections.
+const SWEEP_STRIDE: usize = 64;
+/// A flood keeps a tick waiting for no more than about this many packets.
+const BATCH_PACKETS: usize = 256;
 
 pub(super) struct Worker {
     shared: Arc<Shared>,
+    intake: Intake,
+    door: Door,
     writer: Writer,
-    guests: FxHashMap<ConnectionHandle, Box<Guest>>,
+    guests: Guests,
     /// Of urgent guests only: the others' timers wait for the next tick.
     timers: BTreeSet<(Instant, ConnectionHandle)>,
     next_sweep: Instant,
+    /// While packets keep coming, they collect until this time.
+    next_read: Option<Instant>,
+    last_read: Instant,
     /// Scratch space.
-    handles: Vec<ConnectionHandle>,
+    packets: Vec<Packet>,
+    arrivals: Vec<(ConnectionHandle, Arrival)>,
+    /// Those that are to be served now.
+    listed: Vec<ConnectionHandle>,
     tally: Tally,
 }
 
 impl Worker {
-    pub fn run(shared: Arc<Shared>, jobs: Receiver<Job>) {
+    pub fn run(shared: Arc<Shared>, intake: Intake, door: Door, socket: Arc<Socket>) {
         let mut worker = Self {
-            writer: Writer::new(shared.socket.clone(), SOCKET_PATIENCE),
             shared,
-            guests: FxHashMap::default(),
+            intake,
+            door,
+            writer: Writer::new(socket, SOCKET_PATIENCE),
+            guests: Guests::default(),
             timers: BTreeSet::new(),
             next_sweep: Instant::now(),
-            handles: Vec::new(),
+            next_read: None,
+            last_read: Instant::now(),
+            packets: Vec::new(),
+            arrivals: Vec::new(),
+            listed: Vec::new(),
             tally: Tally::start(),
         };
-        let mut stop = None;
-        while stop.is_none_or(|stop| Instant::now() < stop && !worker.guests.is_empty()) {
-            let timer = worker.timers.first().map(|&(due, _)| due);
-            let wake = timer.into_iter().fold(worker.next_sweep, Instant::min);
-            match jobs.recv_timeout(wake.saturating_duration_since(Instant::now())) {
-                Ok(Job::Receive(batch)) => worker.receive(batch),
-                Ok(Job::Send(outbox, sending)) => {
+        let mut closing = None;
+        loop {
+            match worker.wait() {
+                Some(Job::Send(outbox, sending)) => {
                     worker.sweep(Some(&outbox));
                     drop((outbox, sending));
                 }
-                Ok(Job::Stop(deadline)) => {
-                    stop = Some(deadline);
+                Some(Job::Close(deadline, group)) => {
+                    closing = Some((deadline, group));
                     worker.sweep(None);
                 }
-                Err(RecvTimeoutError::Timeout) => {}
-                Err(RecvTimeoutError::Disconnected) => break,
+                Some(Job::Stop) => return,
+                None => {}
             }
+            worker.receive_if_due();
             worker.run_timers();
+            closing
+                .take_if(|(deadline, _)| worker.guests.is_empty() || Instant::now() >= *deadline);
         }
     }
 
-    fn receive(&mut self, batch: Vec<(ConnectionHandle, Inbound)>) {
-        for (handle, inbound) in batch {
-            match inbound {
-                Inbound::Guest(guest) => {
+    fn wait(&mut self) -> Option<Job> {
+        let timer = self.timers.first().map(|&(due, _)| due);
+        let wake = timer.into_iter().fold(self.next_sweep, Instant::min);
+        match self.next_read {
+            Some(next_read) => self.intake.rest(wake.min(next_read)),
+            None => self.intake.wait(wake),
+        }
+    }
+
+    fn receive_if_due(&mut self) {
+        let now = Instant::now();
+        if self.next_read.is_some_and(|due| now < due) {
+            return;
+        }
+        let counts = &mut self.tally.counts;
+        let before = counts.packets_received;
+        let has_more = self.intake.read(BATCH_PACKETS, counts, &mut self.packets);
+        let taken = self.packets.len().max((counts.packets_received - before) as usize);
+        let period = now - std::mem::replace(&mut self.last_read, now);
+        let rest = self.shared.forecast.rest((now - self.shared.started).into(), taken, period);
+        self.next_read = if has_more { Some(now) } else { (taken > 0).then(|| now + rest) };
+        self.route();
+        self.decrypt();
+        self.serve_listed(None);
+    }
+
+    /// All are routed before any is decrypted, so that their connections can be prefetched.
+    fn route(&mut self) {
+        for packet in self.packets.drain(..) {
+            match self.door.route(packet, &mut self.writer, &self.shared, &mut self.tally.counts) {
+                Some((handle, Inbound::Packet(arrival))) => self.arrivals.push((handle, arrival)),
+                Some((handle, Inbound::Guest(guest))) => {
                     self.guests.insert(handle, guest);
-                    self.handles.push(handle);
+                    self.listed.push(handle);
                 }
-                Inbound::Packet(arrival) => {
-                    let Some(guest) = self.guests.get_mut(&handle) else {
-                        self.tally.counts.strays += 1;
-                        continue;
-                    };
-                    let is_taken = guest.receive(arrival, &self.shared, &mut self.tally.counts);
-                    self.handles.extend((is_taken && guest.is_urgent()).then_some(handle));
-                }
+                None => {}
             }
         }
-        self.serve_listed(None);
+    }
+
+    fn decrypt(&mut self) {
+        let mut arrivals = self.arrivals.drain(..);
+        while let Some((handle, arrival)) = arrivals.next() {
+            self.guests.prefetch(arrivals.as_slice().iter().map(|&(handle, _)| handle), None);
+            let Some(guest) = self.guests.get_mut(handle) else { continue };
+            let is_taken = guest.receive(arrival, &self.shared, &mut self.tally.counts);
+            self.listed.extend((is_taken && guest.is_urgent()).then_some(handle));
+        }
     }
 
     fn run_timers(&mut self) {
@@ -104,25 +138,32 @@ impl Worker {
             return self.sweep(None);
         }
         let due = self.timers.iter().take_while(|&&(due, _)| due <= now);
-        self.handles.extend(due.map(|&(_, handle)| handle));
+        self.listed.extend(due.map(|&(_, handle)| handle));
         self.serve_listed(None);
     }
 
     fn sweep(&mut self, outbox: Option<&Outbox>) {
-        self.handles.extend(self.guests.keys());
-        self.serve_listed(outbox);
+        for first in (0..self.guests.slots()).step_by(SWEEP_STRIDE) {
+            // The answers to a long tick begin to come while it is still going out.
+            self.receive_if_due();
+            self.listed.extend((first..first + SWEEP_STRIDE).map(ConnectionHandle));
+            self.serve_listed(outbox);
+        }
         self.next_sweep = Instant::now() + SWEEP_INTERVAL;
         self.tally.publish(&mut self.writer.written, &self.shared.stats);
     }
 
     fn serve_listed(&mut self, outbox: Option<&Outbox>) {
-        while let Some(handle) = self.handles.pop() {
-            self.serve(handle, outbox);
+        for index in 0..self.listed.len() {
+            self.guests.prefetch(self.listed[index + 1..].iter().copied(), outbox);
+            self.serve(self.listed[index], outbox);
         }
+        self.listed.clear();
+        self.writer.send();
     }
 
     fn serve(&mut self, handle: ConnectionHandle, outbox: Option<&Outbox>) {
-        let Some(guest) = self.guests.get_mut(&handle) else { return };
+        let Some(guest) = self.guests.get_mut(handle) else { return };
         let now = Instant::now();
         if let Some(outbox) = outbox {
             guest.queue(outbox, &mut self.tally.counts);
@@ -131,18 +172,11 @@ impl Worker {
         if let Some(due) = guest.armed.take() {
             self.timers.remove(&(due, handle));
         }
-        // The endpoint must hear of the end exactly once, as it then gives the handle to another.
         if guest.peer.is_done(now) {
-            self.guests.remove(&handle);
-            self.shared.endpoint.lock().handle_event(handle, EndpointEvent::drained());
-            return;
+            self.guests.remove(handle);
+            return self.door.forget(handle);
         }
-        while !guest.peer.quic.is_closed()
-            && let Some(event) = guest.peer.quic.poll_endpoint_events()
-        {
-            let answer = self.shared.endpoint.lock().handle_event(handle, event);
-            answer.into_iter().for_each(|answer| guest.peer.quic.handle_event(answer));
-        }
+        self.door.serve(handle, &mut guest.peer);
         if guest.is_urgent() {
             guest.armed = guest.peer.next_timer();
             self.timers.extend(guest.armed.map(|due| (due, handle)));

@@ -154,11 +154,16 @@ fn a_client_joins_within_two_seconds_of_an_outage_during_its_handshake() {
 fn a_port_in_use_is_named_and_is_free_once_its_server_is_dropped() {
     let Game { server, identity, .. } = Game::new();
     let address = server.address();
-    let bind =
-        || NetServer::bind(address, &identity, schema(), Config::default(), NetConfig::default());
-    assert!(matches!(bind(), Err(NetError::PortInUse(named)) if named == address));
+    let bind = |threads| {
+        let net = NetConfig::default().threads(threads);
+        NetServer::bind(address, &identity, schema(), Config::default(), net)
+    };
+    // Threads share their server's port, but not with those of another.
+    for threads in [1, 2] {
+        assert!(matches!(bind(threads), Err(NetError::PortInUse(named)) if named == address));
+    }
     drop(server);
-    bind().unwrap();
+    bind(2).unwrap();
 }
 
 #[test]

@@ -81,6 +81,33 @@ fn a_session_outlives_a_blackout_and_a_change_of_address() {
 }
 
 #[test]
+fn a_session_outlives_moves_to_the_sockets_of_other_threads() {
+    let mut game = Game::with(|_, net| net.threads = 8);
+    let relay = Relay::clean(game.server.address());
+    game.spawn(30);
+    game.join_at(relay.address);
+    for _ in 0..8 {
+        relay.wires().back = relay::socket();
+        game.play(2, |_| {});
+        game.run_until(Game::is_in_sync);
+    }
+}
+
+/// Only Linux has every address of 127/8.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_server_on_all_addresses_answers_each_client_from_the_one_that_it_called() {
+    let identity = syncgrove_net::Identity::self_signed().unwrap();
+    let server = listen(([0; 4], 0).into(), &identity, |_, net| net.threads = 1);
+    let (port, mut game) = (server.address().port(), Game::of(server, identity));
+    game.spawn(30);
+    (1..=3).for_each(|host| _ = game.join_at(([127, 0, 0, host], port).into()));
+    game.play(5, |_| {});
+    game.run_until(Game::is_in_sync);
+    assert!(game.clients.iter().all(|client| client.net_stats().strays == 0));
+}
+
+#[test]
 fn every_frame_of_16_kb_arrives_from_a_client_at_15_frames_a_second() {
     // The inbox also holds the frames that a stall of the machine bunches up.
     let mut game = Game::with(|config, _| config.inbox_bytes = 1 << 20);
