@@ -5,16 +5,17 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use rayon::ThreadPool;
 use rayon::prelude::*;
 use syncgrove::{ClientConfig, ClientEvent, Delivery};
 use syncgrove_net::{Fingerprint, NetClient, Trust};
 
 use super::truth::Truth;
-use super::{BotReport, Metronome, Still, Word, to_bytes};
+use super::{BotReport, Metronome, Still, Word, pool, to_bytes};
 use crate::object;
 
 /// Stays under the server's cap on handshakes from one address.
-const MAX_JOINING: usize = 64;
+const MAX_KNOCKING: usize = 120;
 /// A replica is compared after this long without news, and again at this interval while it differs.
 const CHECK_INTERVAL: Duration = Duration::from_millis(300);
 /// Keeps a frame short enough that no bot times out.
@@ -110,21 +111,23 @@ impl Bot {
 
 struct Crowd {
     bots: Vec<Bot>,
+    pool: ThreadPool,
     metronome: Metronome,
 }
 
 impl Crowd {
     fn frame(&mut self) -> Result<()> {
-        self.bots.par_iter_mut().try_for_each(Bot::frame)?;
+        self.pool.install(|| self.bots.par_iter_mut().try_for_each(Bot::frame))?;
         self.metronome.wait();
         Ok(())
     }
 
     fn join(&mut self, settings: &BotSettings) -> Result<()> {
         loop {
-            let joining = self.bots.iter().filter(|bot| bot.is_live() && !bot.is_synced).count();
-            let more = (settings.count - self.bots.len()).min(MAX_JOINING - joining);
-            if joining + more == 0 {
+            let joining = self.bots.iter().filter(|bot| bot.is_live() && !bot.is_synced);
+            let knocking = joining.clone().filter(|bot| !bot.client.is_connected()).count();
+            let more = (settings.count - self.bots.len()).min(MAX_KNOCKING - knocking);
+            if joining.count() + more == 0 {
                 return Ok(());
             }
             for _ in 0..more {
@@ -168,7 +171,8 @@ impl Crowd {
             let mut due: Vec<_> = self.bots.iter_mut().filter(|bot| bot.is_due_a_check()).collect();
             due.sort_unstable_by_key(|bot| bot.last_check);
             due.truncate(MAX_CHECKS_PER_FRAME);
-            due.into_par_iter().try_for_each(|bot| bot.check(&truth, patience))?;
+            let check = |bot: &mut Bot| bot.check(&truth, patience);
+            self.pool.install(|| due.into_par_iter().try_for_each(check))?;
             self.frame()?;
         }
         Ok(())
@@ -179,8 +183,8 @@ impl Crowd {
 ///
 /// A bot that is not let in is an error. Mismatches are a figure of the report.
 pub fn run_bots(settings: &BotSettings) -> Result<BotReport> {
-    let (mut crowd, start) =
-        (Crowd { bots: Vec::new(), metronome: Metronome::start() }, Instant::now());
+    let (pool, start) = (pool::for_bots(settings)?, Instant::now());
+    let mut crowd = Crowd { bots: Vec::new(), pool, metronome: Metronome::start() };
     crowd.join(settings)?;
     let (joined, earlier_changes) = (Instant::now(), crowd.changes());
     let frames = crowd.play(settings.length)?;

@@ -5,6 +5,7 @@
 
 mod bots;
 mod host;
+mod pool;
 mod reports;
 mod truth;
 
