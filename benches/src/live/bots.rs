@@ -117,7 +117,8 @@ struct Crowd {
 
 impl Crowd {
     fn frame(&mut self) -> Result<()> {
-        self.pool.install(|| self.bots.par_iter_mut().try_for_each(Bot::frame))?;
+        // In order, so that each bot's frames are evenly spaced also while they are late.
+        self.pool.install(|| self.bots.iter_mut().par_bridge().try_for_each(Bot::frame))?;
         self.metronome.wait();
         Ok(())
     }
