@@ -21,7 +21,7 @@ const SWEEP_INTERVAL: Duration = Duration::from_millis(100);
 const SOCKET_PATIENCE: Duration = Duration::from_millis(10);
 /// A sweep makes way for a read that is due after this many connections.
 const SWEEP_STRIDE: usize = 64;
-/// A flood keeps a tick waiting for no more than about this many packets.
+/// About the most packets in one read, so that a flood leaves turns for jobs and timers.
 const BATCH_PACKETS: usize = 256;
 
 pub(super) struct Worker {
@@ -143,9 +143,15 @@ impl Worker {
     }
 
     fn sweep(&mut self, outbox: Option<&Outbox>) {
+        // The answers to a long tick begin to come while it is still going out. They get only a
+        // share of its time, or a flood or a rush of handshakes would hold the tick up.
+        let mut reading_time = self.shared.tick / 4;
         for first in (0..self.guests.slots()).step_by(SWEEP_STRIDE) {
-            // The answers to a long tick begin to come while it is still going out.
-            self.receive_if_due();
+            if !reading_time.is_zero() {
+                let start = Instant::now();
+                self.receive_if_due();
+                reading_time = reading_time.saturating_sub(start.elapsed());
+            }
             self.listed.extend((first..first + SWEEP_STRIDE).map(ConnectionHandle));
             self.serve_listed(outbox);
         }
