@@ -35,7 +35,7 @@ impl Client {
 
     /// Replaces the content of `out` with each object of the type whose node has changed since the
     /// last call, once, and with the server's newest value. Call it after polling the events, which
-    /// tell of spawns and despawns.
+    /// tell of spawns and despawns. A node is left out while this client writes it.
     ///
     /// Fails if the node is not [watched](Self::watch).
     pub fn take_changes<T: SyncData>(

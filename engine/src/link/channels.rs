@@ -96,6 +96,11 @@ impl Channels {
         self.reliable_bytes() + self.unreliable_bytes
     }
 
+    /// The tags of the unreliable messages that wait.
+    pub fn unreliable_tags(&self) -> impl Iterator<Item = Tag> {
+        self.unreliable.iter().filter_map(|outgoing| outgoing.tag)
+    }
+
     pub fn resent_bytes(&self) -> u64 {
         self.streams.iter().map(|stream| stream.resent_bytes).sum()
     }

@@ -120,6 +120,8 @@ pub(crate) struct LinkEnd {
     pub rate: RateControl,
     /// The share of the recent packets that were lost.
     pub loss: f64,
+    /// When a packet was last seen to have been overtaken, and to arrive all the same.
+    pub reordered: Option<Time>,
     tally: Tally,
     pub totals: Totals,
     pub received: Received,
@@ -161,6 +163,7 @@ impl LinkEnd {
             round_trip: RoundTrip::default(),
             rate: RateControl::new(window.first()),
             loss: 0.0,
+            reordered: None,
             tally: Tally::default(),
             totals: Totals::default(),
             received: Received::default(),
@@ -281,6 +284,9 @@ impl LinkEnd {
         items.drain(..self.last_item_count);
         *items_gone = kept_from;
         round_trip.learn(now, &feedback, timed_out);
+        if feedback.was_reordered {
+            self.reordered = Some(now);
+        }
         if let Some(loss) = self.tally.loss() {
             (self.loss, self.tally) = (loss, Tally::default());
         }

@@ -74,7 +74,8 @@ impl WordCode {
         self.0 & Self::FOLLOWS_TREND != 0
     }
 
-    /// In a record of the usual shape it is just as predicted, and is left out.
+    /// In a record of the usual shape it is just as predicted, and is left out. No word of a
+    /// gated node is still.
     #[inline(always)]
     pub fn is_still(self) -> bool {
         self.0 & Self::IS_STILL != 0
@@ -206,11 +207,15 @@ impl Codebook {
             if *usual & !unit.updated[0] != 0 {
                 return Err(Malformed);
             }
-            for word in words {
+            for word in &mut *words {
                 let shift = u32::from(word.shift()).wrapping_add(unzigzag(input.take_golomb(1)));
                 let shift = if shift < u32::BITS { shift as u8 } else { return Err(Malformed) };
                 *word = WordCode::new(shift, class.has_trend() && input.take_bit())
                     .with_stillness(*usual != 0 && input.take_bit());
+            }
+            let mut gated = unit.nodes_in(*usual).filter(|node| node.is_gated);
+            if gated.any(|node| words[node.words()].iter().any(|word| word.is_still())) {
+                return Err(Malformed);
             }
         }
         input.check().map(|()| codebook)

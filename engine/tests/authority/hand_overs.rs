@@ -242,3 +242,19 @@ fn an_object_in_a_despawned_ones_slot_inherits_no_authority() {
         assert_eq!(hand_overs(rig), []);
     });
 }
+
+#[test]
+fn a_watched_node_gives_the_value_that_the_server_wrote_while_the_authority_was_ending() {
+    with_writer(|rig, cart| {
+        let (kind, mut marks) = (syncgrove::ObjectType(1), Vec::new());
+        rig.seats[0].client.watch(kind, Body::MARK).unwrap();
+        rig.seats[0].client.set(cart, Body::MARK, 3).unwrap();
+        wait_for_mark(rig, cart, 3);
+        rig.server.reclaim_authority(cart).unwrap();
+        wait(rig, |rig| rig.server.authority(cart).is_none());
+        rig.server.set(cart, Body::MARK, 500).unwrap();
+        wait_for_mark(rig, cart, 500);
+        rig.seats[0].client.take_changes(kind, Body::MARK, &mut marks).unwrap();
+        assert_eq!(marks, [(cart, 500)]);
+    });
+}

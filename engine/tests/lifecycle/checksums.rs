@@ -61,3 +61,16 @@ fn a_sound_replica_is_never_accused() {
         assert_eq!(rig.events, [], "seed {seed}");
     }
 }
+
+#[test]
+fn checksums_that_outrun_the_budget_wait_their_turn_and_none_is_dropped() {
+    let config = config(|config| (config.checksums_per_tick, config.queue_bytes) = (30, 4096));
+    let mut rig = rig_with(config, good_link(), 1, 1);
+    let tanks: Vec<_> = (0..60).map(|_| tank(&mut rig, options())).collect();
+    rig.run(10);
+    rig.edit_bandwidth(0, |bandwidth| bandwidth.bytes_per_second = Some(8000));
+    rig.run(2 * SECOND);
+    assert!(tanks.iter().all(|&object| rig.seats[0].corrupt(object, Tank::HEALTH.id())));
+    rig.until(|rig| tanks.iter().all(|&id| rig.seats[0].client.get(id, Tank::HEALTH) == Some(100)));
+    assert_eq!(rig.server.player_stats(rig.player(0)).unwrap().dropped_messages, 0);
+}

@@ -1,6 +1,6 @@
 //! What deltas build on, and what they cost.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 use syncgrove::sim::{LinkConfig, Rig};
 use syncgrove::{Config, ObjectId, ReceiveError, Schema, SyncData, SyncTree, Tick};
@@ -163,6 +163,21 @@ fn a_create_that_a_delta_from_it_has_overtaken_is_refused_and_sent_again() {
     assert_eq!([rig.give(&create), rig.give(&create)], [Err(ReceiveError::Late); 2]);
     rig.answer();
     rig.until(|rig| is_in_sync(rig));
+}
+
+#[test]
+fn a_link_that_reorders_soon_gets_its_creates_repeated_and_has_few_packets_refused() {
+    let link = good_link().delay(ms(50)).jitter(ms(40));
+    let mut rig = rig(config(|config| config.tick_rate = 60.0), link, 1, 1);
+    let mut movers = VecDeque::new();
+    for _ in 0..1200 {
+        movers.iter().for_each(|&object| roll(&mut rig, object));
+        movers.push_back(launch(&mut rig));
+        movers.drain(..movers.len() / 30).for_each(|object| rig.server.despawn(object).unwrap());
+        rig.step();
+    }
+    let refused = rig.seats[0].client.stats().refused;
+    assert!(refused < 12, "{refused} of 1,200 packets were refused");
 }
 
 #[test]

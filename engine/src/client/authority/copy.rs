@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use crate::bits::{BitReader, BitWriter, Malformed};
-use crate::client::replica::{Change, ClientEvent, Old, Replica, State};
+use crate::client::replica::{Change, Old, Replica, State};
 use crate::error::Error;
 use crate::ids::{ObjectId, Tick};
 use crate::schema::{Modes, NodeLayout, NodeMask, Smoothing, UnitLayout};
@@ -90,7 +90,7 @@ impl UnitCopy {
     }
 
     /// The changes that the game sees on going from this copy back to the replica.
-    pub fn changes(&self, replica: &Replica, object: ObjectId) -> Vec<ClientEvent> {
+    pub fn changes(&self, replica: &Replica, object: ObjectId) -> Vec<Change> {
         let Some(state) = self.replicated(replica, object) else { return Vec::new() };
         let unit = replica.layout().table(self.table);
         let carried = unit.created[usize::from(state.audience_bits().0)];
@@ -109,6 +109,6 @@ impl UnitCopy {
                 })
             };
         let known = unit.nodes.iter().filter(|node| replica.lens.knows[node.ordinal as usize]);
-        known.filter_map(change).map(ClientEvent::Changed).collect()
+        known.filter_map(change).collect()
     }
 }

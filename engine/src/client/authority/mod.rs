@@ -208,8 +208,7 @@ impl Authored {
             return false;
         }
         for copy in units {
-            let changes = copy.changes(replica, object);
-            replica.events.extend(changes);
+            copy.changes(replica, object).into_iter().for_each(|change| replica.announce(change));
         }
         replica.mute(object, false);
         self.by_object.remove(&object);

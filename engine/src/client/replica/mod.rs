@@ -334,6 +334,23 @@ impl Replica {
             .map(|&unit| Some(self.units.items.get(unit as usize)?.history.newest()?.tick()))
     }
 
+    /// Tells the game of a change that no record has brought: in bulk if it can, or else by an event.
+    pub fn announce(&mut self, change: Change) {
+        let schema = self.remote.clone();
+        let noted =
+            self.present(change.object).filter(|_| change.old.is_some()).and_then(|object| {
+                let node = schema.layout().node_by_id(object.type_index, change.node)?;
+                let unit = schema.layout().table(node.table);
+                let state = self.unit(object, node.table)?.history.newest()?;
+                let has_node =
+                    unit.created[usize::from(state.audience_bits().0)] & node.mask() != 0;
+                has_node.then(|| (object.units[usize::from(unit.index)], node))
+            });
+        if !noted.is_some_and(|(unit, node)| self.watches.note(unit, node)) {
+            self.events.push_back(ClientEvent::Changed(change));
+        }
+    }
+
     /// Gives `take` the object, the words and the long field of each change of the node in `watches`.
     /// Those of a node that the player has since lost, or now writes, are left out.
     #[inline]

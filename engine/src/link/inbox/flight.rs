@@ -32,6 +32,8 @@ pub(crate) struct Feedback {
     pub waited: Duration,
     /// A packet that was declared lost turned out to have arrived.
     pub late_ack: bool,
+    /// A packet arrived after a later one had been acknowledged.
+    pub was_reordered: bool,
 }
 
 /// The sender's own record of its packets. It gives each of them exactly one [`Outcome`].
@@ -103,7 +105,7 @@ impl<T> Flight<T> {
         (reorder_wait, timeout): (Duration, Duration),
         mut report: impl FnMut(&Sent<T>, Outcome),
     ) -> Feedback {
-        let mut feedback = Feedback::default();
+        let (mut feedback, newest_before) = (Feedback::default(), self.newest_acknowledged);
         if let Some((newest, answered)) = window.newest(self.next)
             && self.newest_acknowledged < Some(newest)
         {
@@ -122,6 +124,7 @@ impl<T> Flight<T> {
         for packet in self.packets.iter_mut().filter(|packet| !packet.is_settled) {
             let is_overtaken = self.newest_acknowledged > Some(packet.sequence);
             let outcome = if window.is_acknowledged(packet.sequence) {
+                feedback.was_reordered |= newest_before > Some(packet.sequence);
                 Outcome::Acknowledged
             } else if is_overtaken && now >= packet.at + reorder_wait {
                 Outcome::Overtaken

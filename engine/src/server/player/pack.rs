@@ -1,5 +1,7 @@
 //! Copies encoded runs into one player's datagrams, and notes what each carries.
 
+use std::time::Duration;
+
 use fearless_simd::dispatch;
 
 use super::presence::Removes;
@@ -21,6 +23,9 @@ const MIN_DATAGRAM_BYTES: usize = 64;
 const KEEP_ALIVE_BYTES: usize = 224;
 /// With more loss, a create is repeated with each change, so that losing one costs only a tick.
 const MAX_PRESUMING_LOSS: f64 = 0.03;
+/// A create that its own delta overtakes costs its whole packet, so this long a link that has
+/// reordered is taken to do so again.
+const REORDER_MEMORY: Duration = Duration::from_secs(60);
 /// Allows for the frames of both ends, and for jitter.
 const SPARE_TICKS: f32 = 4.0;
 /// What is first tried of a group leaves this for its head.
@@ -299,11 +304,12 @@ fn put_group(
 }
 
 impl Session {
-    /// Whether a create is likely to arrive, and to be acknowledged while deltas can build on it.
+    /// Whether a create is likely to arrive in order, and to be acknowledged while deltas can build on it.
     #[inline]
-    fn can_presume(&self, Frame { world, config, .. }: Frame) -> bool {
+    fn can_presume(&self, Frame { world, config, now, .. }: Frame) -> bool {
         let ticks = self.link.round_trip.estimate().as_secs_f32() * config.tick_rate;
-        self.link.loss <= MAX_PRESUMING_LOSS
+        self.link.reordered.is_none_or(|seen| now > seen + REORDER_MEMORY)
+            && self.link.loss <= MAX_PRESUMING_LOSS
             && ticks + SPARE_TICKS <= world.store.history_ticks() as f32
     }
 

@@ -12,8 +12,12 @@ use crate::wire::ControlMessage;
 pub(super) struct Audit(usize);
 
 impl Presence {
-    /// Sends the checksums of up to `count` units, as of their baselines.
+    /// Sends the checksums of up to `count` units, as of their baselines, once the last have gone out.
     pub fn audit(&mut self, world: &World, count: u32, channels: &mut Channels, now: Time) {
+        // A queue that overflowed at a steady pace could drop the same unit's in every round.
+        if channels.unreliable_tags().any(|tag| matches!(tag, Tag::Audience(..))) {
+            return;
+        }
         let end = self.views.len() * LANES;
         let (mut left, mut views_left) = (count, self.views.len());
         while left > 0 && views_left > 0 {

@@ -101,15 +101,14 @@ impl<'a> Picker<'a> {
                 None => others.push((form, LaneMask::only(lane))),
             }
         }
-        let steady = views.steady(view) & cohort;
-        let is_worth_a_group =
-            steady.any() && (steady == cohort || steady.count() >= MIN_TREND_LANES);
-        let trend_form = cohort_form.with_trend(history).filter(|_| is_worth_a_group);
-        if let Some(form) = trend_form {
+        let trend = cohort_form.with_trend(history).map(|form| (form, views.steady(view) & cohort));
+        let trend =
+            trend.filter(|&(_, steady)| steady == cohort || steady.count() >= MIN_TREND_LANES);
+        if let Some((form, steady)) = trend {
             self.push(views, turn, view, (form, steady), true);
             cohort &= !steady;
         }
-        self.push(views, turn, view, (cohort_form, cohort), trend_form.is_none());
+        self.push(views, turn, view, (cohort_form, cohort), trend.is_none());
         others.iter().for_each(|&group| self.push(views, turn, view, group, false));
         let given_up = self.take_provisional(views, turn, (view, due.provisional), history);
         self.push(views, turn, view, (Form::CREATE, due.unbound | given_up), false);
