@@ -37,9 +37,9 @@ fn hello_and_close() {
 fn the_long_the_short_and_the_tiny_header() {
     let counters = Counters { sequence: Sequence(2100), tick: Tick(600), millis: 20_000 };
     let header = |opening, in_flight: u64| {
-        let known = Counters { sequence: Sequence(2100 - in_flight), ..counters };
+        let known = Counters { sequence: Sequence(2100 - in_flight), tick: Tick(595), ..counters };
         let header = Header { counters, codebook: 5, opening };
-        hex(|out| header.write(out, session_key(NONCE, SESSION), Some(known)))
+        hex(|out| header.write(out, session_key(NONCE, SESSION), Some(known), 16))
     };
     assert_eq!(header(Some(SESSION), 0), "89706050403020102069a0b07810073add78ac");
     assert_eq!(header(None, 16), "a5011610073add78ac");

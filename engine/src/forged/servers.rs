@@ -59,6 +59,7 @@ impl Dupe {
                 out,
                 session_key(NONCE, SESSION),
                 None,
+                wire::reorder_ticks(30.0),
             );
             body(out);
         });

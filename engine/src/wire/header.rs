@@ -10,8 +10,9 @@ use crate::link::inbox::{DatagramKind, Sequence};
 /// The widths of sequence, tick and milliseconds in a short header, and in a tiny one.
 const SHORT_BITS: [u32; 3] = [11, 9, 14];
 const TINY_BITS: [u32; 3] = [7, 7, 11];
-/// A tiny header is for a player with fewer packets in flight. With more, too many could overtake it.
-const TINY_FLIGHT: u64 = 16;
+/// A tiny header can be overtaken by 64 packets, so it is for a player who gets at most this many
+/// within the reorder window.
+const TINY_WINDOW_PACKETS: u64 = 48;
 const CHECK_BITS: u32 = 32;
 const CODEBOOK_BITS: u32 = super::VERSIONS.ilog2();
 /// How long a packet can be overtaken for, and still be taken.
@@ -69,8 +70,15 @@ pub(crate) struct Header {
 
 impl Header {
     /// `acknowledged` are the counters of the newest packet that the client is known to have.
+    /// `window` is [`reorder_ticks`].
     #[inline]
-    pub fn write(&self, out: &mut BitWriter, key: u64, acknowledged: Option<Counters>) {
+    pub fn write(
+        &self,
+        out: &mut BitWriter,
+        key: u64,
+        acknowledged: Option<Counters>,
+        window: u64,
+    ) {
         let values = self.counters.values();
         let known = acknowledged.filter(|_| self.opening.is_none()).map(Counters::values);
         let leads = known.map(|known| [0, 1, 2].map(|at| values[at].wrapping_sub(known[at])));
@@ -80,7 +88,11 @@ impl Header {
         let put_low = |out: &mut BitWriter, widths: [u32; 3]| {
             (0..3).for_each(|at| out.put(low_bits(values[at], widths[at]), widths[at]))
         };
-        if fits(TINY_BITS) && leads.is_some_and(|[packets, ..]| packets < TINY_FLIGHT) {
+        // A quiet player may get a packet in every tick from now on.
+        let is_sparse = |[packets, ticks, _]: [u64; 3]| {
+            packets.max(ticks) * window <= TINY_WINDOW_PACKETS * ticks
+        };
+        if fits(TINY_BITS) && leads.is_some_and(is_sparse) {
             DatagramKind::Data.write(out);
             put_low(out, TINY_BITS);
         } else {

@@ -87,7 +87,7 @@ impl Packer<'_> {
             return false;
         }
         let Self {
-            frame: Frame { world, now, simulated, tuner, .. },
+            frame: Frame { world, config, now, simulated, tuner, .. },
             link,
             out: Datagrams { out, .. },
             ..
@@ -103,8 +103,12 @@ impl Packer<'_> {
             tick,
             millis: simulated.as_millis(),
         });
-        Header { counters, codebook: tuner.current.version(), opening: self.opening }
-            .write(out, self.key, known);
+        Header { counters, codebook: tuner.current.version(), opening: self.opening }.write(
+            out,
+            self.key,
+            known,
+            wire::reorder_ticks(config.tick_rate),
+        );
         let ack = (link.received.is_unanswered() && bytes >= KEEP_ALIVE_BYTES)
             .then(|| link.received.answer(*now))
             .flatten();
