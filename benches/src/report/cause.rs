@@ -32,7 +32,7 @@ fn is_full(kbit: f64, limit: Option<u32>) -> bool {
 fn is_short_of_budget(player: &Player, link: &LinkShare) -> bool {
     let saves_up = player.had_backlog() && !player.was_backed_off_at_longest_wait();
     is_full(player.kbit_while_waiting(), link.budget_kbit)
-        || saves_up && is_full(player.peak_kbit(), link.budget_kbit)
+        || saves_up && is_full(player.burst_kbit(), link.budget_kbit)
 }
 
 /// What kept state that was due from being sent.

@@ -29,6 +29,8 @@ impl Meter {
     }
 }
 
+const BURST: Duration = Duration::from_millis(200);
+
 pub(super) struct Player {
     /// Counts from 1, in the order of joining.
     number: usize,
@@ -36,6 +38,8 @@ pub(super) struct Player {
     second_start: Meter,
     last: Meter,
     busiest_second_kbit: f64,
+    burst_start: Meter,
+    busiest_burst_kbit: f64,
     readings: f64,
     backlog_sum: f64,
     largest_backlog: usize,
@@ -60,6 +64,8 @@ impl Player {
             second_start: meter,
             last: meter,
             busiest_second_kbit: 0.0,
+            burst_start: meter,
+            busiest_burst_kbit: 0.0,
             readings: 0.0,
             backlog_sum: 0.0,
             largest_backlog: 0,
@@ -80,6 +86,10 @@ impl Player {
             let kbit = meter.kbit_since(self.second_start);
             (self.busiest_second_kbit, self.second_start) =
                 (kbit.max(self.busiest_second_kbit), meter);
+        }
+        if meter.elapsed - self.burst_start.elapsed >= BURST {
+            let kbit = meter.kbit_since(std::mem::replace(&mut self.burst_start, meter));
+            self.busiest_burst_kbit = kbit.max(self.busiest_burst_kbit);
         }
         if !stats.state_age.is_zero() {
             self.while_waiting.elapsed += meter.elapsed - self.last.elapsed;
@@ -104,6 +114,11 @@ impl Player {
     /// A run of less than a second has only its mean.
     pub fn peak_kbit(&self) -> f64 {
         self.busiest_second_kbit.max(self.mean_kbit())
+    }
+
+    /// The highest rate over a fifth of a second or more.
+    pub fn burst_kbit(&self) -> f64 {
+        self.busiest_burst_kbit.max(self.peak_kbit())
     }
 
     fn mean_backlog(&self) -> f64 {

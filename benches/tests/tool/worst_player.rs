@@ -80,7 +80,7 @@ fn each_cause_is_named() {
 
 #[test]
 fn a_budget_that_is_only_just_short_is_named() {
-    // Without a budget these players take 43 kbit/s, and their state is one tick old.
+    // Without a budget these players take up to 43 kbit/s, and their state is one tick old.
     save("just-short.toml", include_str!("data/mixed-links.toml"));
     let mut checked = 0;
     for (kbit, seed) in [(32, 3), (40, 1), (48, 2), (48, 3)] {
