@@ -58,3 +58,10 @@ fn a_seed_replays_exactly() {
     });
     assert!(first.len() > 100 && first == second);
 }
+
+/// In this seed a sub-object of a type that the client lacks arrives without its leading unit, while
+/// a call waits on its despawned parent.
+#[test]
+fn a_parent_is_not_taken_as_shown_before_its_unknown_sub_object_has_named_it() {
+    assert_eq!(run_seed(72_487, &mut Situations::default(), None), Ok(()));
+}

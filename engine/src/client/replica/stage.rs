@@ -45,7 +45,10 @@ impl Replica {
     pub fn readiness(&self, id: ObjectId) -> (Tick, Option<Readiness>) {
         let reported = self.find(id).filter(|&index| self.object(index).is_reported);
         let readiness = reported.and_then(|index| match self.object(index).stage {
-            _ if self.policy(self.object(index)).is_none() => Some(Readiness::Cancelled),
+            // Its parent waits for it until its leading unit says whose it is.
+            _ if self.policy(self.object(index)).is_none() => {
+                (self.object(index).units.first() != Some(&NONE)).then_some(Readiness::Cancelled)
+            }
             Stage::Hidden | Stage::Gone => {
                 self.has(Needs::State, index, 0).then_some(Readiness::Waiting)
             }
