@@ -42,8 +42,8 @@ fn the_long_the_short_and_the_tiny_header() {
         hex(|out| header.write(out, session_key(NONCE, SESSION), Some(known), 16))
     };
     assert_eq!(header(Some(SESSION), 0), "89706050403020102069a0b07810073add78ac");
-    assert_eq!(header(None, 16), "a5011610073add78ac");
-    assert_eq!(header(None, 15), "d0b020864e371e2b");
+    assert_eq!(header(None, 21), "a5011610073add78ac");
+    assert_eq!(header(None, 20), "d0b020864e371e2b");
 }
 
 #[test]

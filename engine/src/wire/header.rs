@@ -10,9 +10,9 @@ use crate::link::inbox::{DatagramKind, Sequence};
 /// The widths of sequence, tick and milliseconds in a short header, and in a tiny one.
 const SHORT_BITS: [u32; 3] = [11, 9, 14];
 const TINY_BITS: [u32; 3] = [7, 7, 11];
-/// A tiny header can be overtaken by 64 packets, so it is for a player who gets at most this many
+/// A tiny header can be overtaken by this many packets, so it is for a player who gets no more
 /// within the reorder window.
-const TINY_WINDOW_PACKETS: u64 = 48;
+const TINY_WINDOW_PACKETS: u64 = 1 << (TINY_BITS[0] - 1);
 const CHECK_BITS: u32 = 32;
 const CODEBOOK_BITS: u32 = super::VERSIONS.ilog2();
 /// How long a packet can be overtaken for, and still be taken.
