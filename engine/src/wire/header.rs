@@ -90,7 +90,7 @@ impl Header {
         };
         // A quiet player may get a packet in every tick from now on.
         let is_sparse = |[packets, ticks, _]: [u64; 3]| {
-            packets.max(ticks) * window <= TINY_WINDOW_PACKETS * ticks
+            window < TINY_WINDOW_PACKETS && packets * window <= TINY_WINDOW_PACKETS * ticks
         };
         if fits(TINY_BITS) && leads.is_some_and(is_sparse) {
             DatagramKind::Data.write(out);
