@@ -111,7 +111,7 @@ fn decode(window: u64, shift: u32) -> (u32, u32) {
 /// A row for each small shift, and one for all the others.
 const TABLE_ROWS: usize = 8;
 const SHORT_CODE_BITS: u32 = 10;
-const SHORT_LENGTH_BITS: u32 = 4;
+const SHORT_LENGTH_BITS: u32 = 6;
 
 /// By shift and by the next bits: the difference whose code they start with, above the code's length.
 /// Zero where the code is longer.
@@ -139,34 +139,31 @@ impl BitReader<'_> {
         value
     }
 
-    /// Adds to each word the next difference, if its code gives a shift.
+    /// Reads one difference for each place and shift.
     #[inline(always)]
-    pub fn add_differences<C: Copy>(
-        &mut self,
-        words: &mut [u32],
-        codes: &[C],
-        shift_of: impl Fn(C) -> Option<u8>,
-    ) {
+    pub fn take_differences<const N: usize>(&mut self, places: &[(u8, u8)], words: &mut [u32; N]) {
         // One look at the bytes serves several short codes.
-        const AT_ONCE: usize = (MAX_STEP_BITS / SHORT_CODE_BITS) as usize;
-        for (words, codes) in words.chunks_mut(AT_ONCE).zip(codes.chunks(AT_ONCE)) {
-            let mut window = self.peek();
-            for (word, &code) in words.iter_mut().zip(codes) {
-                let Some(shift) = shift_of(code) else { continue };
-                let row = &SHORT_CODES[usize::from(shift).min(TABLE_ROWS - 1)];
-                let entry = row[low_bits(window, SHORT_CODE_BITS) as usize];
-                if entry == 0 {
-                    std::hint::cold_path();
-                    *word = word.wrapping_add(unzigzag(self.take_golomb(shift.into())));
-                    window = self.peek();
-                } else {
-                    let length = entry as u32 % (1 << SHORT_LENGTH_BITS);
-                    *word = word.wrapping_add_signed((entry >> SHORT_LENGTH_BITS).into());
-                    window >>= length;
-                    self.skip(length);
-                }
+        let (mut window, mut used) = (self.peek(), 0);
+        for &(place, shift) in places {
+            if used > MAX_STEP_BITS - SHORT_CODE_BITS {
+                std::hint::cold_path();
+                self.skip(used);
+                (window, used) = (self.peek(), 0);
+            }
+            let row = &SHORT_CODES[usize::from(shift).min(TABLE_ROWS - 1)];
+            let entry = i32::from(row[window as usize % row.len()]);
+            let length = entry.cast_unsigned() % (1 << SHORT_LENGTH_BITS);
+            let word = &mut words[usize::from(place) % N];
+            *word = (entry >> SHORT_LENGTH_BITS).cast_unsigned();
+            (window, used) = (window >> length, used + length);
+            if length == 0 {
+                std::hint::cold_path();
+                self.skip(used);
+                *word = unzigzag(self.take_golomb(shift.into()));
+                (window, used) = (self.peek(), 0);
             }
         }
+        self.skip(used);
     }
 
     #[inline]

@@ -3,15 +3,19 @@
 use super::{Client, Joined};
 use crate::error::Error;
 use crate::ids::{ObjectId, ObjectType};
-use crate::schema::{FieldReader, Key, Node, SyncData};
+use crate::schema::{FieldLayout, FieldReader, Key, Node, NodeLayout, SyncData};
 
 impl Joined {
-    /// A type or a node that the server's schema lacks never changes.
-    pub(super) fn watch(&mut self, (object_type, key): (ObjectType, Key)) {
-        let type_index = self.replica.layout().type_by_id(object_type).ok();
-        let place =
-            type_index.and_then(|own| Some(self.find_node(own, key, false)?.remote?.0.place()));
-        if let Some(place) = place {
+    /// The server's node and its fields. A type or a node that the server's schema lacks never changes.
+    fn find_watched(
+        &self,
+        (object_type, key): (ObjectType, Key),
+    ) -> Option<(&NodeLayout, &[FieldLayout])> {
+        self.find_node(self.replica.layout().type_by_id(object_type).ok()?, key, false)?.remote
+    }
+
+    pub(super) fn watch(&mut self, watched: (ObjectType, Key)) {
+        if let Some(place) = self.find_watched(watched).map(|(node, _)| node.place()) {
             self.replica.watches.add(self.replica.remote.layout().at(place));
         }
     }
@@ -52,16 +56,15 @@ impl Client {
         }
         out.clear();
         let Some(joined) = &mut self.joined else { return Ok(()) };
-        let mut watches = std::mem::take(&mut joined.replica.watches);
-        let type_index = joined.replica.layout().type_by_id(object_type).ok();
-        let found = type_index.and_then(|own| joined.find_node(own, node.key, false)?.remote);
-        if let Some((remote, fields)) = found {
-            joined.replica.drain_changes(&mut watches, remote, |object, words, long| {
-                let value = T::read(&mut FieldReader::new(fields, words, long));
-                out.extend(value.map(|value| (object, value)));
+        if let Some((remote, fields)) = joined.find_watched((object_type, node.key)) {
+            joined.replica.changes(remote, |object, words, long| {
+                if let Some(value) = T::read(&mut FieldReader::new(fields, words, long)) {
+                    out.push((object, value));
+                }
             });
+            let ordinal = remote.ordinal;
+            joined.replica.watches.clear(ordinal);
         }
-        joined.replica.watches = watches;
         Ok(())
     }
 }

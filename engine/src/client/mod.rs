@@ -33,7 +33,7 @@ use crate::limits::MAX_LARGE_UNIT_BYTES;
 use crate::link::inbox::{AckWindow, Sequence};
 use crate::link::{ACK_PAGES, Bucket, LinkEnd};
 use crate::schema::{Key, Schema};
-use crate::wire::{Close, Codebook, Counters, VERSIONS};
+use crate::wire::{Close, Codebook, Counters, Decoder, VERSIONS};
 
 /// A client's link. Bytes are those of the datagrams alone.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -59,7 +59,7 @@ struct Joined {
     replica: Replica,
     tick_rate: f32,
     initial_codebook: Codebook,
-    codebooks: [Option<Codebook>; VERSIONS as usize],
+    decoders: [Option<Decoder>; VERSIONS as usize],
     /// The most that one transmit sends, so that the server's inbox holds it.
     burst_bytes: usize,
     /// What messages have brought since the events were last found empty.

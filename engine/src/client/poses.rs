@@ -30,7 +30,7 @@ impl Joined {
             blender.restart(object.id, node);
             return Some(Pose::read(node, words));
         }
-        let history = &self.unit_with(object, node)?.history;
+        let history = self.replica.history(object, node)?;
         // A large unit has one state, and no time.
         if config.mode == BlendMode::None || self.replica.layout().table(node.table).is_large {
             return Some(Pose::read(node, &history.newest()?.words()[node.words()]));
@@ -51,8 +51,7 @@ impl Client {
     #[inline]
     fn begin_blending(&mut self, now: Time) -> Option<()> {
         let ticks = self.advance_clock(now)?.delay_ticks().min(MAX_KEPT_TICKS);
-        let replica = &mut self.joined.as_mut()?.replica;
-        replica.kept_ticks = (ticks + ticks / 4).max(replica.reorder_ticks());
+        self.joined.as_mut()?.replica.keep_for_blending(ticks);
         Some(())
     }
 

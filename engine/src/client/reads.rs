@@ -1,10 +1,9 @@
 //! Reading the replica, in the terms of the client's own schema.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::{Client, Joined};
-use crate::client::replica::{Change, ElementChange, Object, Old, Unit};
+use crate::client::replica::{Change, ElementChange, Elements, Object, Old};
 use crate::ids::{NodeId, ObjectId, ObjectType, Origin, PathId, Tick};
 use crate::schema::{
     Call, Collection, FieldLayout, FieldReader, Invocation, Key, Node, NodeLayout, NodeSource,
@@ -40,15 +39,6 @@ impl Joined {
             .map(|mapped| (self.replica.layout().at(mapped.remote), &mapped.fields[..]));
         Some(Found { local, remote })
     }
-
-    /// The node's unit, if its newest state has the node.
-    #[inline]
-    pub(super) fn unit_with(&self, object: &Object, node: &NodeLayout) -> Option<&Unit> {
-        let unit = self.replica.unit(object, node.table)?;
-        let created = self.replica.layout().table(node.table).created
-            [usize::from(unit.history.newest()?.audience_bits().0)];
-        (created & node.mask() != 0).then_some(unit)
-    }
 }
 
 struct Nodes<'a>(&'a Client, ObjectId);
@@ -65,8 +55,6 @@ impl NodeSource for Nodes<'_> {
         Some(self.0.elements(self.1, collection).map(Iterator::collect).unwrap_or_default())
     }
 }
-
-type Elements = BTreeMap<u64, Box<[u32]>>;
 
 impl Client {
     #[inline]
@@ -148,12 +136,8 @@ impl Client {
         if let Some(words) = joined.authored.words(&joined.replica, object, remote) {
             return T::read(&mut FieldReader::new(fields, words, &[]));
         }
-        let unit = joined.unit_with(own, remote)?;
-        T::read(&mut FieldReader::new(
-            fields,
-            &unit.history.newest()?.words()[remote.words()],
-            unit.long(remote),
-        ))
+        let state = joined.replica.node(own, remote)?;
+        T::read(&mut FieldReader::new(fields, state.words, state.long))
     }
 
     /// A node's value as the server last sent it, with the tick at which the server had it. Nodes of
@@ -161,29 +145,15 @@ impl Client {
     pub fn confirmed<T: SyncData>(&self, object: ObjectId, node: Node<T>) -> Option<(T, Tick)> {
         let (joined, own) = self.object(object)?;
         let (remote, fields) = joined.find_node(own.type_index, node.key, false)?.remote?;
-        let unit = joined.unit_with(own, remote)?;
-        let state = unit.history.newest()?;
-        Some((
-            T::read(&mut FieldReader::new(
-                fields,
-                &state.words()[remote.words()],
-                unit.long(remote),
-            ))?,
-            state.tick(),
-        ))
+        let state = joined.replica.node(own, remote)?;
+        Some((T::read(&mut FieldReader::new(fields, state.words, state.long))?, state.tick))
     }
 
     /// The tick at which the server had the state of this node's or collection's unit.
     pub fn confirmed_tick(&self, object: ObjectId, node: NodeId) -> Option<Tick> {
         let (joined, own) = self.object(object)?;
-        Some(
-            joined
-                .replica
-                .unit(own, joined.replica.layout().node_by_id(own.type_index, node)?.table)?
-                .history
-                .newest()?
-                .tick(),
-        )
+        let table = joined.replica.layout().node_by_id(own.type_index, node)?.table;
+        Some(joined.replica.state(own, table)?.tick())
     }
 
     /// What `value` becomes when the server writes it to this node.
@@ -214,7 +184,7 @@ impl Client {
         else {
             return Some(None);
         };
-        Some(Some((fields, joined.unit_with(own, remote)?.elements(remote)?)))
+        Some(Some((fields, joined.replica.elements(own, remote)?)))
     }
 
     /// One element of a list or a map.

@@ -10,7 +10,7 @@ use crate::link::inbox::{AckFrame, DatagramKind};
 use crate::link::{Channel, Channels, Incoming, OutgoingMessage};
 use crate::schema::{Caller, Lens, Schema};
 use crate::wire;
-use crate::wire::{Close, Codebook, ControlMessage, Header};
+use crate::wire::{Close, Codebook, ControlMessage, Decoder, Header};
 
 impl Client {
     /// Takes a datagram that arrived at `now`.
@@ -51,6 +51,9 @@ impl Client {
         let contact =
             self.contact.get_or_insert(Contact { session, counters, is_confirmed: false });
         if counters.sequence > contact.counters.sequence {
+            if counters.sequence.0 - contact.counters.sequence.0 > 1 {
+                self.joined.iter_mut().for_each(|joined| joined.replica.note_gap(counters.tick));
+            }
             contact.counters = counters;
         }
         self.clock.hear(counters.tick, counters.millis, now);
@@ -77,7 +80,7 @@ impl Client {
                 if joined.event_weight() >= self.config.max_events {
                     return Err(ReceiveError::Full);
                 }
-                let Joined { replica, codebooks, held, .. } = &mut **joined;
+                let Joined { replica, decoders, held, .. } = &mut **joined;
                 replica.advance(self.now, counters.tick);
                 replica.notifications.is_wanted = !held.is_empty();
                 let applied = replica.apply(
@@ -85,10 +88,10 @@ impl Client {
                     PacketHead {
                         tick: counters.tick,
                         millis: counters.millis,
-                        codebook: codebooks[usize::from(header.codebook)].as_ref(),
+                        decoder: decoders[usize::from(header.codebook)].as_ref(),
                     },
                 );
-                joined.follow_stirs(&mut self.link.channels, self.now);
+                joined.follow_notifications(&mut self.link.channels, self.now);
                 let round_trip = self.link.round_trip.estimate();
                 joined.held.expire(joined.replica.newest, round_trip, joined.tick_rate);
                 applied?;
@@ -131,7 +134,7 @@ impl Client {
                     channel != Channel::Unreliable,
                     (&mut self.link.channels, self.now),
                 );
-                joined.follow_stirs(&mut self.link.channels, self.now);
+                joined.follow_notifications(&mut self.link.channels, self.now);
                 taken.map_err(|Malformed| broken("a note does not fit the schema"))?;
                 if joined.held.bytes > self.config.held_call_bytes {
                     return Err(broken("too many calls wait for their state"));
@@ -179,8 +182,9 @@ impl Client {
         (replica.paths.ready, replica.paths.placed) =
             (std::mem::take(&mut self.early_resources), std::mem::take(&mut self.early_placed));
         replica.events.push_back(ClientEvent::Connected { player });
-        let codebooks =
-            std::array::from_fn(|version| (version == 0).then(|| initial_codebook.clone()));
+        let decoders = std::array::from_fn(|version| {
+            (version == 0).then(|| Decoder::new(initial_codebook.clone(), replica.layout()))
+        });
         let (held, authored, burst_bytes) =
             (Default::default(), Default::default(), (inbox_bytes as usize / 2).max(2048));
         let joined = self.joined.insert(Box::new(Joined {
@@ -188,7 +192,7 @@ impl Client {
             replica,
             tick_rate,
             initial_codebook,
-            codebooks,
+            decoders,
             burst_bytes,
             event_bytes: 0,
             held,
@@ -211,7 +215,7 @@ impl Joined {
 
     /// Runs or drops the calls, and ends the authority, of the objects that have changed.
     #[inline]
-    pub(super) fn follow_stirs(&mut self, channels: &mut Channels, now: Time) {
+    pub(super) fn follow_notifications(&mut self, channels: &mut Channels, now: Time) {
         let Self { replica, held, authored, .. } = self;
         let (mut lost, mut advanced) = (
             std::mem::take(&mut replica.notifications.lost),
@@ -248,12 +252,10 @@ impl Joined {
             }
             ControlMessage::Synced {} => replica.events.push_back(ClientEvent::Synced),
             ControlMessage::Codebook { version } => {
-                *self.codebooks.get_mut(usize::from(version)).ok_or(Malformed)? =
-                    Some(Codebook::read(
-                        &mut BitReader::new(body),
-                        replica.layout(),
-                        &self.initial_codebook,
-                    )?);
+                let (input, layout) = (&mut BitReader::new(body), replica.layout());
+                let codebook = Codebook::read(input, layout, &self.initial_codebook)?;
+                *self.decoders.get_mut(usize::from(version)).ok_or(Malformed)? =
+                    Some(Decoder::new(codebook, layout));
             }
             ControlMessage::Path { path, parent } => replica.paths.define(path, parent, body)?,
             ControlMessage::Template { path, type_index } => {

@@ -26,7 +26,7 @@ impl Client {
         };
         joined.replica.notifications.is_wanted = !joined.held.is_empty();
         joined.replica.set_resource(path, is_ready, self.now);
-        joined.follow_stirs(&mut self.link.channels, self.now);
+        joined.follow_notifications(&mut self.link.channels, self.now);
     }
 
     /// Says that a resource cannot be loaded. The objects that wait for it are cancelled, and the next
@@ -41,7 +41,7 @@ impl Client {
         if let Some(joined) = &mut self.joined {
             joined.replica.notifications.is_wanted = !joined.held.is_empty();
             joined.replica.cancel(object);
-            joined.follow_stirs(&mut self.link.channels, self.now);
+            joined.follow_notifications(&mut self.link.channels, self.now);
         }
     }
 

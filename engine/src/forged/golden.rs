@@ -9,8 +9,7 @@ use crate::link::inbox::{
 use crate::link::{LinkEnd, Quota};
 use crate::sim::{LinkConfig, Rig};
 use crate::wire::{
-    self, Base, Close, Codebook, ControlMessage, Counters, Header, Hello, Scratch, Verdict,
-    session_key,
+    self, Base, Close, Codebook, ControlMessage, Counters, Header, Hello, Verdict, session_key,
 };
 use crate::{Delivery, DisconnectReason, ObjectId, Schema, SyncData, SyncTree, Tick, Time};
 
@@ -181,12 +180,14 @@ fn a_codebook_and_deltas_with_a_trend_in_the_usual_shape_and_another() {
     let bytes = bytes_of("0 0 0 | 1 | 01 | 10 0 0 | 11 1 1 | 0 0 0 0 0 0");
     let codebook = Codebook::read(&mut BitReader::new(&bytes), layout, &initial).unwrap();
     assert_eq!(BitWriter::build(|out| codebook.write(out, layout, &initial)), bytes);
+    let decoder = wire::Decoder::new(codebook, layout);
     let decode = |bits: &str| {
-        let (mut words, codes): (Scratch, _) = ([0; _], codebook.codes(base, 0));
-        words[..2].copy_from_slice(&[50, 100]);
-        let (bytes, unit) = (bytes_of(bits), (layout.table(0), &codes));
-        wire::take_delta(&mut BitReader::new(&bytes), unit, Some(&[40, 89]), &mut words).unwrap();
-        [words[0], words[1]]
+        let (bytes, reader) = (bytes_of(bits), decoder.reader(layout.table(0), base, 0));
+        let (mut residuals, mut words) = ([0; _], [[0; 4]; _]);
+        let (_, nodes) = reader.take(&mut BitReader::new(&bytes), None, &mut residuals).unwrap();
+        let bases = wire::Bases { base: &[[50, 100, 0, 0]], older: &[[40, 89, 0, 0]] };
+        reader.predictor(nodes).apply(&residuals.as_chunks().0[..1], bases, &mut words).unwrap();
+        [words[0][0], words[0][1]]
     };
     // It rose by 11 in four ticks, and so rises by 6 in two.
     assert_eq!(decode("1"), [50, 106]);

@@ -139,7 +139,7 @@ impl Layout {
             let inside = nodes.iter().enumerate().filter(|(_, node)| step.nodes & node.mask() != 0);
             step.nodes = inside.fold(0, |mask, (bit, _)| mask | 1 << bit);
         }
-        let (mut specs, mut defaults, mut cells) = (Vec::new(), Vec::new(), 0);
+        let (mut specs, mut defaults, mut cells) = (Vec::<super::WordSpec>::new(), Vec::new(), 0);
         for (bit, node) in (0..).zip(&mut nodes) {
             ensure(!(is_large && node.smoothing.is_some()), || {
                 format!(
@@ -151,6 +151,12 @@ impl Layout {
             node.index = ids.partition_point(|&id| id < node.id) as u16;
             node.ordinal = self.node_count as u32;
             self.node_count += 1;
+            let first = node.start;
+            let mask_of = |len| {
+                (first..first + len).fold(0, |mask, at| mask | 1u128.unbounded_shl(at as u32))
+            };
+            node.word_mask = mask_of(node.len);
+            node.value_mask = mask_of(node.smoothing.map_or(node.len, |smoothing| smoothing.clock));
             specs.extend(&node.set.specs[..node.len]);
             defaults.extend(&node.set.defaults[..node.len]);
             node.cell =
@@ -168,6 +174,12 @@ impl Layout {
             })
         };
         let history = if is_large { Vec::new() } else { history_of(&nodes[..updated_nodes]) };
+        let small_specs = if is_large { &[][..] } else { &specs[..] };
+        let maxima = small_specs
+            .chunks(4)
+            .map(|specs| std::array::from_fn(|at| specs.get(at).map_or(u32::MAX, |spec| spec.max)));
+        let predicted =
+            nodes.iter().filter(|node| node.kinematics.is_some() || node.smoothing.is_some());
         let word_base = self.word_count;
         self.word_count += specs.len();
         self.tables.push(UnitLayout {
@@ -175,6 +187,8 @@ impl Layout {
             type_index,
             index,
             def,
+            maxima: maxima.collect(),
+            predicted_nodes: predicted.fold(0, |mask, node| mask | node.mask()),
             updated_nodes,
             updated_words: nodes.get(updated_nodes).map_or(specs.len(), |node| node.start),
             history_halves: history.iter().map(|word| 1 + usize::from(word.is_wide)).sum(),
@@ -358,6 +372,8 @@ impl Walk<'_> {
             table: 0,
             bit,
             start: 0,
+            word_mask: 0,
+            value_mask: 0,
             len: if shape == Shape::Data { set.specs.len() } else { 0 },
             is_gated: set.is_gated(),
             shape,

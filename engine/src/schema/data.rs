@@ -151,12 +151,20 @@ macro_rules! sync_data {
                 $write
             }
 
-            #[inline]
+            #[inline(always)]
             fn read($input: &mut FieldReader) -> Option<Self> {
                 $read
             }
         }
     };
+}
+
+/// `array::map` would not be inlined.
+#[inline(always)]
+fn narrowed<const N: usize>(values: [f64; N]) -> [f32; N] {
+    let mut narrow = [0.0; N];
+    narrow.iter_mut().zip(&values).for_each(|(narrow, &value)| *narrow = value as f32);
+    narrow
 }
 
 macro_rules! integers {
@@ -178,7 +186,7 @@ macro_rules! vectors {
             [f32; $count],
             |hints| hints.into_reals($count, Real::F32),
             |&values, out| out.f32s(values),
-            |input| input.f64s().map(|values| values.map(|value| value as f32))
+            |input| Some(narrowed(input.f64s()?))
         );
         sync_data!([f64; $count], |hints| hints.into_reals($count, Real::F64), |values, out| out.f64s(values), |input| input.f64s());
     )*};

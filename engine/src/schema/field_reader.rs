@@ -53,7 +53,7 @@ impl<'a> FieldReader<'a> {
         self.fields.is_empty()
     }
 
-    #[inline]
+    #[inline(always)]
     fn words_of(&self, field: &'a FieldLayout) -> &'a [u32] {
         field
             .stand_in
@@ -61,7 +61,7 @@ impl<'a> FieldReader<'a> {
             .unwrap_or_else(|| &self.words[field.start as usize..field.end as usize])
     }
 
-    #[inline]
+    #[inline(always)]
     fn field(&mut self) -> Option<(&'a Codec, &'a [u32])> {
         let field = self.fields.split_off_first()?;
         Some((&field.codec, &self.words_of(field)[usize::from(field.optional)..]))
@@ -91,11 +91,20 @@ impl<'a> FieldReader<'a> {
     }
 
     /// Reads a float, a vector or a rotation of `N` numbers.
-    #[inline]
+    #[inline(always)]
     pub fn f64s<const N: usize>(&mut self) -> Option<[f64; N]> {
         let (codec, words) = self.field()?;
-        let (values, count) = load_reals(codec, words)?;
-        values[..count].try_into().ok()
+        let (values, count) = match codec {
+            Codec::Reals { axes, fast: Some(fast) } => {
+                return (axes.len() == N).then_some(fast.load(*words.first_chunk()?));
+            }
+            Codec::Rotation(rotation) => {
+                let [x, y, z, w] = rotation.load(*words.first_chunk()?);
+                ([x.into(), y.into(), z.into(), w.into()], 4)
+            }
+            _ => load_reals(codec, words)?,
+        };
+        values.first_chunk().copied().filter(|_| count == N)
     }
 
     /// Reads text. Bytes that are not UTF-8, which only a broken peer sends, become U+FFFD.

@@ -15,6 +15,8 @@ use crate::ids::{NodeId, ObjectType};
 
 /// Words are read four at a time, so a node's are followed by this many more that can be read.
 pub(crate) const OVERREAD_WORDS: usize = 3;
+/// Four words of a unit.
+pub(crate) type Quad = [u32; 4];
 /// A set of the data nodes of one unit.
 pub(crate) type NodeMask = u64;
 
@@ -103,6 +105,10 @@ pub(crate) struct NodeLayout {
     /// Its first word among those of its unit, and their count. A collection has none.
     pub start: usize,
     pub len: usize,
+    /// In a small unit, a bit for each of those words.
+    pub word_mask: u128,
+    /// The same without the clock and the cut, which are no change of value.
+    pub value_mask: u128,
     /// Its fields, or those of an element. Hidden words follow the fields.
     pub set: FieldSet,
     pub is_gated: bool,
@@ -214,6 +220,8 @@ pub(crate) struct UnitLayout {
     pub guards: usize,
     pub specs: Vec<WordSpec>,
     pub defaults: Vec<u32>,
+    /// For a small unit: the highest value of each word, by fours. Those past the last can have any.
+    pub maxima: Vec<Quad>,
     pub updated_nodes: usize,
     pub updated_words: usize,
     /// For each updated word of a small unit.
@@ -233,6 +241,8 @@ pub(crate) struct UnitLayout {
     /// Whether its state travels as a reliable transfer and not inside one datagram.
     pub is_large: bool,
     pub smooth_nodes: NodeMask,
+    /// The nodes with a word that is not predicted from itself.
+    pub predicted_nodes: NodeMask,
 }
 
 impl UnitLayout {

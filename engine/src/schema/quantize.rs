@@ -93,15 +93,16 @@ pub(crate) struct FastAxes {
     low: f32x4,
     high: f32x4,
     low_steps: i32x4,
+    steps: [f64; 4],
 }
 
 impl FastAxes {
     /// `None` unless every axis is quantized and short enough for an `f32` to count its steps.
     pub fn new(axes: &[Axis]) -> Option<Self> {
-        let (mut per_step, mut lows, mut highs) = ([0.0; 4], [0; 4], [0; 4]);
+        let (mut per_step, mut steps, mut lows, mut highs) = ([0.0; 4], [0.0; 4], [0; 4], [0; 4]);
         for (index, &axis) in axes.iter().enumerate() {
             let Axis::Steps { low, high, step } = axis else { return None };
-            per_step[index] = step.recip() as f32;
+            (per_step[index], steps[index]) = (step.recip() as f32, step);
             if low.abs().max(high.abs()) >= ROUNDER_REACH || !per_step[index].is_normal() {
                 return None;
             }
@@ -113,6 +114,7 @@ impl FastAxes {
             low: floats(lows),
             high: floats(highs),
             low_steps: lows.into(),
+            steps,
         })
     }
 
@@ -121,6 +123,17 @@ impl FastAxes {
         let steps = f32x4::from(values) * self.per_step;
         let steps = (steps & steps.simd_eq(steps)).fast_max(self.low).fast_min(self.high);
         cast(round(steps) - self.low_steps)
+    }
+
+    /// As [`Axis::load`], for words that are in their range.
+    #[inline(always)]
+    pub fn load<const N: usize>(&self, words: [u32; N]) -> [f64; N] {
+        let lows = self.low_steps.to_array();
+        let mut values = [0.0; N];
+        for (at, value) in values.iter_mut().enumerate().take(4) {
+            *value = f64::from(lows[at].wrapping_add_unsigned(words[at])) * self.steps[at];
+        }
+        values
     }
 }
 
@@ -138,6 +151,8 @@ pub(crate) struct SmallestThree {
 
 /// By the component that is left out.
 const OTHERS: [[usize; 3]; 4] = [[1, 2, 3], [0, 2, 3], [0, 1, 3], [0, 1, 2]];
+/// By the same: where each component is among the other three and that one.
+const PLACES: [[usize; 4]; 4] = [[3, 0, 1, 2], [0, 3, 1, 2], [0, 1, 3, 2], [0, 1, 2, 3]];
 
 impl SmallestThree {
     pub fn new(bits: u8) -> Result<Self, String> {
@@ -193,17 +208,14 @@ impl SmallestThree {
         (0..4).map(words).find(|&words| self.load(words) == rotation)
     }
 
-    #[inline]
-    pub fn load(self, words: [u32; 3]) -> [f32; 4] {
-        let component =
-            |word: u32| ((word & ((1 << self.bits) - 1)) as i32 - self.half) as f32 / self.per_step;
-        let [a, b, c] = words.map(component);
-        let largest = (1.0 - a * a - b * b - c * c).max(0.0).sqrt();
-        match words[0] >> self.bits {
-            0 => [largest, a, b, c],
-            1 => [a, largest, b, c],
-            2 => [a, b, largest, c],
-            _ => [a, b, c, largest],
-        }
+    #[inline(always)]
+    pub fn load(self, [first, b, c]: [u32; 3]) -> [f32; 4] {
+        let words = cast::<_, i32x4>([first, b, c, 0]) & i32x4::splat((1 << self.bits) - 1);
+        let steps = (words - i32x4::splat(self.half)).round_float();
+        let [a, b, c, _] = (steps / f32x4::splat(self.per_step)).to_array();
+        let all = [a, b, c, (1.0 - a * a - b * b - c * c).max(0.0).sqrt()];
+        // A branch on the component that is left out could not be predicted.
+        let [x, y, z, w] = PLACES[(first >> self.bits).min(3) as usize];
+        [all[x % 4], all[y % 4], all[z % 4], all[w % 4]]
     }
 }

@@ -1,11 +1,11 @@
 //! The parameters of delta coding, which the server fits to the game's data.
 
-use bytemuck::cast;
+use bytemuck::{Pod, Zeroable, cast};
 use wide::{f32x4, i32x4};
 
 use super::Base;
 use crate::bits::{BitReader, BitWriter, Malformed, bits_for, unzigzag, zigzag};
-use crate::schema::{Kinematics, Layout, NodeMask, UnitLayout, round};
+use crate::schema::{Kinematics, Layout, NodeMask, OVERREAD_WORDS, UnitLayout, round};
 
 /// Deltas over 1, 2, 3 to 4, 5 to 8 and more ticks each have their own parameters.
 const AGE_CLASSES: usize = 5;
@@ -46,7 +46,8 @@ impl Class {
 }
 
 /// How the deltas of one class code one word.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(transparent)]
 pub(crate) struct WordCode(u8);
 
 impl WordCode {
@@ -72,6 +73,13 @@ impl WordCode {
     #[inline(always)]
     pub fn follows_trend(self) -> bool {
         self.0 & Self::FOLLOWS_TREND != 0
+    }
+
+    /// All ones for each of the four that does.
+    #[inline(always)]
+    pub fn follow_trend(codes: [Self; 4]) -> i32x4 {
+        let bits = i32x4::from([0, 8, 16, 24].map(|shift| i32::from(Self::FOLLOWS_TREND) << shift));
+        (i32x4::splat(i32::from_le_bytes(cast(codes))) & bits).simd_eq(bits)
     }
 
     /// In a record of the usual shape it is just as predicted, and is left out. No word of a
@@ -132,7 +140,7 @@ impl Codebook {
             )
         });
         Self {
-            words: words.collect(),
+            words: words.chain([WordCode(0); OVERREAD_WORDS]).collect(),
             usual: vec![0; Class::COUNT * layout.tables.len()],
             gains: gains.collect(),
             word_count: layout.word_count,
@@ -237,12 +245,10 @@ impl<'a> Codes<'a> {
         }
     }
 
-    /// How far a word goes on from the base, if it changed by `change` in the span before it.
+    /// The codes of all the unit's words, and of some that follow.
     #[inline(always)]
-    pub fn trend(&self, change: u32) -> u32 {
-        let spans = change.wrapping_mul(self.base.age.into());
-        (spans.wrapping_add(Base::TREND_ROUNDING).cast_signed() >> Base::TREND_SHIFT)
-            .cast_unsigned()
+    pub(super) fn quads(&self, unit: &UnitLayout) -> &'a [[WordCode; 4]] {
+        self.words[unit.word_base..].as_chunks().0
     }
 
     /// The position steps covered while the velocity went evenly from `old` to `new` steps, by a

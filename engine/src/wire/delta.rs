@@ -1,4 +1,4 @@
-//! Writes what `take_delta` reads, for the lanes of one chunk or two at once.
+//! Writes what `residuals` reads, for the lanes of one chunk or two at once.
 //!
 //! The schema is interpreted once for each column, and not for each record.
 
@@ -107,7 +107,7 @@ impl Deltas<'_> {
         )
     }
 
-    /// The steps of `Codes::trend`, which must give the same integers.
+    /// The steps of `residuals::trend`, which must give the same integers.
     #[inline(always)]
     fn trend<S: Simd, V: Vector<S>>(&self, simd: S, word: WordHistory) -> V {
         let older = V::join(

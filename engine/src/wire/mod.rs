@@ -13,9 +13,10 @@ mod message;
 mod parallel;
 mod record;
 mod remove;
+mod residuals;
 
 pub(crate) use call::{decode_call, encode_args};
-pub(crate) use codebook::{Class, Codebook, Codes, UnitCodes, VERSIONS, WordCode};
+pub(crate) use codebook::{Class, Codebook, UnitCodes, VERSIONS, WordCode};
 pub(crate) use create::{CreateHead, Rebind, put_created, put_table, take_created, take_table};
 pub(crate) use delta::{Column, Deltas, HalfColumn, Past, States};
 pub(crate) use groups::{GroupCoder, MAX_GROUP_HEAD_BITS, MAX_LANES_BITS, put_lanes, take_lanes};
@@ -29,8 +30,9 @@ pub(crate) use large::{
 pub(crate) use message::{ControlMessage, Readiness, Verdict};
 
 pub(crate) use parallel::{MAX_STREAMS, Piece};
-pub(crate) use record::{Scratch, node_checksum, put_absolute, take_absolute, take_delta};
+pub(crate) use record::{SCRATCH_QUADS, Scratch, node_checksum, put_absolute, take_absolute};
 pub(crate) use remove::Remove;
+pub(crate) use residuals::{Bases, Decoder, DeltaReader};
 
 use crate::bits::MAX_GOLOMB_BITS;
 use crate::limits::{MAX_RESOURCES, MAX_SUB_OBJECTS};

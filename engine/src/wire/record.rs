@@ -1,26 +1,14 @@
 //! The state of one unit: guard bits down its tree, then the words of each node that changed.
 
-use bytemuck::cast;
-use wide::i32x4;
-
-use super::codebook::{Codes, UnitCodes, WordCode};
-use crate::bits::{BitReader, BitWriter, Gather, Malformed, unzigzag};
+use crate::bits::{BitReader, BitWriter, Gather, Malformed};
 use crate::ids::fingerprint;
 use crate::limits::MAX_SMALL_UNIT_BYTES;
-use crate::schema::{AudienceBits, NodeLayout, NodeMask, OVERREAD_WORDS, UnitLayout, WordSpec};
+use crate::schema::{AudienceBits, NodeLayout, NodeMask, UnitLayout, WordSpec};
 
-/// Room for the words of any small unit, and those that are read past them.
-pub(crate) type Scratch = [u32; MAX_SMALL_UNIT_BYTES / 4 + OVERREAD_WORDS];
-
-#[inline(always)]
-fn quad(words: &[u32], at: usize) -> i32x4 {
-    cast(*words[at..].first_chunk::<4>().expect("the words are padded"))
-}
-
-#[inline(always)]
-fn set_quad(words: &mut [u32], at: usize, quad: i32x4) {
-    *words[at..].first_chunk_mut::<4>().expect("the words are padded") = cast(quad);
-}
+/// Room for the words of any small unit.
+pub(crate) type Scratch = [u32; MAX_SMALL_UNIT_BYTES / 4];
+/// The same in quads, and one for what is read past them.
+pub(crate) const SCRATCH_QUADS: usize = MAX_SMALL_UNIT_BYTES / 16 + 1;
 
 /// Calls `visit` for each step of the tree that these audience bits get, with the step's nodes and its
 /// data node if it is one. `visit` says whether to go below.
@@ -79,7 +67,7 @@ fn put_tree(
 
 /// The counterpart of [`put_tree`]. `take_node` says whether the node's words are in range.
 #[inline(always)]
-fn take_tree(
+pub(super) fn take_tree(
     input: &mut BitReader,
     unit: &UnitLayout,
     mut take_node: impl FnMut(&mut BitReader, &NodeLayout) -> bool,
@@ -153,73 +141,6 @@ pub(crate) fn take_absolute(
     take_tree(input, unit, |input, node| {
         take_words(input, &node.set.specs, &mut words[node.words()])
     })
-}
-
-/// Turns the base state in `words` into the new one, and returns the nodes that the record has.
-/// `older` is the state that the trend starts from, if the base has one.
-#[inline(always)]
-pub(crate) fn take_delta(
-    input: &mut BitReader,
-    (unit, codes): (&UnitLayout, &Codes),
-    older: Option<&[u32]>,
-    words: &mut Scratch,
-) -> Result<(AudienceBits, NodeMask), Malformed> {
-    let own = codes.unit(unit);
-    let is_usual = own.usual != 0 && input.take_bit();
-    if !is_usual {
-        return take_tree(
-            input,
-            unit,
-            #[inline(always)]
-            |input, node| take_node_delta(input, (node, codes), (own, false), older, words),
-        );
-    }
-    let mut is_valid = true;
-    for node in unit.nodes_in(own.usual) {
-        is_valid &= take_node_delta(input, (node, codes), (own, true), older, words);
-    }
-    input.check()?;
-    if is_valid { Ok((AudienceBits::default(), own.usual)) } else { Err(Malformed) }
-}
-
-/// False if a word is out of its range.
-#[inline(always)]
-fn take_node_delta(
-    input: &mut BitReader,
-    (node, codes): (&NodeLayout, &Codes),
-    (own, is_usual): (UnitCodes, bool),
-    older: Option<&[u32]>,
-    words: &mut Scratch,
-) -> bool {
-    let (words, specs) =
-        (&mut words[node.start..][..node.len + OVERREAD_WORDS], &node.set.specs[..node.len]);
-    let word_codes = &own.words[node.words()];
-    let motion = node.kinematics.as_ref().map(|motion| (motion, quad(words, motion.velocity)));
-    if let Some(older) = older {
-        for ((word, &older), code) in words.iter_mut().zip(&older[node.words()]).zip(word_codes) {
-            let trend = codes.trend(word.wrapping_sub(older));
-            *word = word.wrapping_add(if code.follows_trend() { trend } else { 0 });
-        }
-    }
-    if let Some(smoothing) = node.smoothing {
-        words[smoothing.clock] = codes.millis;
-    }
-    if node.is_gated {
-        for (at, code) in word_codes.iter().enumerate() {
-            words[at] = match specs[at].is_present(&words[..at]) {
-                true => words[at].wrapping_add(unzigzag(input.take_golomb(code.shift().into()))),
-                false => 0,
-            };
-        }
-    } else {
-        let shift_of = |code: WordCode| (!(is_usual && code.is_still())).then(|| code.shift());
-        input.add_differences(&mut words[..node.len], word_codes, shift_of);
-    }
-    if let Some((motion, old_speed)) = motion {
-        let drift = codes.drift(node.ordinal, motion, old_speed, quad(words, motion.velocity));
-        set_quad(words, motion.position, quad(words, motion.position) + drift);
-    }
-    words.iter().zip(specs).fold(true, |is_valid, (&word, spec)| is_valid & (word <= spec.max))
 }
 
 /// A hash of a node's words, its long field and its elements.

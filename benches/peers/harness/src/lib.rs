@@ -71,9 +71,13 @@ pub fn run<S: Server, C: Client>(
     let mut world = World::new(scenario, SEED);
     let mut interest = Interest::new(scenario);
     let link = |player| Link::new(scenario.delay_ticks(player), loss);
+    let server = heap::counted(true, new_server);
+    let (clients, client_bytes) =
+        heap::apart(|| (0..scenario.players as usize).map(new_client).collect());
     let mut rig = Rig {
-        server: heap::counted(true, new_server),
-        clients: (0..scenario.players as usize).map(new_client).collect(),
+        server,
+        clients,
+        client_bytes,
         down: (0..scenario.players).map(link).collect(),
         up: (0..scenario.players).map(link).collect(),
         rng: Rng(SEED),
@@ -110,6 +114,7 @@ pub fn run<S: Server, C: Client>(
         }
     }
     let heap_mb = heap::live_bytes() as f64 / 1e6;
+    let client_heap_kb = rig.client_bytes as f64 / 1e3 / f64::from(scenario.players);
 
     let own_bounds = C::FINDS_VIEWS.then(|| Interest::bounds(scenario, &world));
     let bounds = own_bounds.as_ref().map_or([&interest; 2], |bounds| bounds.each_ref());
@@ -153,6 +158,7 @@ pub fn run<S: Server, C: Client>(
         ("join_ms", format!("{:.1}", total(&join, |s| s.server_ms))),
         ("join_bytes", format!("{:.0}", total(&join, |s| s.bytes as f64))),
         ("server_heap_mb", format!("{heap_mb:.1}")),
+        ("client_heap_kb", format!("{client_heap_kb:.0}")),
         ("mismatches", mismatches.to_string()),
     ];
     println!("{{{}}}", fields.map(|(key, value)| format!("{key:?}:{value}")).join(","));
@@ -162,6 +168,8 @@ pub fn run<S: Server, C: Client>(
 struct Rig<S, C> {
     server: S,
     clients: Vec<C>,
+    /// The heap of all of them.
+    client_bytes: isize,
     down: Vec<Link>,
     up: Vec<Link>,
     rng: Rng,
@@ -182,7 +190,7 @@ impl<S: Server, C: Client> Rig<S, C> {
     }
 
     fn tick(&mut self, frame: &Frame, views: &[ViewChange]) -> Sample {
-        let Self { server, clients, down, up, rng, now } = self;
+        let Self { server, clients, client_bytes, down, up, rng, now } = self;
         *now += 1;
         let arrived: Vec<_> = up.iter_mut().map(|link| link.arrived(*now)).collect();
         let mut bytes = 0;
@@ -204,12 +212,15 @@ impl<S: Server, C: Client> Rig<S, C> {
         let mut client_us = 0.0;
         for (player, client) in clients.iter_mut().enumerate() {
             let packets = down[player].arrived(*now);
-            let start = Instant::now();
-            client.update(&packets);
-            if player == 0 {
-                client_us = start.elapsed().as_secs_f64() * 1e6;
-            }
-            client.drain(|packet| up[player].send(*now, packet, rng));
+            let ((), bytes) = heap::apart(|| {
+                let start = Instant::now();
+                client.update(&packets);
+                if player == 0 {
+                    client_us = start.elapsed().as_secs_f64() * 1e6;
+                }
+                client.drain(|packet| heap::counted(false, || up[player].send(*now, packet, rng)));
+            });
+            *client_bytes += bytes;
         }
         Sample { server_ms, client_us, bytes }
     }

@@ -82,7 +82,7 @@ impl UnitCopy {
 
     /// The replica's newest state of the unit.
     fn replicated<'a>(&self, replica: &'a Replica, object: ObjectId) -> Option<State<'a>> {
-        replica.unit(replica.present(object)?, self.table)?.history.newest()
+        replica.state(replica.present(object)?, self.table)
     }
 
     pub fn is_overtaken(&self, replica: &Replica, object: ObjectId, tick: Tick) -> bool {
@@ -93,11 +93,11 @@ impl UnitCopy {
     pub fn changes(&self, replica: &Replica, object: ObjectId) -> Vec<Change> {
         let Some(state) = self.replicated(replica, object) else { return Vec::new() };
         let unit = replica.layout().table(self.table);
-        let carried = unit.created[usize::from(state.audience_bits().0)];
+
         let change =
             |node: &NodeLayout| {
                 let own = self.words(node).filter(|_| node.modes != Modes::MIGRATE);
-                let server = (carried & node.mask() != 0).then(|| &state.words()[node.words()]);
+                let server = state.has(unit, node).then(|| &state.words()[node.words()]);
                 let value = ..node.smoothing.map_or(node.len, |smoothing| smoothing.clock);
                 let old = |words| Old {
                     type_index: unit.type_index,

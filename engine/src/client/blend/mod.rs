@@ -49,7 +49,7 @@ impl Blender {
     #[inline]
     pub fn pose(
         &mut self,
-        (object, node, history): (ObjectId, &NodeLayout, &History),
+        (object, node, history): (ObjectId, &NodeLayout, History),
         clock: &mut Clock,
         config: &BlendConfig,
     ) -> Option<Pose> {

@@ -48,7 +48,7 @@ pub(super) struct Fit {
 #[derive(Clone, Copy)]
 pub(super) struct Samples<'a> {
     pub node: &'a NodeLayout,
-    pub history: &'a History,
+    pub history: History<'a>,
     pub config: &'a BlendConfig,
 }
 

@@ -6,11 +6,14 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::NONE;
+use crate::cache::prefetch;
 use crate::error::ReceiveError;
-use crate::ids::{LANES, LaneMask, Tick, ViewId, ViewLane};
+use crate::ids::{CHUNK_LANES, LANES, LaneMask, Tick, ViewId, ViewLane};
 
 /// In place of a unit: the create of that tick had not arrived when a delta from it did.
 const MISSED: u32 = NONE - 1;
+/// How many views ahead bindings are prefetched.
+const LEAD: usize = 2;
 
 #[derive(Clone, Copy)]
 pub(super) struct Binding {
@@ -21,16 +24,24 @@ pub(super) struct Binding {
     pub table: u16,
 }
 
-pub(super) type ViewBindings = [Binding; LANES];
+/// The bindings of one view, as columns.
+struct View {
+    ticks: [Tick; LANES],
+    units: [u32; LANES],
+    tables: [u16; LANES],
+}
 
 #[derive(Default)]
 pub(super) struct Bindings {
     by_view: FxHashMap<ViewId, u32>,
-    pub views: Vec<ViewBindings>,
+    #[expect(clippy::vec_box, reason = "the room that a growing list keeps is then small")]
+    views: Vec<Box<View>>,
     /// For each of them: its number, and the lanes of its last updates, which foretell the next.
-    pub recent: Vec<(ViewId, LaneMask)>,
+    recent: Vec<(ViewId, LaneMask)>,
     /// The place that was found last.
     last: usize,
+    /// The place of the last group of updates.
+    visited: usize,
     /// The tables that lanes had before, each with the tick at which it gave way. A late update has
     /// no length of its own, so even skipping it takes its table.
     earlier: FxHashMap<ViewLane, SmallVec<[(Tick, u16); 1]>>,
@@ -49,16 +60,56 @@ impl Bindings {
 
     pub fn add(&mut self, view: ViewId) -> usize {
         *self.by_view.entry(view).or_insert_with(|| {
-            self.views.push([Binding { tick: Tick(0), unit: NONE, table: 0 }; LANES]);
+            self.views.push(Box::new(View {
+                ticks: [Tick(0); _],
+                units: [NONE; _],
+                tables: [0; _],
+            }));
             self.recent.push((view, LaneMask::NONE));
             self.views.len() as u32 - 1
         }) as usize
     }
 
+    pub fn len(&self) -> usize {
+        self.views.len()
+    }
+
+    #[inline(always)]
+    pub fn get(&self, index: usize, lane: usize) -> Binding {
+        let View { ticks, units, tables } = &*self.views[index];
+        Binding { tick: ticks[lane], unit: units[lane], table: tables[lane] }
+    }
+
+    /// Notes the lanes of a group. The next groups tend to be of the next views, and to have the lanes
+    /// that they had before, so it prefetches those.
+    #[inline]
+    pub fn visit(&mut self, index: usize, lanes: LaneMask) {
+        let expected = std::mem::replace(&mut self.recent[index].1, lanes);
+        let before = std::mem::replace(&mut self.visited, index);
+        if before == index {
+            self.recent[index].1 |= expected;
+        } else if before + 1 != index {
+            (index..index + LEAD).for_each(|index| self.prefetch(index));
+        }
+        self.prefetch(index + LEAD);
+    }
+
+    #[inline]
+    fn prefetch(&self, index: usize) {
+        let Some((view, &(_, lanes))) = self.views.get(index).zip(self.recent.get(index)) else {
+            return;
+        };
+        for lane in lanes.chunks().map(|(chunk, _)| chunk * CHUNK_LANES) {
+            prefetch(&view.ticks[lane]);
+            prefetch(&view.units[lane]);
+            prefetch(&view.tables[lane]);
+        }
+    }
+
     /// Binds the lane, unless a newer record has.
     #[inline]
     pub fn bind(&mut self, index: usize, at: ViewLane, binding: Binding) {
-        let before = &mut self.views[index][at.lane()];
+        let (before, lane) = (self.get(index, at.lane()), at.lane());
         if binding.tick <= before.tick {
             return;
         }
@@ -66,7 +117,8 @@ impl Bindings {
             self.earlier.entry(at).or_default().push((binding.tick, before.table));
             self.earlier_order.push_back((binding.tick, at));
         }
-        *before = binding;
+        let View { ticks, units, tables } = &mut *self.views[index];
+        (ticks[lane], units[lane], tables[lane]) = (binding.tick, binding.unit, binding.table);
     }
 
     /// Notes that the lane's create of `tick` is missing, unless it or a newer binding is here.
@@ -84,7 +136,7 @@ impl Bindings {
         at: ViewLane,
         tick: Tick,
     ) -> Result<(), ReceiveError> {
-        let binding = self.views[index][at.lane()];
+        let binding = self.get(index, at.lane());
         if (binding.unit, binding.tick) == (MISSED, tick) {
             Err(ReceiveError::Late)
         } else {
@@ -92,13 +144,9 @@ impl Bindings {
         }
     }
 
-    /// The table of the lane at `tick`, which is older than `binding`.
-    pub fn table_at(&self, at: ViewLane, binding: Binding, tick: Tick) -> u16 {
-        let earlier = self
-            .earlier
-            .get(&at)
-            .and_then(|tables| tables.iter().find(|&&(until, _)| until > tick));
-        earlier.map_or(binding.table, |&(_, table)| table)
+    /// The table that the lane had at `tick`, if it has had another since.
+    pub fn table_at(&self, at: ViewLane, tick: Tick) -> Option<u16> {
+        self.earlier.get(&at)?.iter().find(|&&(until, _)| until > tick).map(|&(_, table)| table)
     }
 
     /// No packet from before `horizon` is taken any more.

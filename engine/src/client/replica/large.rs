@@ -2,19 +2,60 @@
 
 use std::collections::BTreeMap;
 
+use rustc_hash::FxHashMap;
+
+use super::Replica;
 use super::events::{Change, ClientEvent, Edit, ElementChange, Old};
 use super::history::StateStamp;
-use super::{Replica, ReplicaCell};
 use crate::bits::{BitReader, Malformed};
 use crate::ids::{NodeId, ObjectId, Tick};
 use crate::schema::{AudienceBits, Modes, NodeLayout, Shape, UnitLayout};
 use crate::wire::{self, ElementEdits, LargeNode};
 
-fn empty_cell(node: &NodeLayout) -> ReplicaCell {
-    if node.shape == Shape::Data {
-        ReplicaCell::Bytes(Vec::new())
-    } else {
-        ReplicaCell::Elements(BTreeMap::new())
+pub(crate) type Elements = BTreeMap<u64, Box<[u32]>>;
+
+enum Cell {
+    Bytes(Vec<u8>),
+    Elements(Elements),
+}
+
+/// What large units keep outside their words, by unit.
+#[derive(Default)]
+pub(super) struct Cells(FxHashMap<u32, Box<[Cell]>>);
+
+impl Cells {
+    fn open(&mut self, index: u32, unit: &UnitLayout) {
+        let cells =
+            unit.nodes.iter().filter(|node| node.cell.is_some()).map(|node| match node.shape {
+                Shape::Data => Cell::Bytes(Vec::new()),
+                _ => Cell::Elements(Elements::new()),
+            });
+        self.0.insert(index, cells.collect());
+    }
+
+    #[inline]
+    pub fn clear(&mut self, unit: u32) {
+        if !self.0.is_empty() {
+            self.0.remove(&unit);
+        }
+    }
+
+    #[inline]
+    fn get(&self, unit: u32, node: &NodeLayout) -> Option<&Cell> {
+        node.cell.and_then(|cell| self.0.get(&unit)?.get(cell))
+    }
+
+    fn get_mut(&mut self, unit: u32, node: &NodeLayout) -> Option<&mut Cell> {
+        node.cell.and_then(|cell| self.0.get_mut(&unit)?.get_mut(cell))
+    }
+
+    #[inline]
+    pub fn long(&self, unit: u32, node: &NodeLayout) -> &[u8] {
+        if let Some(Cell::Bytes(bytes)) = self.get(unit, node) { bytes } else { &[] }
+    }
+
+    pub fn elements(&self, unit: u32, node: &NodeLayout) -> Option<&Elements> {
+        if let Cell::Elements(elements) = self.get(unit, node)? { Some(elements) } else { None }
     }
 }
 
@@ -22,12 +63,8 @@ impl Replica {
     /// The object and the unit that a message names, unless it is from an earlier stay in the scope.
     fn addressed(&self, id: ObjectId, unit: u8, tick: Tick) -> Option<(u32, u32)> {
         let object = self.find(id)?;
-        let index = *self.objects.items[object as usize].units.get(usize::from(unit))?;
-        self.units
-            .items
-            .get(index as usize)
-            .filter(|unit| unit.entered <= tick)
-            .map(|_| (object, index))
+        let index = self.objects[object].units().nth(unit.into())?;
+        self.units[index].had_entered_by(tick).then_some((object, index))
     }
 
     pub fn apply_transfer(
@@ -38,18 +75,15 @@ impl Replica {
         body: &[u8],
     ) -> Result<(), Malformed> {
         let Some((object, index)) = self.addressed(id, unit, tick) else { return Ok(()) };
-        let (schema, own) = (self.remote.clone(), &mut self.units.items[index as usize]);
+        let (schema, own) = (self.remote.clone(), &self.units[index]);
         let unit =
             Some(schema.layout().table(own.table)).filter(|unit| unit.is_large).ok_or(Malformed)?;
         let mut nodes = wire::take_large(&mut BitReader::new(body), unit, audience_bits)?;
-        let (mut words, had) = match own.history.newest() {
+        let (mut words, had) = match self.rings.history(own.ring).newest() {
             Some(state) if state.tick() >= tick => return Ok(()),
-            Some(state) => {
-                (state.words().to_vec(), unit.created[usize::from(state.audience_bits().0)])
-            }
+            Some(state) => (state.words().to_vec(), state.nodes(unit)),
             None if is_whole => {
-                own.cells =
-                    unit.nodes.iter().filter(|node| node.cell.is_some()).map(empty_cell).collect();
+                self.cells.open(index, unit);
                 (unit.defaults.clone(), 0)
             }
             None => return Ok(()),
@@ -82,9 +116,11 @@ impl Replica {
                 }
             }
         }
-        let history = &mut self.units.items[index as usize].history;
-        history.clear();
-        history.file(StateStamp { tick, millis: 0, audience_bits, age: 0 }, &words, Tick(0));
+        let (ring, stamp) =
+            (&mut self.units[index].ring, StateStamp { tick, millis: 0, audience_bits, age: 0 });
+        self.rings.clear(ring);
+        words.resize(words.len().next_multiple_of(4), 0);
+        self.rings.file((ring, index), (stamp, words.as_chunks().0), Tick(0));
         self.follow_ownership(object, first_change);
         self.try_show(object);
         Ok(())
@@ -97,25 +133,22 @@ impl Replica {
         (words, new, mut long): (&mut [u32], &[u32], Vec<u8>),
         (tick, is_new, is_forced): (Tick, bool, bool),
     ) {
-        let own = &mut self.units.items[index as usize];
-        let differs = is_forced || words != new || own.long(node) != long;
-        if let Some(ReplicaCell::Bytes(bytes)) = node.cell.map(|cell| &mut own.cells[cell]) {
+        let own = &self.units[index];
+        let differs = is_forced || words != new || self.cells.long(index, node) != long;
+        if let Some(Cell::Bytes(bytes)) = self.cells.get_mut(index, node) {
             std::mem::swap(bytes, &mut long);
         }
         if differs && self.lens.knows[node.ordinal as usize] {
             self.references.replace(own.object, node, Some(words), Some(new));
-            if own.is_announced && (is_forced || !self.watches.note(index, node)) {
-                let old = (!is_new).then(|| Old {
-                    type_index: unit.type_index,
-                    words: (*words).into(),
-                    long: long.into(),
+            if own.is_announced {
+                self.watches.tell(&mut self.events, (index, node), !is_forced, || {
+                    let old = (!is_new).then(|| Old {
+                        type_index: unit.type_index,
+                        words: (*words).into(),
+                        long: long.into(),
+                    });
+                    Change { object: own.object, node: node.id, tick, old }
                 });
-                self.events.push_back(ClientEvent::Changed(Change {
-                    object: own.object,
-                    node: node.id,
-                    tick,
-                    old,
-                }));
             }
         }
         words.copy_from_slice(new);
@@ -128,12 +161,11 @@ impl Replica {
         edits: ElementEdits,
         tick: Tick,
     ) -> Result<(), Malformed> {
-        let own = &mut self.units.items[index as usize];
+        let own = &self.units[index];
         let (Shape::List { max_len } | Shape::Map { max_len }) = node.shape else {
             return Err(Malformed);
         };
-        let Some(ReplicaCell::Elements(elements)) = node.cell.map(|cell| &mut own.cells[cell])
-        else {
+        let Some(Cell::Elements(elements)) = self.cells.get_mut(index, node) else {
             return Err(Malformed);
         };
         let is_listed =
@@ -187,11 +219,13 @@ impl Replica {
         audience_bits: AudienceBits,
         checksums: &[u8],
     ) -> Option<NodeId> {
-        let own = &self.units.items[self.addressed(id, unit, tick)?.1 as usize];
+        let index = self.addressed(id, unit, tick)?.1;
+        let own = &self.units[index];
         let unit = self.layout().table(own.table);
         // A small unit's newer create may have mended it.
-        let state = own
-            .history
+        let state = self
+            .rings
+            .history(own.ring)
             .as_of(tick)
             .filter(|_| unit.is_large || own.created <= tick)
             .filter(|state| !unit.is_restricted || state.audience_bits() == audience_bits)?;
@@ -199,10 +233,17 @@ impl Replica {
             .nodes_in(unit.created[usize::from(audience_bits.0)])
             .filter(|node| node.modes.contains(Modes::CHECKSUM));
         let differs = |&(node, &expected): &(&NodeLayout, &[u8; 4])| {
-            let elements =
-                own.elements(node).into_iter().flatten().map(|(&key, words)| (key, &**words));
-            wire::node_checksum(&state.words()[node.words()], own.long(node), elements)
-                != u32::from_le_bytes(expected)
+            let elements = self
+                .cells
+                .elements(index, node)
+                .into_iter()
+                .flatten()
+                .map(|(&key, words)| (key, &**words));
+            wire::node_checksum(
+                &state.words()[node.words()],
+                self.cells.long(index, node),
+                elements,
+            ) != u32::from_le_bytes(expected)
         };
         nodes.zip(checksums.as_chunks().0).find(differs).map(|(node, _)| node.id)
     }

@@ -1,28 +1,24 @@
-//! Reads a packet's groups, and prefetches what their records will touch.
+//! Reads a packet's removes and groups.
 
 use super::Replica;
-use super::Unit;
+use super::deltas::Batch;
 use super::history::StateStamp;
 use crate::bits::BitReader;
-use crate::cache::prefetch;
+use crate::cache::prefetch_span;
 use crate::error::ReceiveError;
-use crate::ids::{LaneMask, Tick, ViewId};
+use crate::ids::{Tick, ViewId};
 use crate::schema::AudienceBits;
-use crate::wire::{
-    self, Address, Base, Basis, Codebook, GroupCoder, Heading, Rebind, Remove, Scratch,
-};
+use crate::wire::{self, Address, Basis, Decoder, GroupCoder, Heading, Rebind, Remove, Scratch};
 
 /// The views that a server may use beyond one for every few objects.
 const SPARE_VIEWS: usize = 1 << 16;
-/// How many updates ahead a history is prefetched. The unit is prefetched twice as far ahead.
-const LOOKAHEAD: usize = 4;
 
 /// What a packet's header says about its records.
 #[derive(Clone, Copy)]
 pub(crate) struct PacketHead<'a> {
     pub tick: Tick,
     pub millis: u64,
-    pub codebook: Option<&'a Codebook>,
+    pub decoder: Option<&'a Decoder>,
 }
 
 impl PacketHead<'_> {
@@ -40,113 +36,54 @@ impl Replica {
         while let Some(remove) = Remove::read(input)? {
             self.remove(remove, packet.tick)?;
         }
-        let (mut coder, mut last_index) = (GroupCoder::new(0), usize::MAX - 1);
+        let batch = &mut Batch::new();
+        let mut coder = GroupCoder::new(0);
         while let Some((view, Heading { basis, address })) = coder.take(input)? {
             let mask = wire::take_lanes(input)?;
-            let lanes = mask.into_iter().map(|lane| view.lane(lane));
-            let codes = match basis {
-                Basis::Create => {
-                    let index = self.open_view(view)?;
-                    // The lanes' old units are often about to be discarded.
-                    mask.into_iter()
-                        .take(LOOKAHEAD)
-                        .for_each(|lane| self.prefetch_unit(index, lane));
-                    for at in lanes {
-                        self.take_create(input, layout, (index, at), packet, scratch)?;
-                    }
-                    continue;
+            let index = match (basis, address) {
+                (Basis::Absolute | Basis::Delta(_), Address::Bound) => {
+                    self.bindings.find(view).ok_or(ReceiveError::Malformed)?
                 }
-                Basis::Absolute => None,
-                Basis::Delta(base) => {
-                    Some(packet.codebook.ok_or(ReceiveError::Malformed)?.codes(base, packet.millis))
-                }
+                _ => self.open_view(view)?,
             };
-            if address != Address::Bound {
-                let index = self.open_view(view)?;
-                for at in lanes {
-                    let target = match codes.filter(|_| address == Address::Provisional) {
-                        Some(codes) => {
-                            let first = packet.tick.back(codes.base.age.into());
-                            self.presumed(
-                                (index, at),
-                                wire::take_table(input, layout)?,
-                                (first, packet.tick),
-                            )
+            self.bindings.visit(index, mask);
+
+            let Basis::Delta(base) = basis else {
+                // A create often discards the unit that its lane had.
+                for lane in mask {
+                    prefetch_span(
+                        self.units.places(),
+                        self.bindings.get(index, lane).unit as usize,
+                        1,
+                    );
+                }
+                for lane in mask.into_iter().map(|lane| (index, view.lane(lane))) {
+                    let target = match address {
+                        _ if basis == Basis::Create => {
+                            self.take_create((input, layout), lane, packet, scratch)?;
+                            continue;
                         }
-                        None => self.rebind((index, at), Rebind::read(input, layout)?, packet.tick),
+                        Address::Bound => self.target_of(lane, packet.tick)?,
+                        _ => self.rebind(lane, Rebind::read(input, layout)?, packet.tick),
                     };
-                    self.take_update(input, layout, target, (packet, codes.as_ref()), scratch)?;
+                    self.take_absolute((input, layout), target, packet, scratch)?;
                 }
                 continue;
-            }
-            let index = self.bindings.find(view).ok_or(ReceiveError::Malformed)?;
-            let base = codes.map(|codes| codes.base);
-            let expected = std::mem::replace(&mut self.bindings.recent[index].1, mask);
-            let is_expected = std::mem::replace(&mut last_index, index).wrapping_add(1) == index;
-            let (mut far, mut near) = (mask.into_iter(), mask.into_iter());
-            let is_new = |lane: &usize| !(is_expected && expected.has(*lane));
-            far.by_ref()
-                .take(2 * LOOKAHEAD)
-                .filter(is_new)
-                .for_each(|lane| self.prefetch_unit(index, lane));
-            self.prefetch_next_views(index, base);
-            near.by_ref()
-                .take(LOOKAHEAD)
-                .filter(is_new)
-                .for_each(|lane| self.prefetch_history(index, lane, base));
-            for at in lanes {
-                far.next().into_iter().for_each(|lane| self.prefetch_unit(index, lane));
-                near.next().into_iter().for_each(|lane| self.prefetch_history(index, lane, base));
-                let target = self.target_of((index, at), packet.tick);
-                self.take_update(input, layout, target, (packet, codes.as_ref()), scratch)?;
-            }
+            };
+            let (group, heading) = ((index, view, mask), (base, address));
+            self.take_deltas((input, layout), packet, group, heading, batch)?;
         }
-        Ok(())
+        self.apply_deltas(layout, packet, batch)
     }
 
     /// The place of the view's bindings.
     fn open_view(&mut self, view: ViewId) -> Result<usize, ReceiveError> {
         match self.bindings.find(view) {
             Some(index) => Ok(index),
-            None if self.bindings.views.len() >= SPARE_VIEWS + self.max_objects / 16 => {
+            None if self.bindings.len() >= SPARE_VIEWS + self.max_objects / 16 => {
                 Err(ReceiveError::Full)
             }
             None => Ok(self.bindings.add(view)),
         }
-    }
-
-    #[inline(always)]
-    fn unit_at(&self, view: usize, lane: usize) -> Option<&Unit> {
-        self.units.items.get(self.bindings.views[view][lane].unit as usize)
-    }
-
-    #[inline(always)]
-    fn prefetch_unit(&self, view: usize, lane: usize) {
-        if let Some(unit) = self.unit_at(view, lane) {
-            prefetch(&unit.history);
-            prefetch(&unit.table);
-        }
-    }
-
-    #[inline(always)]
-    fn prefetch_history(&self, view: usize, lane: usize, base: Option<Base>) {
-        self.unit_at(view, lane).into_iter().for_each(|unit| unit.history.prefetch(base));
-    }
-
-    /// Groups tend to come in the order of their views, and with the lanes that they had before.
-    #[inline]
-    fn prefetch_next_views(&self, view: usize, base: Option<Base>) {
-        let lanes = |view: usize, count| {
-            self.bindings
-                .recent
-                .get(view)
-                .map_or(LaneMask::NONE, |recent| recent.1)
-                .into_iter()
-                .take(count)
-        };
-        lanes(view + 3, 2 * LOOKAHEAD)
-            .for_each(|lane| prefetch(&self.bindings.views[view + 3][lane]));
-        lanes(view + 2, 2 * LOOKAHEAD).for_each(|lane| self.prefetch_unit(view + 2, lane));
-        lanes(view + 1, LOOKAHEAD).for_each(|lane| self.prefetch_history(view + 1, lane, base));
     }
 }

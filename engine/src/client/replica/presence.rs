@@ -1,48 +1,53 @@
 //! Applies removes and creates, in whatever order packets arrive.
 
 use super::bindings::Binding;
-use super::history::History;
-use super::{NONE, Object, PacketHead, Replica, SlotState, Stage, Unit};
+use super::{NONE, Object, PacketHead, Replica, Unit};
 use crate::bits::BitReader;
 use crate::error::ReceiveError;
 use crate::ids::{ObjectId, Slot, Tick, ViewLane};
-use crate::schema::{AudienceBits, Layout, NodeMask, UnitLayout};
+use crate::schema::{AudienceBits, Layout, NodeMask};
 use crate::wire::{self, CreateHead, Remove, Scratch};
 
 impl Replica {
-    fn slot_mut(&mut self, slot: Slot) -> Result<&mut SlotState, ReceiveError> {
-        if self.slots.len() / 2 >= self.max_objects && !self.slots.contains_key(&slot) {
-            return Err(ReceiveError::Full);
-        }
-        Ok(self.slots.entry(slot).or_insert(SlotState::UNUSED))
+    /// The tick of the slot's newest create or remove.
+    pub(super) fn newest_record(&self, slot: Slot) -> Tick {
+        let units = self.objects.get(self.slots.object(slot)).map_or(0..0, Object::units);
+        units
+            .map(|unit| self.units[unit].created)
+            .fold(self.slots.tombstone(slot).newest, Tick::max)
     }
 
     /// The lane's binding stays: it fends off older creates, and lets late updates be skipped.
     pub(super) fn remove(&mut self, remove: Remove, tick: Tick) -> Result<(), ReceiveError> {
-        let mut slot = *self.slot_mut(remove.slot)?;
-        let (is_gone, emptied) = match remove.spared {
-            None if tick > slot.newest => {
-                (slot.newest, slot.removed) = (tick, tick);
+        let Remove { slot, spared } = remove;
+        if !self.slots.can_bury(slot, self.max_objects.saturating_mul(2)) {
+            return Err(ReceiveError::Full);
+        }
+        let (object, mut tombstone) = (self.slots.object(slot), self.slots.tombstone(slot));
+        tombstone.newest = self.newest_record(slot);
+        let (is_gone, emptied) = match spared {
+            None if tick > tombstone.newest => {
+                (tombstone.newest, tombstone.removed) = (tick, tick);
                 (true, tick)
             }
-            Some(spared) if spared > slot.spared.0 => {
-                slot.spared = (spared, tick);
-                let object = self.objects.items.get(slot.object as usize);
+            Some(spared) if spared > tombstone.spared => {
+                tombstone.spared = spared;
+                let object = self.objects.get(object);
                 (object.is_some_and(|object| object.id.generation() < spared), Tick(u64::MAX))
             }
             _ => return Ok(()),
         };
-        let object = if is_gone { std::mem::replace(&mut slot.object, NONE) } else { NONE };
-        self.slots.insert(remove.slot, slot);
-        self.tombstones.push_back((tick.max(slot.newest), remove.slot));
-        self.discard(object, emptied);
+        self.slots.bury(slot, tombstone, tick);
+        if is_gone {
+            self.slots.empty(slot);
+            self.discard(object, emptied);
+        }
         Ok(())
     }
 
     pub(super) fn take_create(
         &mut self,
-        input: &mut BitReader,
-        layout: &Layout,
+        (input, layout): (&mut BitReader, &Layout),
         (view, at): (usize, ViewLane),
         packet: PacketHead,
         scratch: &mut Scratch,
@@ -62,19 +67,17 @@ impl Replica {
         }
         input.check()?;
         let object = self.claim_slot(head.object, unit.type_index, packet.tick)?;
-        let index = object.map_or(NONE, |object| self.unit_of(object, head.table, unit));
+        let index = object
+            .map_or(NONE, |object| self.objects[object].units().start + u32::from(unit.index));
         self.bindings.bind(view, at, Binding { tick: packet.tick, unit: index, table: head.table });
         let Some(object) = object else { return Ok(()) };
 
-        let own = &mut self.units.items[index as usize];
-        let (is_first, is_newest) = (own.created == Tick(0), packet.tick > own.created);
-        own.entered = own.entered.min(packet.tick);
-        own.created = own.created.max(packet.tick);
-        if packet.tick > own.bound {
-            (own.bound, own.address) = (packet.tick, at);
-        }
+        let own = &mut self.units[index];
+        let (is_first, is_newest) = (!own.has_arrived(), packet.tick > own.created);
+        own.note_create(packet.tick);
+        own.bind(at, packet.tick);
         if is_newest && unit.index == 0 {
-            self.objects.items[object as usize].is_granted = head.audience_bits.is_owner();
+            self.objects[object].is_granted = head.audience_bits.is_owner();
             let origin = head.origin.map(|origin| Box::new(origin.into_owned()));
             self.set_origin(object, origin, is_first);
         }
@@ -82,7 +85,7 @@ impl Replica {
         if !unit.is_large {
             let audience_bits =
                 if unit.is_restricted { head.audience_bits } else { AudienceBits::default() };
-            self.file(index, unit, packet.stamp(audience_bits, 0), (words, NodeMask::MAX));
+            self.file(index, unit, packet.stamp(audience_bits, 0), (scratch, NodeMask::MAX));
         }
         self.follow_ownership(object, first_change);
         self.try_show(object);
@@ -96,54 +99,23 @@ impl Replica {
         type_index: u16,
         tick: Tick,
     ) -> Result<Option<u32>, ReceiveError> {
-        let slot = self.slots.get(&id.slot()).copied().unwrap_or(SlotState::UNUSED);
-        let object = match self.objects.items.get(slot.object as usize) {
-            _ if tick <= slot.removed || id.generation() < slot.spared.0 => return Ok(None),
-            Some(object) if object.id == id && object.type_index == type_index => slot.object,
-            Some(object) if object.id == id => return Err(ReceiveError::Malformed),
-            _ if tick <= slot.newest => return Ok(None),
-            None if self.objects.len() >= self.max_objects => return Err(ReceiveError::Full),
+        let (index, tombstone) = (self.slots.object(id.slot()), self.slots.tombstone(id.slot()));
+        match self.objects.get(index) {
+            _ if tick <= tombstone.removed || id.generation() < tombstone.spared => Ok(None),
+            Some(object) if object.id == id && object.type_index == type_index => Ok(Some(index)),
+            Some(object) if object.id == id => Err(ReceiveError::Malformed),
+            _ if tick <= self.newest_record(id.slot()) => Ok(None),
+            None if self.objects.len() >= self.max_objects => Err(ReceiveError::Full),
             _ => {
-                self.slot_mut(id.slot())?;
-                self.discard(slot.object, Tick(u64::MAX));
-                let units =
-                    smallvec::smallvec![NONE; self.layout().object_type(type_index).tables.len()];
-                let (stage, origin) = (Stage::Hidden, None);
-                self.objects.insert(Object {
-                    id,
-                    type_index,
-                    stage,
-                    is_owned: false,
-                    is_granted: false,
-                    is_reported: false,
-                    units,
-                    origin,
-                    despawns: 0,
-                    waiting_since: None,
-                })
+                self.discard(index, Tick(u64::MAX));
+                let tables = self.layout().object_type(type_index).tables.clone();
+                let count = tables.len() as u32;
+                let first = self.units.insert(tables.map(|table| Unit::new(id, table)));
+                let object = Object::new(id, type_index, first..first + count);
+                let index = self.objects.insert([object].into_iter());
+                self.slots.fill(id.slot(), index);
+                Ok(Some(index))
             }
-        };
-        self.slots.insert(id.slot(), SlotState { newest: slot.newest.max(tick), object, ..slot });
-        Ok(Some(object))
-    }
-
-    fn unit_of(&mut self, object: u32, table: u16, unit: &UnitLayout) -> u32 {
-        let object = &mut self.objects.items[object as usize];
-        let index = &mut object.units[usize::from(unit.index)];
-        if *index == NONE {
-            *index = self.units.insert(Unit {
-                history: History::new(unit.specs.len()),
-                object: object.id,
-                entered: Tick(u64::MAX),
-                created: Tick(0),
-                address: ViewLane::NOWHERE,
-                bound: Tick(0),
-                table,
-                is_announced: false,
-                is_muted: false,
-                cells: Box::default(),
-            });
         }
-        *index
     }
 }

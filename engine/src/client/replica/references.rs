@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use super::Replica;
 use super::events::ClientEvent;
-use super::{Replica, ReplicaCell};
 use crate::ids::{NodeId, ObjectId};
 use crate::schema::{NodeLayout, load_reference};
 
@@ -47,7 +47,7 @@ impl Replica {
     /// ones that it names.
     #[inline]
     pub(super) fn link_references(&mut self, index: u32, is_shown: bool) {
-        let (object, layout) = (&self.objects.items[index as usize], self.remote.layout());
+        let (object, layout) = (&self.objects[index], self.remote.layout());
         let target = object.id;
         let first = (target, ObjectId::from_bits(std::num::NonZeroU64::MIN), NodeId(0));
         for (&(_, holder, node), _) in self
@@ -66,7 +66,7 @@ impl Replica {
             return;
         }
         self.references.holders.insert(target);
-        for unit in object.units.iter().map(|&unit| &self.units.items[unit as usize]) {
+        for (index, unit) in object.units().map(|index| (index, &self.units[index])) {
             let is_counted = |node: &&NodeLayout| {
                 !node.set.references.is_empty() && self.lens.knows[node.ordinal as usize]
             };
@@ -76,12 +76,11 @@ impl Replica {
                         if is_shown { (None, Some(words)) } else { (Some(words), None) };
                     self.references.replace(target, node, before, after);
                 };
-                match node.cell.map(|cell| &unit.cells[cell]) {
-                    Some(ReplicaCell::Elements(elements)) => {
-                        elements.values().for_each(|words| count(words))
-                    }
-                    _ => unit
-                        .history
+                match self.cells.elements(index, node) {
+                    Some(elements) => elements.values().for_each(|words| count(words)),
+                    None => self
+                        .rings
+                        .history(unit.ring)
                         .newest()
                         .into_iter()
                         .for_each(|state| count(&state.words()[node.words()])),

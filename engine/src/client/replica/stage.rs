@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::events::ClientEvent;
-use super::history::History;
+
 use super::{NONE, Object, Replica, Stage};
 use crate::ids::{ObjectId, Origin, Tick, Time, ViewLane};
 use crate::limits::MAX_SUB_OBJECT_DEPTH;
@@ -19,14 +19,6 @@ enum Needs {
 }
 
 impl Replica {
-    fn object(&self, index: u32) -> &Object {
-        &self.objects.items[index as usize]
-    }
-
-    fn object_mut(&mut self, index: u32) -> &mut Object {
-        &mut self.objects.items[index as usize]
-    }
-
     /// `None` for a type that this client does not know, and never shows.
     fn policy(&self, object: &Object) -> Option<ResourcePolicy> {
         let local = self.lens.types[usize::from(object.type_index)].as_ref()?.local;
@@ -43,12 +35,13 @@ impl Replica {
     /// What to tell the server. `None` takes back what it was told before: the object is gone, or
     /// lacks some of its own or its sub-objects' state.
     pub fn readiness(&self, id: ObjectId) -> (Tick, Option<Readiness>) {
-        let reported = self.find(id).filter(|&index| self.object(index).is_reported);
-        let readiness = reported.and_then(|index| match self.object(index).stage {
+        let reported = self.find(id).filter(|&index| self.objects[index].is_reported);
+        let readiness = reported.and_then(|index| match self.objects[index].stage {
             // Its parent waits for it until its leading unit says whose it is.
-            _ if self.policy(self.object(index)).is_none() => {
-                (self.object(index).units.first() != Some(&NONE)).then_some(Readiness::Cancelled)
-            }
+            _ if self.policy(&self.objects[index]).is_none() => self.units
+                [self.objects[index].units().start]
+                .has_arrived()
+                .then_some(Readiness::Cancelled),
             Stage::Hidden | Stage::Gone => {
                 self.has(Needs::State, index, 0).then_some(Readiness::Waiting)
             }
@@ -56,19 +49,19 @@ impl Replica {
             Stage::Degraded => Some(Readiness::Degraded),
             Stage::Cancelled => Some(Readiness::Cancelled),
         });
-        (self.slots.get(&id.slot()).map_or(Tick(0), |slot| slot.newest), readiness)
+        (self.newest_record(id.slot()), readiness)
     }
 
     /// Has the server told of the object's readiness, if it cannot work that out from its ACKs.
     fn report(&mut self, index: u32) {
-        let object = self.object(index);
+        let object = &self.objects[index];
         let may_wait = object.origin.as_deref().is_some_and(Origin::may_wait);
         let is_given_up = object.stage == Stage::Cancelled || self.policy(object).is_none();
         let mut next = Some(index).filter(|_| may_wait || is_given_up || object.is_reported);
         // Only the client knows whether a parent was shown before this sub-object came.
         for _ in 0..=MAX_SUB_OBJECT_DEPTH {
             let Some(index) = next else { return };
-            let object = &mut self.objects.items[index as usize];
+            let object = &mut self.objects[index];
             object.is_reported = true;
             self.notifications.unreported.insert(object.id);
             next = object
@@ -83,21 +76,20 @@ impl Replica {
     /// nodes has followed it. The event goes before the changes from `first_change` on.
     #[inline]
     pub(super) fn follow_ownership(&mut self, index: u32, first_change: usize) {
-        let Object { id, is_owned, is_granted, ref units, .. } = self.objects.items[index as usize];
+        let Object { id, is_owned, is_granted, .. } = self.objects[index];
         if self.notifications.is_wanted {
             self.notifications.advanced.push(id);
         }
-        let has_followed = |(table, &unit): (u16, &u32)| {
-            let state = self.units.items.get(unit as usize).and_then(|unit| unit.history.newest());
-            !self.layout().table(table).is_restricted
-                || state.is_some_and(|state| state.audience_bits().is_owner() == is_granted)
+        let has_followed = |unit: u32| {
+            let is_owner = self.newest_state(unit).map(|state| state.audience_bits().is_owner());
+            !self.layout().table(self.units[unit].table).is_restricted
+                || is_owner == Some(is_granted)
         };
-        let tables = || self.layout().object_type(self.object(index).type_index).tables.clone();
-        if is_owned == is_granted || !tables().zip(units).all(has_followed) {
+        if is_owned == is_granted || !self.objects[index].units().all(has_followed) {
             return;
         }
-        self.object_mut(index).is_owned = is_granted;
-        if self.object(index).is_shown() {
+        self.objects[index].is_owned = is_granted;
+        if self.objects[index].is_shown() {
             let event = ClientEvent::OwnershipChanged { object: id, is_owner: is_granted };
             self.events.insert(first_change, event);
         }
@@ -106,15 +98,15 @@ impl Replica {
     /// Whether the game is yet to be told that the player owns the object. `owned_at` is a tick at
     /// which it is known to, and counts until a create says what came of that.
     pub fn is_yet_to_own(&self, object: &Object, owned_at: Option<Tick>) -> bool {
-        let leading = object.units.first().and_then(|&unit| self.units.items.get(unit as usize));
-        !object.is_owned && (object.is_granted || owned_at > leading.map(|unit| unit.created))
+        let created = self.units[object.units().start].created;
+        !object.is_owned && (object.is_granted || owned_at > Some(created))
     }
 
     /// Takes what the newest create of an object's leading unit says about it.
     #[inline]
     pub(super) fn set_origin(&mut self, index: u32, origin: Option<Box<Origin>>, is_first: bool) {
-        let id = self.object(index).id;
-        match (&mut self.objects.items[index as usize].origin, origin) {
+        let id = self.objects[index].id;
+        match (&mut self.objects[index].origin, origin) {
             // Of an origin, only the sub-objects ever change, and later ones are not waited for.
             (Some(known), origin) => {
                 let origin = origin.unwrap_or_default();
@@ -129,10 +121,8 @@ impl Replica {
                     .parent
                     .into_iter()
                     .for_each(|parent| _ = self.children.entry(parent).or_default().insert(id));
-                if self.lens.types[usize::from(self.objects.items[index as usize].type_index)]
-                    .is_some()
-                {
-                    let origin = self.objects.items[index as usize].origin.as_deref();
+                if self.lens.types[usize::from(self.objects[index].type_index)].is_some() {
+                    let origin = self.objects[index].origin.as_deref();
                     origin
                         .into_iter()
                         .for_each(|origin| self.paths.enter(id, origin, &mut self.events));
@@ -145,7 +135,7 @@ impl Replica {
 
     /// Applies the object's policy after one of its resources has come or gone.
     fn judge_resources(&mut self, index: u32) {
-        let (object, now) = (self.object(index), self.now);
+        let (object, now) = (&self.objects[index], self.now);
         let id = object.id;
         match (self.has_resources(object), self.policy(object), object.stage) {
             (_, None, _) | (_, _, Stage::Cancelled | Stage::Gone) | (true, _, Stage::Shown) => {
@@ -153,17 +143,17 @@ impl Replica {
             }
             (true, _, Stage::Hidden) => self.try_show(index),
             (true, _, Stage::Degraded) => {
-                self.object_mut(index).stage = Stage::Shown;
+                self.objects[index].stage = Stage::Shown;
                 self.events.push_back(ClientEvent::ResourcesReady { object: id });
             }
             (false, Some(ResourcePolicy::Degrade), Stage::Shown) => {
-                self.object_mut(index).stage = Stage::Degraded
+                self.objects[index].stage = Stage::Degraded
             }
             (false, Some(ResourcePolicy::Degrade), _) => return,
             (false, Some(ResourcePolicy::Cancel), _) => self.cancel(id),
             (false, Some(ResourcePolicy::Wait), _) => {
                 self.hide(index, 0);
-                self.object_mut(index).waiting_since.get_or_insert(now);
+                self.waiting_since.entry(index).or_insert(now);
             }
         }
         self.report(index);
@@ -187,12 +177,12 @@ impl Replica {
     /// Gives up on an object for this stay in the scope.
     pub fn cancel(&mut self, id: ObjectId) {
         let Some(index) =
-            self.find(id).filter(|&index| self.object(index).stage != Stage::Cancelled)
+            self.find(id).filter(|&index| self.objects[index].stage != Stage::Cancelled)
         else {
             return;
         };
         self.hide(index, 0);
-        self.object_mut(index).stage = Stage::Cancelled;
+        self.objects[index].stage = Stage::Cancelled;
         self.events.push_back(ClientEvent::SpawnCancelled { object: id });
         self.notifications.lost.push((id, Some(Tick(u64::MAX))));
         self.report(index);
@@ -202,12 +192,8 @@ impl Replica {
 
     /// Whether the object is hidden, and it and the sub-objects that it waits for have their `needs`.
     fn has(&self, needs: Needs, index: u32, depth: usize) -> bool {
-        let object = self.object(index);
-        let is_complete = || {
-            object.units.iter().all(|&unit| {
-                self.units.items.get(unit as usize).is_some_and(|unit| !unit.history.is_empty())
-            })
-        };
+        let object = &self.objects[index];
+        let is_complete = || object.units().all(|unit| !self.units[unit].ring.is_empty());
         let Some(policy) =
             self.policy(object).filter(|_| object.stage == Stage::Hidden && is_complete())
         else {
@@ -216,7 +202,7 @@ impl Replica {
         let Some(origin) = &object.origin else { return true };
         let is_in_place = |&child: &ObjectId| {
             self.find(child).is_some_and(|index| {
-                let child = self.object(index);
+                let child = &self.objects[index];
                 let is_own =
                     child.origin.as_ref().is_some_and(|origin| origin.parent == Some(object.id));
                 is_own
@@ -239,8 +225,8 @@ impl Replica {
             && self.has(Needs::All, top, depth)
         {
             self.show(top, depth);
-        } else if self.object(index).stage == Stage::Hidden
-            && let Some(origin) = &self.object(index).origin
+        } else if self.objects[index].stage == Stage::Hidden
+            && let Some(origin) = &self.objects[index].origin
         {
             // Resources may be all that it, or its parent, still waits for.
             let parent = origin.parent.and_then(|parent| self.find(parent));
@@ -253,18 +239,18 @@ impl Replica {
     #[inline]
     fn hidden_top(&self, mut index: u32) -> Option<(u32, usize)> {
         for _ in 0..=MAX_SUB_OBJECT_DEPTH {
-            let Some(parent) = self.object(index).origin.as_ref().and_then(|origin| origin.parent)
+            let Some(parent) = self.objects[index].origin.as_ref().and_then(|origin| origin.parent)
             else {
                 break;
             };
             match self.find(parent) {
-                Some(parent) if self.object(parent).is_shown() => break,
+                Some(parent) if self.objects[parent].is_shown() => break,
                 Some(parent) => index = parent,
                 None => return None,
             }
         }
         let depth = std::iter::successors(Some(index), |&index| {
-            self.find(self.object(index).origin.as_ref()?.parent?)
+            self.find(self.objects[index].origin.as_ref()?.parent?)
         });
         Some((index, depth.take(MAX_SUB_OBJECT_DEPTH + 2).count() - 1))
     }
@@ -274,21 +260,22 @@ impl Replica {
     }
 
     fn show(&mut self, index: u32, depth: usize) {
-        let id = self.object(index).id;
+        let id = self.objects[index].id;
         for child in self.arrived_children(id) {
             if self.has(Needs::All, child, depth + 1) {
                 self.show(child, depth + 1);
             }
         }
-        let (has_resources, now) = (self.has_resources(self.object(index)), self.now);
-        let object = &mut self.objects.items[index as usize];
+        let (has_resources, now) = (self.has_resources(&self.objects[index]), self.now);
+        let object = &mut self.objects[index];
         object.stage = if has_resources { Stage::Shown } else { Stage::Degraded };
-        object.units.iter().for_each(|&unit| self.units.items[unit as usize].is_announced = true);
+        object.units().for_each(|unit| self.units[unit].is_announced = true);
+        let since = object.origin.as_ref().and_then(|_| self.waiting_since.remove(&index));
         self.events.push_back(ClientEvent::Spawned {
             object: id,
             object_type: self.remote.layout().object_type(object.type_index).id,
             placed: object.origin.as_ref().and_then(|origin| self.paths.placed_key(origin.placed?)),
-            waited: object.waiting_since.take().map_or(Duration::ZERO, |since| now.since(since)),
+            waited: since.map_or(Duration::ZERO, |since| now.since(since)),
         });
         self.report(index);
         self.link_references(index, true);
@@ -298,21 +285,21 @@ impl Replica {
     }
 
     fn hide(&mut self, index: u32, depth: usize) {
-        let id = self.object(index).id;
-        if !self.object(index).is_shown() || depth > 2 * MAX_SUB_OBJECT_DEPTH {
+        let id = self.objects[index].id;
+        if !self.objects[index].is_shown() || depth > 2 * MAX_SUB_OBJECT_DEPTH {
             return;
         }
         for child in self.arrived_children(id) {
             self.hide(child, depth + 1);
             self.report(child);
         }
-        let object = &mut self.objects.items[index as usize];
+        let object = &mut self.objects[index];
         if !object.is_shown() {
             return;
         }
         (object.stage, object.despawns) = (Stage::Hidden, object.despawns + 1);
-        for &index in &object.units {
-            let unit = &mut self.units.items[index as usize];
+        for index in object.units() {
+            let unit = &mut self.units[index];
             (unit.is_announced, unit.is_muted) = (false, false);
             self.watches.forget(index, unit.table);
         }
@@ -328,16 +315,10 @@ impl Replica {
             return;
         }
         self.hide(index, 0);
-        let object = &mut self.objects.items[index as usize];
+        let object = &mut self.objects[index];
         let id = object.id;
         object.stage = Stage::Gone;
-        for &unit in &object.units {
-            self.units
-                .items
-                .get_mut(unit as usize)
-                .into_iter()
-                .for_each(|unit| unit.address = ViewLane::NOWHERE);
-        }
+        object.units().for_each(|unit| self.units[unit].address = ViewLane::NOWHERE);
         if let Some(origin) = &object.origin {
             self.paths.leave(id, origin, &mut self.events);
             if let Some(parent) = origin.parent
@@ -361,23 +342,26 @@ impl Replica {
     }
 
     fn free(&mut self, index: u32) {
-        let object = &mut self.objects.items[index as usize];
-        object.origin = None;
-        for unit in object.units.drain(..).filter(|&unit| unit != NONE) {
-            let own = &mut self.units.items[unit as usize];
-            (own.history, own.cells) = (History::default(), Box::default());
-            self.units.free.push(unit);
+        let object = &mut self.objects[index];
+        if object.origin.take().is_some() {
+            self.waiting_since.remove(&index);
         }
-        self.objects.free.push(index);
+        for unit in object.units() {
+            self.rings.clear(&mut self.units[unit].ring);
+            self.cells.clear(unit);
+        }
+        self.units.remove(object.units());
+        self.objects.remove(index..index + 1);
     }
 
     #[inline]
     pub fn poll_event(&mut self) -> Option<ClientEvent> {
+        self.event_room.note(self.events.len());
         let event = self.events.pop_front()?;
         if let ClientEvent::Despawned { object: id } = event
             && let Some(index) = self.departing.pop_front()
         {
-            let object = self.object_mut(index);
+            let object = &mut self.objects[index];
             object.despawns -= 1;
             if object.despawns == 0 && object.stage == Stage::Gone {
                 if self.ghosts.get(&id) == Some(&index) {
@@ -386,17 +370,13 @@ impl Replica {
                 self.free(index);
             }
         }
-        if self.events.is_empty() && self.events.capacity() > 1 << 14 {
-            self.events.shrink_to(1 << 13);
-        }
+
         Some(event)
     }
-}
 
-impl Replica {
     /// Whether the object, or a relative that it comes with, lacks a resource.
     pub fn is_waiting_for_resources(&self, id: ObjectId) -> bool {
-        let parent = |&index: &u32| self.find(self.object(index).origin.as_ref()?.parent?);
+        let parent = |&index: &u32| self.find(self.objects[index].origin.as_ref()?.parent?);
         let mut relatives: Vec<u32> = std::iter::successors(self.find(id), parent)
             .take(MAX_SUB_OBJECT_DEPTH + 1)
             .last()
@@ -404,13 +384,13 @@ impl Replica {
             .collect();
         for _ in 0..=MAX_SUB_OBJECT_DEPTH {
             if relatives.iter().any(|&index| {
-                !self.object(index).is_shown() && !self.has_resources(self.object(index))
+                !self.objects[index].is_shown() && !self.has_resources(&self.objects[index])
             }) {
                 return true;
             }
             relatives = relatives
                 .into_iter()
-                .flat_map(|index| self.arrived_children(self.object(index).id))
+                .flat_map(|index| self.arrived_children(self.objects[index].id))
                 .collect();
         }
         false

@@ -1,42 +1,61 @@
-//! Finds the unit that an update is for, decodes it, and files the state.
+//! Finds the unit that an update is for, and files its state.
+
+use std::collections::VecDeque;
+
+use bytemuck::cast;
+use wide::i32x4;
 
 use super::bindings::Binding;
 use super::events::{Change, ClientEvent, Old};
 use super::history::{State, StateStamp};
-use super::{NONE, PacketHead, Replica, Unit};
+use super::{
+    NONE, Notifications, PacketHead, References, Replica, Retention, Rings, Slab, Unit, Watches,
+};
 use crate::bits::BitReader;
-use crate::cache::{copy_words, words_differ};
+use crate::cache::copy_words;
 use crate::error::ReceiveError;
 use crate::ids::{Tick, ViewLane};
-use crate::schema::{Layout, NodeMask, UnitLayout};
-use crate::wire::{self, Base, Codes, Rebind, Scratch};
+use crate::schema::{Layout, Lens, NodeMask, Quad, UnitLayout};
+use crate::wire::{self, Rebind, Scratch};
 
-/// What an update is for.
+/// What an update is for, as far as that is known without a look at the unit.
 #[derive(Clone, Copy)]
-pub(super) enum Target {
-    Unit(u32),
-    /// Its object is gone, or has been created again since.
-    Gone {
-        table: u16,
-    },
-    Unbound,
+pub(super) struct Target {
+    /// `NONE` if its object is gone, or has been created again since.
+    pub unit: u32,
+    pub table: u16,
+    /// The lane that the unit must still be bound to, and since when. A rebind has none.
+    address: ViewLane,
+    bound: Tick,
+}
+
+impl Target {
+    fn named(unit: u32, table: u16) -> Self {
+        Self { unit, table, address: ViewLane::NOWHERE, bound: Tick(0) }
+    }
+
+    #[inline(always)]
+    pub fn unit_in(self, units: &Slab<Unit>) -> Option<&Unit> {
+        units.get(self.unit).filter(|own| {
+            let is_bound = (own.address, own.bound) == (self.address, self.bound);
+            own.table == self.table && (is_bound || self.address == ViewLane::NOWHERE)
+        })
+    }
 }
 
 impl Replica {
     /// What the lane's update of this tick is for.
     #[inline(always)]
-    pub(super) fn target_of(&self, (view, at): (usize, ViewLane), tick: Tick) -> Target {
-        let binding = self.bindings.views[view][at.lane()];
-        let is_meant = |own: &Unit| {
-            own.address == at
-                && own.bound == binding.tick
-                && own.table == binding.table
-                && binding.tick < tick
-        };
-        match self.units.items.get(binding.unit as usize) {
-            Some(own) if is_meant(own) => Target::Unit(binding.unit),
-            _ if binding.tick == Tick(0) => Target::Unbound,
-            _ => Target::Gone { table: self.bindings.table_at(at, binding, tick) },
+    pub(super) fn target_of(
+        &self,
+        (view, at): (usize, ViewLane),
+        tick: Tick,
+    ) -> Result<Target, ReceiveError> {
+        let Binding { tick: bound, unit, table } = self.bindings.get(view, at.lane());
+        match bound {
+            Tick(0) => Err(ReceiveError::Malformed),
+            _ if bound < tick => Ok(Target { unit, table, address: at, bound }),
+            _ => Ok(Target::named(NONE, self.bindings.table_at(at, tick).unwrap_or(table))),
         }
     }
 
@@ -45,155 +64,138 @@ impl Replica {
         &mut self,
         (view, at): (usize, ViewLane),
         table: u16,
-        (first, tick): (Tick, Tick),
+        first: Tick,
     ) -> Target {
         self.bindings.miss(view, at, (first, table));
-        let binding = self.bindings.views[view][at.lane()];
-        match self.target_of((view, at), tick) {
-            Target::Unit(unit) if (binding.tick, binding.table) == (first, table) => {
-                Target::Unit(unit)
-            }
-            _ => Target::Gone { table },
-        }
+        let binding = self.bindings.get(view, at.lane());
+        let unit =
+            if (binding.tick, binding.table) == (first, table) { binding.unit } else { NONE };
+        Target { unit, table, address: at, bound: first }
     }
 
     /// Binds the lane, and says what the update that follows is for.
     pub(super) fn rebind(
         &mut self,
         (view, at): (usize, ViewLane),
-        rebind: Rebind,
+        Rebind { object, table }: Rebind,
         tick: Tick,
     ) -> Target {
-        let (Rebind { object, table }, unit) = (rebind, self.layout().table(rebind.table));
-        let index = (self.present(object).filter(|object| object.type_index == unit.type_index))
-            .map_or(NONE, |object| object.units[usize::from(unit.index)]);
-        self.bindings.bind(view, at, Binding { tick, unit: index, table });
-        match self.units.items.get_mut(index as usize).filter(|own| own.created < tick) {
-            Some(own) => {
-                if tick > own.bound {
-                    (own.bound, own.address) = (tick, at);
-                }
-                Target::Unit(index)
-            }
-            None => Target::Gone { table },
-        }
+        let index = self.present(object).and_then(|object| self.unit_index(object, table));
+        self.bindings.bind(view, at, Binding { tick, unit: index.unwrap_or(NONE), table });
+        let index = index.filter(|&index| self.units[index].created < tick);
+        index.into_iter().for_each(|index| self.units[index].bind(at, tick));
+        Target::named(index.unwrap_or(NONE), table)
     }
 
-    #[inline(always)]
-    pub(super) fn take_update(
+    pub(super) fn take_absolute(
         &mut self,
-        input: &mut BitReader,
-        layout: &Layout,
+        (input, layout): (&mut BitReader, &Layout),
         target: Target,
-        (packet, codes): (PacketHead, Option<&Codes>),
+        packet: PacketHead,
         scratch: &mut Scratch,
     ) -> Result<(), ReceiveError> {
-        let index = match target {
-            Target::Unit(index) => index,
-            Target::Gone { table } => {
-                return skip_update(input, layout.table(table), codes, scratch);
-            }
-            Target::Unbound => return Err(ReceiveError::Malformed),
+        let unit = Some(layout.table(target.table)).filter(|unit| !unit.is_large);
+        let unit = unit.ok_or(ReceiveError::Malformed)?;
+        let words = &mut scratch[..unit.specs.len()];
+        let Some(own) = target.unit_in(&self.units) else {
+            return Ok(wire::take_absolute(input, unit, words).map(drop)?);
         };
-        let own = &self.units.items[index as usize];
-        let (unit, age) = (layout.table(own.table), codes.map_or(0, |codes| codes.base.age));
-        let base = own.history.as_of(packet.tick.back(age.into())).ok_or(ReceiveError::Late)?;
-        if unit.is_large {
-            return Err(ReceiveError::Malformed);
-        }
-        copy_words(&mut scratch[..unit.specs.len()], base.words());
-        let (audience_bits, nodes) = match codes {
-            Some(codes) => {
-                let start = || own.history.as_of(packet.tick.back(codes.base.reach().into()));
-                let older =
-                    codes.base.has_trend.then(|| start().ok_or(ReceiveError::Late)).transpose()?;
-                wire::take_delta(input, (unit, codes), older.map(State::words), scratch)?
-            }
-            None => wire::take_absolute(input, unit, scratch)?,
-        };
-        self.file(
-            index,
-            unit,
-            packet.stamp(audience_bits, age),
-            (&scratch[..unit.specs.len()], nodes),
-        );
+        let base = self.rings.history(own.ring).as_of(packet.tick).ok_or(ReceiveError::Late)?;
+        copy_words(words, &base.words()[..words.len()]);
+        let (audience_bits, nodes) = wire::take_absolute(input, unit, words)?;
+        self.file(target.unit, unit, packet.stamp(audience_bits, 0), (scratch, nodes));
         Ok(())
     }
 
-    /// Files a state, and if it is the newest tells the game which of `nodes` it changes.
-    #[inline(always)]
+    /// Files a state that is no delta, and if it is the newest tells the game which of `nodes` it changes.
     pub(super) fn file(
         &mut self,
         index: u32,
         unit: &UnitLayout,
         stamp: StateStamp,
-        (words, nodes): (&[u32], NodeMask),
+        (words, nodes): (&Scratch, NodeMask),
     ) {
-        let horizon = self.history_horizon();
-        let own = &mut self.units.items[index as usize];
-        if let Some(old) = own.history.newest().filter(|old| old.tick() < stamp.tick) {
-            let (had, has) = (
-                unit.created[usize::from(old.audience_bits().0)],
-                unit.created[usize::from(stamp.audience_bits.0)],
-            );
-            for node in unit
-                .nodes_in((nodes & has) | (had ^ has))
-                .filter(|node| self.lens.knows[node.ordinal as usize])
-            {
-                let (before, after) = (&old.words()[node.words()], &words[node.words()]);
-                // The clock and the cut come last, and are no change of value.
-                let compared = node.smoothing.map_or(node.len, |smoothing| smoothing.clock);
-                if !words_differ(&before[..compared], &after[..compared])
-                    && (had ^ has) & node.mask() == 0
-                {
-                    continue;
-                }
-                if !node.set.references.is_empty() {
-                    self.references.replace(own.object, node, Some(before), Some(after));
-                }
-                let is_same_audience = (had ^ has) & node.mask() == 0;
-                if own.is_announced && !(is_same_audience && self.watches.note(index, node)) {
-                    let old = (had & node.mask() != 0).then(|| Old {
-                        type_index: unit.type_index,
-                        words: Old::words_of(before),
-                        long: Box::default(),
-                    });
-                    self.events.push_back(ClientEvent::Changed(Change {
-                        object: own.object,
-                        node: node.id,
-                        tick: stamp.tick,
-                        old,
-                    }));
-                }
-            }
-            if self.notifications.is_wanted {
-                self.notifications.advanced.push(own.object);
-            }
+        let quads = &words.as_chunks().0[..unit.maxima.len()];
+        let (Storage { units, rings, retention }, mut listeners) = self.split();
+        let own = &mut units[index];
+        if let Some(old) = rings.history(own.ring).newest().filter(|old| old.tick() < stamp.tick) {
+            listeners.compare((index, own, unit), old, stamp, (quads, nodes));
         }
-        // The server's baseline never goes back, so states well before this base are of no more use.
-        let behind_base = if stamp.age > 0 {
-            stamp.tick.back(u64::from(stamp.age + Base::TREND_TICKS) + self.kept_ticks)
-        } else {
-            Tick(0)
-        };
-        own.history.file(stamp, words, horizon.max(behind_base));
+        rings.file((&mut own.ring, index), (stamp, quads), retention.horizon(None));
+    }
+
+    #[inline(always)]
+    pub(super) fn split(&mut self) -> (Storage<'_>, Listeners<'_>) {
+        let Self {
+            units, rings, retention, lens, events, watches, references, notifications, ..
+        } = self;
+        (
+            Storage { units, rings, retention },
+            Listeners { lens, events, watches, references, notifications },
+        )
     }
 }
 
-/// Reads past an update that is for no unit any more.
-#[cold]
-fn skip_update(
-    input: &mut BitReader,
-    unit: &UnitLayout,
-    codes: Option<&Codes>,
-    scratch: &mut Scratch,
-) -> Result<(), ReceiveError> {
-    match codes {
-        _ if unit.is_large => return Err(ReceiveError::Malformed),
-        // Which words such a delta has depends on its base.
-        Some(_) if unit.is_gated => return Err(ReceiveError::Late),
-        Some(codes) => _ = wire::take_delta(input, (unit, codes), None, scratch),
-        None => _ = wire::take_absolute(input, unit, scratch)?,
+/// The parts of a replica that keep a unit's states.
+pub(super) struct Storage<'a> {
+    pub units: &'a mut Slab<Unit>,
+    pub rings: &'a mut Rings,
+    pub retention: &'a Retention,
+}
+
+/// The parts of a replica that hear of a unit's new state.
+pub(super) struct Listeners<'a> {
+    pub lens: &'a Lens,
+    pub events: &'a mut VecDeque<ClientEvent>,
+    pub watches: &'a mut Watches,
+    pub references: &'a mut References,
+    pub notifications: &'a mut Notifications,
+}
+
+impl Listeners<'_> {
+    /// Tells of those of `nodes` in which the unit's new state differs from its `old` one.
+    #[inline(always)]
+    pub fn compare(
+        &mut self,
+        (index, own, unit): (u32, &Unit, &UnitLayout),
+        old: State,
+        stamp: StateStamp,
+        (quads, nodes): (&[Quad], NodeMask),
+    ) {
+        let mut differing = 0;
+        for (&old, &new) in old.quads()[..quads.len()].iter().zip(quads).rev() {
+            let equal = cast::<_, i32x4>(old).simd_eq(cast::<_, i32x4>(new)).to_bitmask();
+            differing = differing << 4 | u128::from(equal ^ 0xF);
+        }
+        let (had, has) = (old.nodes(unit), unit.created[usize::from(stamp.audience_bits.0)]);
+        for node in unit.nodes_in((nodes & has) | (had ^ has)) {
+            let is_same_audience = (had ^ has) & node.mask() == 0;
+            if is_same_audience && differing & node.value_mask == 0
+                || !self.lens.knows[node.ordinal as usize]
+            {
+                continue;
+            }
+            if !node.set.references.is_empty() {
+                self.references.replace(
+                    own.object,
+                    node,
+                    Some(&old.words()[node.words()]),
+                    Some(&quads.as_flattened()[node.words()]),
+                );
+            }
+            if own.is_announced {
+                self.watches.tell(self.events, (index, node), is_same_audience, || {
+                    let old = (had & node.mask() != 0).then(|| Old {
+                        type_index: unit.type_index,
+                        words: Old::words_of(&old.words()[node.words()]),
+                        long: Box::default(),
+                    });
+                    Change { object: own.object, node: node.id, tick: stamp.tick, old }
+                });
+            }
+        }
+        if self.notifications.is_wanted {
+            self.notifications.advanced.push(own.object);
+        }
     }
-    Ok(input.check()?)
 }

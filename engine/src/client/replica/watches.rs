@@ -1,15 +1,17 @@
 //! The nodes whose changes the game reads in bulk, and the units that have one to read.
 
-use crate::bit_set::BitSet;
+use std::collections::VecDeque;
+
+use super::events::{Change, ClientEvent};
+use crate::ids::{LANES, LaneMask};
 use crate::schema::NodeLayout;
 
-/// One watched node. A unit is in the list once, so it is never longer than the replica.
+/// One watched node.
 struct Watch {
     table: u16,
-    /// It may since have been hidden, or its place given to another.
-    units: Vec<u32>,
-    listed: BitSet,
-    changed: BitSet,
+    /// For each 64 units: those with a change, and whether they are in `listed`.
+    changed: Vec<(LaneMask, bool)>,
+    listed: Vec<u32>,
 }
 
 #[derive(Default)]
@@ -17,8 +19,6 @@ pub(crate) struct Watches {
     watches: Vec<Watch>,
     /// By node ordinal, up to the last that is watched.
     places: Vec<Option<u16>>,
-    /// The units that the sets have room for.
-    covered: usize,
 }
 
 impl Watches {
@@ -31,56 +31,59 @@ impl Watches {
         if self.place(node).is_none() {
             self.places.resize(self.places.len().max(node.ordinal as usize + 1), None);
             self.places[node.ordinal as usize] = Some(self.watches.len() as u16);
-            let (listed, changed) = Default::default();
-            self.watches.push(Watch { table: node.table, units: Vec::new(), listed, changed });
-            self.cover(self.covered);
+            self.watches.push(Watch { table: node.table, changed: Vec::new(), listed: Vec::new() });
         }
     }
 
-    #[cold]
-    fn cover(&mut self, units: usize) {
-        self.covered = units;
-        for Watch { listed, changed, .. } in &mut self.watches {
-            listed.cover(units);
-            changed.cover(units);
-        }
-    }
-
-    /// Notes a change of the unit's node. False if that is not watched, and so needs an event.
+    /// Tells the game of a change of the unit's node: in bulk if it is watched and the player had it
+    /// before as now, or else by an event.
     #[inline(always)]
-    pub(super) fn note(&mut self, unit: u32, node: &NodeLayout) -> bool {
-        let (Some(place), index) = (self.place(node), unit as usize) else { return false };
-        if index >= self.covered {
-            self.cover((index + 1).next_power_of_two());
+    pub(super) fn tell(
+        &mut self,
+        events: &mut VecDeque<ClientEvent>,
+        (unit, node): (u32, &NodeLayout),
+        is_same_audience: bool,
+        change: impl FnOnce() -> Change,
+    ) {
+        let Some(place) = self.place(node).filter(|_| is_same_audience) else {
+            return events.push_back(ClientEvent::Changed(change()));
+        };
+        let (Watch { changed, listed, .. }, index) =
+            (&mut self.watches[place], unit as usize / LANES);
+        if index >= changed.len() {
+            changed.resize(index + 1, (LaneMask::NONE, false));
         }
-        let watch = &mut self.watches[place];
-        if !watch.listed.has(index) {
-            watch.listed.insert(index);
-            watch.units.push(unit);
+        let (units, is_listed) = &mut changed[index];
+        *units |= LaneMask::only(unit as usize);
+        if !std::mem::replace(is_listed, true) {
+            listed.push(index as u32);
         }
-        watch.changed.insert(index);
-        true
     }
 
     /// Drops the changes of a unit that the game no longer has.
     #[inline]
     pub(super) fn forget(&mut self, unit: u32, table: u16) {
-        if (unit as usize) < self.covered {
-            let own = self.watches.iter_mut().filter(|watch| watch.table == table);
-            own.for_each(|watch| watch.changed.remove(unit as usize));
+        let own = self.watches.iter_mut().filter(|watch| watch.table == table);
+        for (units, _) in own.filter_map(|watch| watch.changed.get_mut(unit as usize / LANES)) {
+            units.set(unit as usize, false);
         }
     }
 
-    /// Takes the units in which the node has changed, in the order of their first change.
-    pub(super) fn drain(&mut self, node: &NodeLayout, mut take: impl FnMut(u32)) {
-        let Some(place) = self.place(node) else { return };
-        let Watch { units, listed, changed, .. } = &mut self.watches[place];
-        for unit in units.drain(..) {
-            listed.remove(unit as usize);
-            if changed.has(unit as usize) {
-                changed.remove(unit as usize);
-                take(unit);
+    /// Visits the units in which the node has changed.
+    #[inline(always)]
+    pub(super) fn for_each_changed(&self, node: &NodeLayout, mut visit: impl FnMut(u32)) {
+        let Some(watch) = self.place(node).map(|place| &self.watches[place]) else { return };
+        for &index in &watch.listed {
+            for lane in watch.changed[index as usize].0 {
+                visit(index * LANES as u32 + lane as u32);
             }
         }
+    }
+
+    /// The game has read the changes of the node with this ordinal.
+    pub fn clear(&mut self, ordinal: u32) {
+        let Some(&Some(place)) = self.places.get(ordinal as usize) else { return };
+        let Watch { changed, listed, .. } = &mut self.watches[usize::from(place)];
+        listed.drain(..).for_each(|index| changed[index as usize] = (LaneMask::NONE, false));
     }
 }
