@@ -164,7 +164,7 @@ impl NetClient {
         }
         self.peer.flush(now, &mut self.writer);
         self.writer.send();
-        self.dialer.serve(&mut self.peer.quic);
+        self.dialer.serve(&mut self.peer);
     }
 
     /// Leaves in good order: waits up to a second for queued messages and calls to be delivered, and

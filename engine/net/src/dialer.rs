@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use quinn_proto::{
-    ClientConfig, Connection, ConnectionEvent, ConnectionHandle, DatagramEvent, Endpoint,
-    EndpointConfig, RandomConnectionIdGenerator,
+    ClientConfig, ConnectionEvent, ConnectionHandle, DatagramEvent, Endpoint, EndpointConfig,
+    RandomConnectionIdGenerator,
 };
 
 use crate::error::NetError;
@@ -57,11 +57,7 @@ impl Dialer {
     }
 
     /// Answers what the connection asks of its endpoint.
-    pub fn serve(&mut self, quic: &mut Connection) {
-        while let Some(event) = quic.poll_endpoint_events() {
-            if let Some(answer) = self.endpoint.handle_event(self.handle, event) {
-                quic.handle_event(answer);
-            }
-        }
+    pub fn serve(&mut self, peer: &mut Peer) {
+        peer.consult(&mut self.endpoint, self.handle);
     }
 }

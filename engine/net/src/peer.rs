@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use quinn_proto::{ApplicationClose, Connection, VarInt};
+use quinn_proto::{ApplicationClose, Connection, ConnectionHandle, Endpoint, VarInt};
 use syncgrove::limits::MAX_REASON_BYTES;
 
 use crate::socket::Writer;
@@ -86,6 +86,18 @@ impl Peer {
         }
     }
 
+    /// Has the endpoint answer what the connection asks of it, until that is closed. The last request
+    /// would free its handle.
+    pub fn consult(&mut self, endpoint: &mut Endpoint, handle: ConnectionHandle) {
+        while !self.quic.is_closed()
+            && let Some(event) = self.quic.poll_endpoint_events()
+        {
+            if let Some(answer) = endpoint.handle_event(handle, event) {
+                self.quic.handle_event(answer);
+            }
+        }
+    }
+
     /// Asks for an ACK, at most once in `interval`. quinn's own probes double their distance each
     /// time, so they would find a path that is back only seconds later.
     pub fn probe(&mut self, now: Instant, interval: Duration) {
@@ -147,7 +159,7 @@ mod tests {
     use std::net::SocketAddr;
     use std::sync::Arc;
 
-    use quinn_proto::{ClientConfig, DatagramEvent, Endpoint, ServerConfig};
+    use quinn_proto::{ClientConfig, DatagramEvent, ServerConfig};
 
     use super::*;
     use crate::quic::PINNED_NAME;

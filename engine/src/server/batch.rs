@@ -7,7 +7,7 @@ use arrayvec::ArrayVec;
 use crossbeam::atomic::AtomicCell;
 
 /// More batches than threads lets a thread that started late, or was slowed down, take fewer.
-const BATCHES_PER_THREAD: usize = 8;
+const BATCHES_PER_THREAD: usize = 16;
 const MAX_BATCHES: usize = 512;
 /// A smaller batch would cost more to hand to another core than to run.
 const MIN_BATCH: Cost = Cost(15_000);

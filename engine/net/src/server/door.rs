@@ -86,13 +86,7 @@ impl Door {
 
     /// Answers what a connection asks of its endpoint.
     pub fn serve(&mut self, handle: ConnectionHandle, peer: &mut Peer) {
-        while !peer.quic.is_closed()
-            && let Some(event) = peer.quic.poll_endpoint_events()
-        {
-            if let Some(answer) = self.0.handle_event(handle, event) {
-                peer.quic.handle_event(answer);
-            }
-        }
+        peer.consult(&mut self.0, handle);
     }
 
     /// Call it exactly once for each connection, as its handle then goes to another.

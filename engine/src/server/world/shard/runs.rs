@@ -285,3 +285,17 @@ fn put_pieces(
     );
     bounds.truncate(first + count);
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_of_the_64_kinds_is_one_base_and_older_bases_have_none() {
+        assert!((0..64).all(|kind| kind_of(base_of(kind)) == Some(kind)));
+        let kinds = |age| [false, true].map(|has_trend| kind_of(Base { age, has_trend }));
+        assert_eq!(kinds(16), [Some(15), Some(31)]);
+        assert_eq!([kinds(17), kinds(48)], [[None, Some(32)], [None, Some(63)]]);
+        assert_eq!([kinds(49), kinds(65), kinds(512)], [[None; 2]; 3]);
+    }
+}
