@@ -22,7 +22,7 @@ pub(crate) fn prefetch<T>(value: &T) {
 #[inline(always)]
 pub(crate) fn prefetch_span<T>(items: &[T], start: usize, count: usize) {
     prefetch_index(items, start);
-    prefetch_index(items, (start + count).wrapping_sub(1));
+    prefetch_index(items, start.wrapping_add(count).wrapping_sub(1));
 }
 
 /// Prefetches both ends of a short slice.

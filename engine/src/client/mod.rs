@@ -104,7 +104,8 @@ struct Contact {
 /// #   let arrived = outbox.datagrams(player);
 /// #   let send = |datagram| inbox.receive(now, datagram);
 ///     for datagram in arrived {
-///         client.receive(now, datagram)?;
+///         // An error only means that this datagram was dropped.
+///         let _ = client.receive(now, datagram);
 ///     }
 ///     while let Some(event) = client.poll_event() {
 ///         if let ClientEvent::Spawned { object, .. } = event {

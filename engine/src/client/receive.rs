@@ -6,7 +6,7 @@ use crate::client::replica::{ClientEvent, PacketHead, Replica};
 use crate::error::{DisconnectReason, ReceiveError};
 use crate::ids::{Tick, Time};
 use crate::limits::{MAX_BYTES_PER_EVENT, MAX_HISTORY_TICKS};
-use crate::link::inbox::{AckFrame, DatagramKind};
+use crate::link::inbox::{AckFrame, DatagramKind, Sequence};
 use crate::link::{Channel, Channels, Incoming, OutgoingMessage};
 use crate::schema::{Caller, Lens, Schema};
 use crate::wire;
@@ -51,9 +51,6 @@ impl Client {
         let contact =
             self.contact.get_or_insert(Contact { session, counters, is_confirmed: false });
         if counters.sequence > contact.counters.sequence {
-            if counters.sequence.0 - contact.counters.sequence.0 > 1 {
-                self.joined.iter_mut().for_each(|joined| joined.replica.note_gap(counters.tick));
-            }
             contact.counters = counters;
         }
         self.clock.hear(counters.tick, counters.millis, now);
@@ -81,6 +78,9 @@ impl Client {
                     return Err(ReceiveError::Full);
                 }
                 let Joined { replica, decoders, held, .. } = &mut **joined;
+                if !self.link.received.contains(Sequence(counters.sequence.0.saturating_sub(1))) {
+                    replica.note_gap(counters.tick);
+                }
                 replica.advance(self.now, counters.tick);
                 replica.notifications.is_wanted = !held.is_empty();
                 let applied = replica.apply(

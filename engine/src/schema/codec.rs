@@ -44,6 +44,10 @@ impl WordSpec {
 
 /// How a field's value maps to its words.
 #[derive(Clone, Debug)]
+#[expect(
+    clippy::large_enum_variant,
+    reason = "a box would cost each write of a vector a cache miss"
+)]
 pub(crate) enum Codec {
     Bool,
     /// Integers and enums, less `min`. A span above 32 bits takes two words, low first.

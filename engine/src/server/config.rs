@@ -31,7 +31,7 @@ pub struct Config {
     pub grid: Grid,
     /// The relevance of an object whose spawn gives none.
     pub relevance: Relevance,
-    /// A spawn past this is an error.
+    /// A spawn past this is an error. A despawned object counts until its reliable calls have run.
     pub max_objects: usize,
     /// A connect past this is an error.
     pub max_players: usize,
@@ -79,9 +79,9 @@ pub struct Config {
     /// Makes batches of equal count and not of equal cost, for comparing the two.
     #[doc(hidden)]
     pub batches_by_count: bool,
-    /// Uses only the instructions that every processor of the target has, for comparing the two.
+    /// Passes over this many of the processor's best instruction sets, for comparing them.
     #[doc(hidden)]
-    pub uses_baseline_simd: bool,
+    pub skipped_simd_levels: usize,
     /// Takes the place of `threads`.
     #[doc(hidden)]
     pub probe: Option<Probe>,
@@ -115,7 +115,7 @@ impl Default for Config {
             first_tick: Tick(1),
             stopwatch: None,
             batches_by_count: false,
-            uses_baseline_simd: false,
+            skipped_simd_levels: 0,
             probe: None,
         }
     }

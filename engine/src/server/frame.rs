@@ -240,6 +240,8 @@ impl Seats for SeatsOf<'_> {
     }
 
     fn send(&mut self, player: PlayerId, outgoing: OutgoingMessage) {
-        self.0[player.slot() as usize].link.channels.force(Channel::Calls, self.1, outgoing);
+        if self.get(player).is_some() {
+            self.0[player.slot() as usize].link.channels.force(Channel::Calls, self.1, outgoing);
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! Acts on what the passes by player have reported.
 
 use super::authority::{Intake, Write};
-use super::player::SessionEvent;
+use super::player::{Phase, Session, SessionEvent};
 use super::{Server, ServerEvent};
 use crate::bits::Malformed;
 use crate::ids::PlayerId;
@@ -23,8 +23,8 @@ impl Server {
             let report = &mut self.reports[index];
             self.event_bytes += std::mem::take(&mut report.event_bytes);
             report.released.drain(..).for_each(|slot| self.holders.release(slot));
-            self.vacant
-                .extend(report.vacated.drain(..).filter(|last| last.generation() < u32::MAX));
+            let reusable = report.vacated.drain(..).filter(|last| last.generation() < u32::MAX);
+            self.vacant.extend(reusable.map(|last| (last.slot(), last)));
             let mut events = std::mem::take(&mut report.events);
             let (mut drain, mut ending) = (events.drain(..).peekable(), None);
             while let Some((player, event)) = drain.next() {
@@ -45,6 +45,20 @@ impl Server {
             }
             drop(drain);
             self.reports[index].events = events;
+        }
+        self.drop_last_vacancies();
+    }
+
+    /// Newcomers take the lowest slot, so after a peak the highest run empty, and then cost nothing.
+    fn drop_last_vacancies(&mut self) {
+        let is_vacant = |last: &mut Session| {
+            last.phase == Phase::Vacant && self.vacant.contains_key(&last.player.slot())
+        };
+        while self.sessions.pop_if(is_vacant).is_some() {}
+        self.costs.truncate(self.sessions.len());
+
+        if self.sessions.capacity() > 4 * self.sessions.len().max(16) {
+            self.sessions.shrink_to(2 * self.sessions.len());
         }
     }
 

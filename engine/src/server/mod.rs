@@ -22,7 +22,7 @@ mod stats;
 pub(crate) mod world;
 mod writes;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
 use std::time::Duration;
 
@@ -51,7 +51,7 @@ use crate::server::player::calls::Holders;
 use crate::server::player::schedule::Bandwidth;
 use crate::server::world::store::{Staging, Store};
 use crate::server::world::{Sealer, World};
-use crate::wire::{Close, min_datagram_bytes};
+use crate::wire::{Close, min_datagram_bytes, simd_levels};
 
 /// Holds the world, and keeps each player's copy of it fresh.
 ///
@@ -93,7 +93,7 @@ pub struct Server {
     /// About what the next tick will take for each.
     costs: Vec<Cost>,
     /// The last player of each vacant slot.
-    vacant: Vec<PlayerId>,
+    vacant: BTreeMap<u32, PlayerId>,
     player_count: usize,
     /// Those who were sent state in the last tick.
     served_players: usize,
@@ -147,7 +147,7 @@ impl Server {
                 config.tick_rate,
             ),
             sessions: Vec::new(),
-            vacant: Vec::new(),
+            vacant: BTreeMap::new(),
             player_count: 0,
             events: VecDeque::new(),
             event_bytes: 0,
@@ -158,7 +158,7 @@ impl Server {
             last_tick: None,
             simulated: Time::ZERO,
             pool: Pool::new(config.threads, config.probe)?,
-            simd: if config.uses_baseline_simd { Level::baseline() } else { Level::new() },
+            simd: simd_levels().nth(config.skipped_simd_levels).unwrap_or(Level::baseline()),
             sealer: Sealer::default(),
             workers: Vec::new(),
             batches: Batches::default(),
@@ -208,8 +208,8 @@ impl Server {
     pub fn connect(&mut self, options: PlayerOptions) -> Result<(PlayerId, Inbox), Error> {
         config::check_datagram(options.bandwidth.datagram_bytes, self.min_datagram_bytes)?;
         Error::check_limit("players", self.player_count + 1, self.config.max_players)?;
-        let player = match self.vacant.pop() {
-            Some(last) => PlayerId::new(last.slot(), last.generation() + 1),
+        let player = match self.vacant.pop_first() {
+            Some((_, last)) => PlayerId::new(last.slot(), last.generation() + 1),
             None => {
                 Error::check_limit(
                     "sessions, with those that are closing",

@@ -29,7 +29,7 @@ pub(crate) use large::{
 };
 pub(crate) use message::{ControlMessage, Readiness, Verdict};
 
-pub(crate) use parallel::{MAX_STREAMS, Piece};
+pub(crate) use parallel::{MAX_STREAMS, Piece, simd_levels};
 pub(crate) use record::{SCRATCH_QUADS, Scratch, node_checksum, put_absolute, take_absolute};
 pub(crate) use remove::Remove;
 pub(crate) use residuals::{Bases, Decoder, DeltaReader};

@@ -4,7 +4,7 @@
 //! only short shifts of 32-bit lanes, which every processor has and does alike.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x8, f32x16, u32x8, u32x16};
+use fearless_simd::{Level, f32x8, f32x16, u32x8, u32x16};
 
 use crate::bits::{ESCAPE_ZEROS, LENGTH_BITS, MAX_STEP_BITS, QUOTIENTS};
 
@@ -13,6 +13,16 @@ const MAX_CODE_BITS: u32 = u32::BITS - 1;
 /// The longest prefix is that of an escape. A value or a shift up to this long fits behind it.
 const MAX_TAIL_BITS: u32 = MAX_CODE_BITS - ESCAPE_ZEROS - LENGTH_BITS;
 pub(crate) const MAX_STREAMS: usize = 16;
+
+/// The instruction sets that this processor has, from the best down to the target's baseline.
+pub(crate) fn simd_levels() -> impl Iterator<Item = Level> {
+    let best = Level::new();
+    #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+    let between = [best.as_avx2().map(Simd::level), best.as_sse4_2().map(Simd::level)];
+    #[cfg(not(any(target_arch = "x86", target_arch = "x86_64")))]
+    let between = [None; 0];
+    [best].into_iter().chain(between.into_iter().flatten()).chain([Level::baseline()])
+}
 
 /// One word for each lane of one chunk, or of two.
 pub(crate) trait Vector<S: Simd>: SimdInt<S, Element = u32, Unsigned = Self> {
@@ -169,7 +179,7 @@ fn log2<S: Simd, V: Vector<S>>(values: V) -> V {
 
 #[cfg(test)]
 mod tests {
-    use fearless_simd::{Level, dispatch};
+    use fearless_simd::dispatch;
     use proptest::prelude::*;
 
     use super::*;
@@ -202,7 +212,7 @@ mod tests {
 
         #[test]
         fn each_lane_gets_the_bits_of_the_plain_writer(steps in steps()) {
-            for level in [Level::new(), Level::baseline()] {
+            for level in simd_levels() {
                 let narrow = dispatch!(level, simd => pieces_of::<_, u32x8<_>>(simd, &steps));
                 let wide = dispatch!(level, simd => pieces_of::<_, u32x16<_>>(simd, &steps));
                 for (pieces, lane) in (0..8).map(|lane| (&narrow, lane)).chain((0..16).map(|lane| (&wide, lane))) {

@@ -1,7 +1,7 @@
 //! What the columns and their history promise.
 
 use syncgrove::sim::{Rig, Rng};
-use syncgrove::{Config, ObjectId};
+use syncgrove::{Config, ObjectId, PlayerOptions};
 
 use crate::game::*;
 
@@ -12,9 +12,9 @@ fn moving_rig(config: Config, round_trip_ms: u64) -> (Rig, Vec<ObjectId>) {
 }
 
 #[test]
-fn the_baseline_instructions_give_the_same_bytes_as_the_best() {
-    let play = |uses_baseline_simd| {
-        let settings = config(|config| config.uses_baseline_simd = uses_baseline_simd);
+fn avx2_and_every_other_instruction_set_give_the_bytes_of_the_baseline() {
+    let play = |skipped| {
+        let settings = config(|config| config.skipped_simd_levels = skipped);
         let (mut rig, mut rng) = (rig(settings, bad_link(), 3, 1), Rng::new(1));
         let cars: Vec<_> = (0..100).map(|index| park(&mut rig, index as f32, 0.0)).collect();
         let sign = rig.server.spawn(Sign { text: String::new(), count: 0 }).unwrap();
@@ -32,7 +32,9 @@ fn the_baseline_instructions_give_the_same_bytes_as_the_best() {
         rig.until(|rig| is_in_sync(rig));
         sent
     };
-    assert!(play(true) == play(false));
+    // On x86 the levels are the best, AVX2, SSE4.2 and the baseline.
+    let baseline = play(usize::MAX);
+    (0..3).for_each(|skipped| assert!(play(skipped) == baseline, "with {skipped} skipped"));
 }
 
 #[test]
@@ -70,6 +72,24 @@ fn a_steady_tick_allocates_nothing() {
             }
         }
     }
+}
+
+#[test]
+fn players_who_have_left_keep_no_memory_and_their_ids_stay_stale() {
+    let mut rig = rig(config(|_| {}), good_link(), 1, 1);
+    let visit = |rig: &mut Rig| {
+        let connect = |_| rig.server.connect(PlayerOptions::default()).unwrap().0;
+        let players: Vec<_> = (0..500).map(connect).collect();
+        players.iter().for_each(|&player| rig.server.disconnect(player, "bye").unwrap());
+        rig.run(3 * SECOND);
+        rig.events = Vec::new();
+        players
+    };
+    let mut first = Vec::new();
+    let kept = allocation_counter::measure(|| first = visit(&mut rig)).bytes_current;
+    assert!(kept < 500 * 1000, "{kept} bytes");
+    assert!(visit(&mut rig).iter().all(|player| !first.contains(player)));
+    assert!(first.iter().all(|&player| rig.server.bandwidth(player).is_none()));
 }
 
 #[test]

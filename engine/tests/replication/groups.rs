@@ -36,6 +36,27 @@ fn a_player_has_teammates_and_enemies_who_are_near_and_spotted() {
 }
 
 #[test]
+fn a_member_who_comes_near_finds_what_was_spotted_in_a_block_that_it_had_from_afar() {
+    let mut rig = rig(config(|config| config.relevance = Relevance::Listed), good_link(), 3, 1);
+    let spotted = rig.server.create_group(GroupKind::Nearby).unwrap();
+    for seat in 0..3 {
+        look_from(&mut rig, seat, [-1500.0, 0.0], 100.0);
+        rig.server.join_group(spotted, rig.player(seat)).unwrap();
+    }
+    let [own, enemy] = [1500.0, 500.0].map(|x| park(&mut rig, x, 0.0));
+    rig.server.set_owner(own, Some(rig.player(0))).unwrap();
+    rig.server.add_to_group(spotted, enemy).unwrap();
+    rig.settle();
+    // Both come to rest in one block.
+    rig.server.set(enemy, Car::MOTION, at(1501.0, 0.0)).unwrap();
+    rig.run(2 * SECOND);
+    assert!(!rig.has(0, enemy));
+    look_from(&mut rig, 0, [1500.0, 0.0], 100.0);
+    rig.settle();
+    assert_eq!([0, 1].map(|seat| rig.has(seat, enemy)), [true, false]);
+}
+
+#[test]
 fn an_owner_only_object_follows_its_owner() {
     let mut rig = rig(by_distance(), bad_link(), 2, 1);
     let options = SpawnOptions::default().relevance(Relevance::Owner).owner(rig.player(0));

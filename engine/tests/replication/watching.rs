@@ -112,3 +112,24 @@ fn a_game_that_keeps_its_copy_by_spawns_and_changes_follows_a_restless_world_on_
     }
     assert!(count > 3000 && changed_nodes(&rig).is_empty(), "{count} changes");
 }
+
+#[test]
+fn a_replica_keeps_under_200_bytes_for_a_resting_object_and_under_1000_for_a_moving_one() {
+    let heap_of_client = |movers: usize| {
+        let (mut rig, mut rng) = (rig(Config::default(), good_link(), 1, 1), Rng::new(1));
+        rig.client(0).watch(CAR, Car::MOTION).unwrap();
+        let cars: Vec<_> =
+            (0..6000).map(|index| park(&mut rig, (index % 100) as f32, 0.0)).collect();
+        rig.settle();
+        for _ in 0..4 * SECOND {
+            cars[..movers].iter().for_each(|&car| drive(&mut rig, car, &mut rng));
+            rig.step();
+        }
+        let client = rig.seats.remove(0).client;
+        assert_eq!(client.objects().count(), cars.len());
+        -allocation_counter::measure(|| drop(client)).bytes_current
+    };
+    let [resting, moving] = [0, 500].map(heap_of_client);
+    assert!(resting < 6000 * 200, "{resting} bytes");
+    assert!(moving - resting < 500 * 1000, "{} bytes more", moving - resting);
+}

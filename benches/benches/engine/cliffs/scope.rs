@@ -61,18 +61,20 @@ fn far_projectiles(projectiles: usize) -> impl FnMut() -> Duration {
     warmed_up(move || flock.frame(&mut world))
 }
 
-/// 100 players stand in a wide field of runners. One more, who saw only 5 m far, may have come and
-/// gone.
-fn small_viewpoint(runners: usize, has_visited: bool) -> impl FnMut() -> Duration {
+/// 100 players stand in a wide field of runners. One more, who saw only 5 m far, may have come, and
+/// may have gone again.
+fn small_viewpoint(runners: usize, [has_come, has_gone]: [bool; 2]) -> impl FnMut() -> Duration {
     let (mut world, mut rng) = (flock::world(flock::config()), Rng(1));
     let field = Field::of_side(14_000.0);
     let mut flock = Flock::spawn(&mut world.rig.server, runners, field, RUNNING);
     (0..100).for_each(|_| _ = world.join(ROUND_TRIP, field.viewpoint(&mut rng)));
     world.sync();
-    if has_visited {
+    if has_come {
         let visitor = world.join(ROUND_TRIP, Viewpoint::new([0.0; 3], 5.0));
         (0..15).for_each(|_| _ = flock.frame(&mut world));
-        world.rig.server.disconnect(visitor, "bye").unwrap();
+        if has_gone {
+            world.rig.server.disconnect(visitor, "bye").unwrap();
+        }
     }
     warmed_up(move || flock.frame(&mut world))
 }
@@ -85,7 +87,14 @@ pub fn bench(group: &mut Group) {
         bench_frames(group, "far projectiles", projectiles, || far_projectiles(projectiles));
     }
     for runners in [5000, 50_000] {
-        bench_frames(group, "before a 5 m viewpoint", runners, || small_viewpoint(runners, false));
-        bench_frames(group, "after a 5 m viewpoint", runners, || small_viewpoint(runners, true));
+        bench_frames(group, "before a 5 m viewpoint", runners, || {
+            small_viewpoint(runners, [false; 2])
+        });
+        bench_frames(group, "during a 5 m viewpoint", runners, || {
+            small_viewpoint(runners, [true, false])
+        });
+        bench_frames(group, "after a 5 m viewpoint", runners, || {
+            small_viewpoint(runners, [true; 2])
+        });
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use syncgrove::{Bandwidth, ClientEvent, Recipients, Viewpoint};
+use syncgrove::{Bandwidth, ClientEvent, GroupKind, Recipients, Relevance, Viewpoint};
 
 use super::flock::{self, Body, FLYING, Field, Flock, ROUND_TRIP, RUNNING, Shot, VIEW_RADIUS};
 use super::timed::warmed_up;
@@ -10,13 +10,22 @@ use super::{Group, bench_frames};
 
 const FAST_TICK_RATE: u16 = 128;
 
-/// Each player is alone with its avatar, which makes a call to all who have it in each tick.
-fn multicasts(players: usize) -> impl FnMut() -> Duration {
+/// Each player is alone with its avatar, which makes a call to all who have it in each tick. The
+/// avatars and the players may all be in one `Nearby` group.
+fn multicasts(players: usize, are_spotted: bool) -> impl FnMut() -> Duration {
     let (mut world, mut avatars) = (flock::world(flock::config()), Vec::new());
+    let group = world.rig.server.create_group(GroupKind::Nearby).unwrap();
     for index in 0..players {
         let position = [index % 32, index / 32, 0].map(|place| place as f32 * 1000.0);
-        world.join(ROUND_TRIP, Viewpoint::new(position, VIEW_RADIUS));
-        avatars.push(world.rig.server.spawn(Body::at(position)).unwrap());
+        let player = world.join(ROUND_TRIP, Viewpoint::new(position, VIEW_RADIUS));
+        let server = &mut world.rig.server;
+        let avatar = server.spawn(Body::at(position)).unwrap();
+        if are_spotted {
+            server.join_group(group, player).unwrap();
+            server.add_to_group(group, avatar).unwrap();
+            server.set_relevance(avatar, Relevance::Listed).unwrap();
+        }
+        avatars.push(avatar);
     }
     world.sync();
     let mut frames = 0;
@@ -65,7 +74,8 @@ fn fast_ticks(round_trip: Duration) -> impl FnMut() -> Duration {
 
 pub fn bench(group: &mut Group) {
     for players in [100, 1000] {
-        bench_frames(group, "multicasts", players, || multicasts(players));
+        bench_frames(group, "multicasts", players, || multicasts(players, false));
+        bench_frames(group, "multicasts in a group", players, || multicasts(players, true));
     }
     for objects in [2000, 20_000] {
         bench_frames(group, "short budget", objects, || short_budget(objects));

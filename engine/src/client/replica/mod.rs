@@ -158,7 +158,7 @@ impl Replica {
         self.retention.keep_for_blending(delay_ticks);
     }
 
-    /// The packet before that of this tick is missing, and may still need old states.
+    /// The packet before that of this tick is missing or was refused, and may still need old states.
     pub fn note_gap(&mut self, tick: Tick) {
         self.retention.note_gap(tick);
     }
@@ -316,7 +316,8 @@ impl Replica {
     /// Changes a node of the replica behind the protocol's back. False if it has no words.
     pub fn corrupt(&mut self, id: ObjectId, node: &NodeLayout) -> bool {
         let unit = self.present(id).and_then(|object| self.unit_index(object, node.table));
-        let unit = unit.filter(|_| node.len > 0);
-        unit.map(|unit| self.rings.corrupt(self.units[unit].ring, node.start)).is_some()
+        let unit = unit.zip(node.set.specs[..node.len].first());
+        unit.map(|(unit, spec)| self.rings.corrupt(self.units[unit].ring, node.start, spec.max))
+            .is_some()
     }
 }

@@ -343,11 +343,12 @@ impl Rings {
         self.pools.get_mut(pool as usize).into_iter().for_each(|pool| pool.close(place));
     }
 
-    /// Flips the lowest bit of one word in every state.
-    pub fn corrupt(&mut self, ring: Ring, word: usize) {
+    /// Moves one word of every state by one, and keeps it at most `max`.
+    pub fn corrupt(&mut self, ring: Ring, word: usize, max: u32) {
         for index in 0..ring.len.into() {
-            self.pools[ring.pool as usize].state_mut(ring, index)[1..].as_flattened_mut()[word] ^=
-                1;
+            let state = self.pools[ring.pool as usize].state_mut(ring, index);
+            let word = &mut state[1..].as_flattened_mut()[word];
+            *word = if *word ^ 1 <= max { *word ^ 1 } else { word.saturating_sub(1) };
         }
     }
 }

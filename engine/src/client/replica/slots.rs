@@ -59,9 +59,11 @@ impl Slots {
 
     /// Keeps what a remove of this tick has made of the slot's tombstone.
     pub fn bury(&mut self, slot: Slot, tombstone: Tombstone, tick: Tick) {
-        let until = tombstone.until.max(tombstone.newest).max(tick);
+        let until = tombstone.until.max(tombstone.newest).max(tick).max(Tick(1));
         self.tombstones.insert(slot, Tombstone { until, ..tombstone });
-        self.expiries.push_back((until, slot));
+        if until > tombstone.until {
+            self.expiries.push_back((until, slot));
+        }
     }
 
     /// No packet from before `horizon` is taken any more.
@@ -75,5 +77,27 @@ impl Slots {
             self.expiries.shrink_to(2 * self.expiries.len());
             self.tombstones.shrink_to(2 * self.tombstones.len());
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slot_waits_to_expire_once_for_each_tick_with_a_remove() {
+        let (mut slots, slot) = (Slots::default(), Slot(3));
+        for spared in 0..1000 {
+            slots.bury(
+                slot,
+                Tombstone { spared, ..slots.tombstone(slot) },
+                Tick(5 + u64::from(spared / 500)),
+            );
+        }
+        assert_eq!(slots.expiries.len(), 2);
+        slots.expire(Tick(6));
+        assert_eq!(slots.tombstone(slot).spared, 999);
+        slots.expire(Tick(7));
+        assert!(slots.tombstones.is_empty());
     }
 }

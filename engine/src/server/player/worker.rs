@@ -1,5 +1,7 @@
 //! One thread's part of the pass by player.
 
+use std::sync::Arc;
+
 use crossbeam::utils::CachePadded;
 
 use super::pack::{Load, Packed};
@@ -8,6 +10,7 @@ use crate::cache::Lookahead;
 use crate::error::DisconnectReason;
 use crate::ids::{PlayerId, Slot, ViewId};
 use crate::link::Datagrams;
+use crate::link::inbox::{Mailbox, Sequence};
 use crate::server::batch::Cost;
 use crate::server::encode::{Encoder, LargeCache, Pick, Sampler, Source, WriteContext};
 use crate::server::stats::Laps;
@@ -227,6 +230,8 @@ impl Session {
         if frame.now >= *until {
             self.phase = Phase::Vacant;
             self.mailbox.close();
+            // The slot may stay vacant for long, so it lets go of the inbox's memory.
+            self.mailbox = Arc::new(Mailbox::new(0, Sequence(0), 1, size_of::<u64>()));
             report.vacated.push(self.player);
         }
     }

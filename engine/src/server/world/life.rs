@@ -218,7 +218,7 @@ impl World {
         if before != (settings.world, settings.relevance) && at.is_somewhere() {
             self.store.shards_mut().reconsider(at);
             // Groups and overrides count for every relevance but one, and the lane may stay.
-            self.mark_stale(slot);
+            self.mark_stale(slot, None);
         }
         self.describe_lanes(slot);
     }

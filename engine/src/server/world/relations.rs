@@ -1,10 +1,12 @@
 //! What links an object to particular players: its owner, its groups, and overrides.
 
 use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
 
 use super::World;
 use super::groups::GroupKind;
 use super::viewers::Viewer;
+use super::{BlockKey, BlockLane};
 use crate::ids::{GroupId, ObjectId, Origin, PlayerId, Slot, WorldId};
 use crate::schema::AudienceBits;
 use crate::server::world::store::Life;
@@ -197,9 +199,16 @@ impl World {
         let settings = self.settings(top);
         let position = self.store.position(top).filter(|_| settings.relevance != Relevance::Always);
         players.clear();
+        let groups = || {
+            let ids = self.relations(top).into_iter().flat_map(|relations| &relations.groups);
+            ids.filter_map(|&id| self.groups.get(id))
+        };
+        let can_be_spotted = || groups().any(|group| group.kind == GroupKind::Nearby);
+        let is_listed = settings.relevance == Relevance::Listed;
         match (settings.relevance, position) {
             _ if self.store.slot(slot).life == Life::Deferred => return,
-            (Relevance::Owner | Relevance::Listed, _) => {}
+            (Relevance::Owner, _) => {}
+            (Relevance::Listed, _) if position.is_none() || !can_be_spotted() => {}
             (_, None) if settings.world == WorldId::ALL => {
                 players.extend(viewers.players().map(|player| (player.slot(), true)))
             }
@@ -209,7 +218,8 @@ impl World {
                 for player in viewers.around(settings.world, self.grid.cell_of(position)) {
                     let is_within = |factor| self.is_within(&viewers[player], position, factor);
                     players.extend(
-                        is_within(1.0 + self.grid.hysteresis).then(|| (player, is_within(1.0))),
+                        is_within(1.0 + self.grid.hysteresis)
+                            .then(|| (player, !is_listed && is_within(1.0))),
                     );
                 }
             }
@@ -217,9 +227,8 @@ impl World {
         if let Some(relations) = self.relations(top) {
             players.extend(relations.overriders.iter().map(|&player| (player, false)));
             players.extend(relations.owner.map(|owner| (owner.slot(), true)));
-            for group in relations.groups.iter().filter_map(|&id| self.groups.get(id)) {
-                let is_sure =
-                    group.kind == GroupKind::Anywhere && settings.relevance != Relevance::Owner;
+            for group in groups().filter(|group| group.kind == GroupKind::Anywhere) {
+                let is_sure = settings.relevance != Relevance::Owner;
                 players.extend(group.members.iter().map(|&player| (player, is_sure)));
             }
             // Of two entries for a player the first counts. An override can hide what is otherwise sure.
@@ -241,21 +250,36 @@ impl World {
             .any(|viewpoint| self.grid.distance(viewpoint, position) <= viewpoint.radius * factor)
     }
 
-    /// Has every player with a relation to the object look at it again.
-    pub(super) fn mark_stale(&mut self, slot: Slot) {
+    /// Has every player with a relation to the object look at it again. For a unit that `arrived` in a
+    /// lane, a large `Nearby` group needs only the players around that: the others look at its rules
+    /// when they come near.
+    pub(super) fn mark_stale(&mut self, slot: Slot, arrived: Option<BlockLane>) {
         let Some(relations) =
             self.settings[slot.index()].has_relations.then(|| self.relations.get(&slot)).flatten()
         else {
             return;
         };
-        let players =
-            relations.overriders.iter().copied().chain(relations.owner.map(PlayerId::slot));
-        players.for_each(|player| self.viewers.mark_stale(player, slot));
-        relations
-            .groups
-            .iter()
-            .chain(&relations.audience)
-            .for_each(|&group| self.groups.mark_stale(group, slot));
+        let around = || {
+            let key = arrived.map(|at| self.store.shards()[at.block()].key);
+            let Some(BlockKey::Near(world, region)) = key else {
+                return None.into_iter().flatten();
+            };
+            Some(self.viewers.around(world, region.cell())).into_iter().flatten()
+        };
+        let mut looks_around = false;
+        for &id in &relations.groups {
+            let group = self.groups.get(id).filter(|group| group.kind == GroupKind::Nearby);
+            match arrived.and(group) {
+                Some(group) if group.members.len() > around().count() => looks_around = true,
+                _ => self.groups.mark_stale(id, slot),
+            }
+        }
+        let near: SmallVec<[u32; 16]> = looks_around.then(around).into_iter().flatten().collect();
+        let owner = relations.owner.map(PlayerId::slot);
+        for player in relations.overriders.iter().copied().chain(owner).chain(near) {
+            self.viewers.mark_stale(player, slot);
+        }
+        relations.audience.into_iter().for_each(|group| self.groups.mark_stale(group, slot));
     }
 
     pub fn edit_overrides(

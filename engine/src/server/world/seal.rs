@@ -247,7 +247,7 @@ impl Sealer {
             }
             world.store.shards_mut().note_traits(traits);
             if traits.related {
-                world.mark_stale(slot);
+                world.mark_stale(slot, Some(at));
             }
             led.extend((traits.followed && from.is_somewhere()).then_some(at));
         }

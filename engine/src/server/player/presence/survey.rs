@@ -34,15 +34,20 @@ impl Presence {
         if let Some(view) = self.views.of_block(id) {
             return view;
         }
-        let (view, block) = (self.views.open(id), sight.world.block(id));
+        let view = self.views.open(id);
         self.stale.cover(self.views.len());
         self.deferring.cover(self.views.len());
         self.survey(sight, view);
         self.mark_stale(view);
-        (block.traits.related & block.live)
-            .into_iter()
-            .for_each(|lane| self.apply_rule(sight, view, lane));
+        self.apply_rules(sight, view);
         view
+    }
+
+    fn apply_rules(&mut self, sight: Sight, view: ViewId) {
+        let block = sight.world.block(self.views.block(view));
+        for lane in block.traits.related & block.live {
+            self.apply_rule(sight, view, lane);
+        }
     }
 
     /// Tests every lane of a view afresh.
@@ -99,8 +104,13 @@ impl Presence {
                 block.prefetch_positions(LaneMask::ALL);
                 self.views.prefetch_progress(ahead);
             }
-            if self.views.is_open(view) && is_affected(self.views.watch(view)) {
+            let before = self.views.watch(view);
+            if self.views.is_open(view) && is_affected(before) {
                 self.survey(sight, view);
+                // A far player is not told of the spotted objects that come to a block.
+                if (before, self.views.watch(view)) == (Watch::No, Watch::Region) {
+                    self.apply_rules(sight, view);
+                }
             }
         }
     }

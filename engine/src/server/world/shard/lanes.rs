@@ -3,11 +3,10 @@
 //! Resting blocks cover one cell each. Active blocks start with the largest region, and go down a
 //! level where that is crowded, so regions follow the density and no unit has to move for it.
 
-use smallvec::SmallVec;
-
 use super::block::Block;
 use super::chunk::Chunk;
-use super::ids::{BlockId, BlockKey, BlockLane, MAX_BLOCKS_PER_SHARD};
+use super::ids::{BlockId, BlockKey, BlockLane, MAX_BLOCKS_PER_SHARD, ShardId};
+use super::small_set::SmallSet;
 use super::{Shard, ShardContext};
 use crate::ids::{CHUNK_LANES, CHUNKS, LaneMask};
 
@@ -21,38 +20,30 @@ const ANY_TABLE: u16 = u16::MAX;
 /// The blocks of one key in one shard.
 #[derive(Default)]
 pub(super) struct Bin {
-    pub blocks: SmallVec<[BlockId; 2]>,
+    pub blocks: SmallSet<BlockId>,
     /// Counted only for a key without a region.
     pub population: u32,
     /// Each block that has room for a table, in order. Filling the lowest first lets the highest
     /// run empty.
-    with_room: SmallVec<[(u16, BlockId); 2]>,
+    with_room: SmallSet<(u16, BlockId)>,
 }
 
 impl Bin {
     /// The blocks with room for the table: first those that have a chunk of it.
     fn blocks_for(&self, table: u16) -> impl Iterator<Item = BlockId> {
         [table, ANY_TABLE].into_iter().flat_map(|table| {
-            let rest = &self.with_room[self.with_room.partition_point(|&(own, _)| own < table)..];
-            rest.iter().take_while(move |&&(own, _)| own == table).map(|&(_, block)| block)
+            let rest = self.with_room.iter(Some((table, ShardId::from_index(0).block(0))));
+            rest.take_while(move |&(own, _)| own == table).map(|(_, block)| block)
         })
-    }
-
-    fn set_room(&mut self, entry: (u16, BlockId), has_room: bool) {
-        match (self.with_room.binary_search(&entry), has_room) {
-            (Ok(at), false) => _ = self.with_room.remove(at),
-            (Err(at), true) => self.with_room.insert(at, entry),
-            _ => {}
-        }
     }
 
     /// Notes where the block has room, after a unit of `table` has come or gone.
     fn review(&mut self, id: BlockId, block: &Block, table: u16) {
         if id.shard().is_active() {
-            self.set_room((table, id), block.room_beside(table).any());
-            self.set_room((ANY_TABLE, id), block.empty_chunks().any());
+            self.with_room.set((table, id), block.room_beside(table).any());
+            self.with_room.set((ANY_TABLE, id), block.empty_chunks().any());
         } else {
-            self.set_room((ANY_TABLE, id), block.live != LaneMask::ALL);
+            self.with_room.set((ANY_TABLE, id), block.live != LaneMask::ALL);
         }
     }
 }
@@ -132,7 +123,7 @@ impl Shard {
     /// calls overlap.
     #[inline]
     pub fn prefetch_room(&self, key: BlockKey) {
-        if let Some(block) = self.bins.get(&key).and_then(|bin| bin.with_room.first()) {
+        if let Some(block) = self.bins.get(&key).and_then(|bin| bin.with_room.iter(None).next()) {
             self.blocks[block.1.index()].prefetch_lane(0);
         }
     }
@@ -178,8 +169,10 @@ impl Shard {
             assert!(self.blocks.len() < MAX_BLOCKS_PER_SHARD, "one place has too many units");
             self.blocks.push(block);
             self.listed.cover(self.blocks.len());
+            self.in_use.cover(self.blocks.len());
         }
-        self.bins.entry(key).or_default().blocks.push(id);
+        self.bins.entry(key).or_default().blocks.set(id, true);
+        self.in_use.insert(id.index());
         self.founded.push((key, id));
         self.by_level[usize::from(key.region().map_or(0, |region| region.level()))] += 1;
         id
@@ -203,9 +196,9 @@ impl Shard {
         let block = &mut self.blocks[id.index()];
         block.is_retired = true;
         let bin = self.bins.get_mut(&block.key).expect("a block is in its bin");
-        bin.blocks.retain(|&mut other| other != id);
-        bin.set_room((ANY_TABLE, id), false);
-        if bin.blocks.is_empty() {
+        bin.blocks.set(id, false);
+        bin.with_room.set((ANY_TABLE, id), false);
+        if bin.blocks.len() == 0 {
             self.bins.remove(&block.key);
         }
         self.by_level[usize::from(block.key.region().map_or(0, |region| region.level()))] -= 1;

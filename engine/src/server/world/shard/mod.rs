@@ -9,6 +9,7 @@ mod rates;
 mod runs;
 mod seal;
 mod set;
+mod small_set;
 mod wanted;
 
 use rustc_hash::FxHashMap;
@@ -63,6 +64,8 @@ pub(crate) struct Shard {
     population: usize,
     by_level: [u32; Region::TOP_LEVEL as usize + 1],
     bins: FxHashMap<BlockKey, Bin>,
+    /// The blocks that are not spare, by index.
+    in_use: BitSet,
     /// The blocks made, and given up, in this tick.
     founded: Vec<(BlockKey, BlockId)>,
     retired: Vec<BlockId>,
@@ -92,6 +95,7 @@ impl Shard {
             population: 0,
             by_level: [0; _],
             bins: FxHashMap::default(),
+            in_use: BitSet::default(),
             founded: Vec::new(),
             retired: Vec::new(),
             spare_blocks: Vec::new(),
@@ -185,6 +189,7 @@ impl Shard {
         if departed > self.population {
             self.departures.shrink_to(KEPT_ENTRIES);
         }
+        self.retired.iter().for_each(|block| self.in_use.remove(block.index()));
         self.spare_blocks.append(&mut self.retired);
         self.id.is_active() && (self.population > 0 || !self.spare_chunks.is_empty())
             || self.rates.is_holding()

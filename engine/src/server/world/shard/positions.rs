@@ -20,7 +20,9 @@ impl Shard {
     }
 
     pub(super) fn forget_positions(&mut self) {
-        for index in 0..self.blocks.len() {
+        let mut from = 0;
+        while let Some(index) = self.in_use.next(from) {
+            from = index + 1;
             self.forget_position(self.id.block(index), self.blocks[index].live);
         }
     }

@@ -6,6 +6,7 @@ use super::block::{Block, EncodedKinds, Occupant, Traits};
 use super::ids::{BlockKey, BlockLane};
 use super::runs::{DeltaSource, base_of};
 use super::{KEPT_ENTRIES, Shard, ShardContext};
+use crate::bit_set::BitSet;
 use crate::bits::BitWriter;
 use crate::cache::{Lookahead, prefetch, prefetch_lines};
 use crate::ids::{CHUNK_LANES, LaneMask, ObjectId};
@@ -161,14 +162,22 @@ impl Shard {
     #[inline(always)]
     fn seal_blocks<S: Simd>(&mut self, simd: S, source: DeltaSource, idle_ticks: u32) {
         let mut ahead = Lookahead::default();
-        self.blocks.iter().take(3).for_each(Block::prefetch_head);
-        self.blocks.iter().take(2).for_each(Block::prefetch_for_seal);
-        self.look_ahead(0, source, &mut ahead);
+        // The block whose turn it is, and the next three. Past the last there is no such index.
+        let after = |in_use: &BitSet, index: usize| {
+            index.checked_add(1).and_then(|from| in_use.next(from)).unwrap_or(usize::MAX)
+        };
+        let mut window = [self.in_use.next(0).unwrap_or(usize::MAX); 4];
+        (1..4).for_each(|at| window[at] = after(&self.in_use, window[at - 1]));
+        let blocks = |count| window[..count].iter().filter_map(|&index| self.blocks.get(index));
+        blocks(3).for_each(Block::prefetch_head);
+        blocks(2).for_each(Block::prefetch_for_seal);
+        self.look_ahead(window[0], source, &mut ahead);
         ahead.issue(Lookahead::DEPTH);
-        for index in 0..self.blocks.len() {
-            self.blocks.get(index + 3).into_iter().for_each(Block::prefetch_head);
-            self.blocks.get(index + 2).into_iter().for_each(Block::prefetch_for_seal);
-            self.look_ahead(index + 1, source, &mut ahead);
+        while let [index @ ..usize::MAX, next, later, last] = window {
+            window = [next, later, last, after(&self.in_use, last)];
+            self.blocks.get(last).into_iter().for_each(Block::prefetch_head);
+            self.blocks.get(later).into_iter().for_each(Block::prefetch_for_seal);
+            self.look_ahead(next, source, &mut ahead);
             let (dirty, block) = (self.dirty(index), &mut self.blocks[index]);
             let idle = block.save_history(simd, (source, idle_ticks), &mut ahead);
             block.encoded = EncodedKinds { kinds: 0, first_run: self.runs.len() as u32 };

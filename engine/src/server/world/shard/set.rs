@@ -138,14 +138,13 @@ impl Shards {
             (0..spread).map(move |step| ShardId::new(key.shard(true).index() + step, true));
         let shards = active.chain([key.shard(false)]).map(|id| self.shard(id));
         let bins = shards.filter(move |shard| shard.by_level[level] > 0);
-        bins.filter_map(move |shard| shard.bins.get(&key))
-            .flat_map(|bin| bin.blocks.iter().copied())
+        bins.filter_map(move |shard| shard.bins.get(&key)).flat_map(|bin| bin.blocks.iter(None))
     }
 
     /// Every block in use.
     pub fn blocks(&self) -> impl Iterator<Item = BlockId> {
         self.shards.iter().flat_map(|shard| {
-            let used = (0..shard.blocks.len()).filter(|&index| !shard.blocks[index].is_retired);
+            let used = shard.in_use.iter().filter(|&index| !shard.blocks[index].is_retired);
             used.map(|index| shard.id.block(index))
         })
     }

@@ -231,8 +231,8 @@ impl<'a> Writer<'a> {
         self.spawn_with(tag, object, SpawnOptions::default())
     }
 
-    /// Like [`Self::spawn`], with options. A bad value is an error here, and bad options are one in
-    /// `Server::spawned`.
+    /// Like [`Self::spawn`], with options. A bad value is an error here. Bad options and a full
+    /// server are errors in `Server::spawned`.
     pub fn spawn_with<T: SyncTree>(
         &mut self,
         tag: u64,
