@@ -8,6 +8,7 @@ mod large;
 mod object;
 mod packet;
 mod paths;
+mod pool;
 mod presence;
 mod references;
 mod retention;

@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use super::rings::Ring;
+use super::pool::Ring;
 use crate::ids::{ObjectId, Origin, Tick, ViewLane};
 
 pub(super) struct Unit {

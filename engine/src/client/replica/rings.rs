@@ -1,134 +1,13 @@
-//! Keeps the histories of all units, in pools of rings of one size.
-//!
-//! A page has the first rows of its eight rings, then their second rows, and so on. Units that change
-//! in each tick use the same row for it, so a packet reads and writes memory in stretches.
+//! Keeps the histories of all units, each in a ring that is as large as it needs.
 
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 
-use super::NONE;
 use super::history::{History, Rows, State, StateStamp};
+use super::pool::{Pool, Ring};
 use crate::cache::prefetch_span;
 use crate::ids::Tick;
 use crate::schema::Quad;
 use crate::wire::Base;
-
-const PAGE_RINGS: usize = 8;
-/// Rings that are moved into gaps in one step, besides a share of their pool.
-const COMPACTION_STEP: usize = 16;
-
-/// Which ring has a unit's states.
-#[derive(Clone, Copy)]
-pub(super) struct Ring {
-    pool: u32,
-    place: u32,
-    /// The row of the oldest state, and the number of states.
-    start: u16,
-    len: u16,
-}
-
-impl Ring {
-    pub const EMPTY: Self = Self { pool: NONE, place: 0, start: 0, len: 0 };
-
-    #[inline]
-    pub fn is_empty(self) -> bool {
-        self.len == 0
-    }
-
-    /// Follows a move that [`Rings::compact`] has reported.
-    pub fn move_to(&mut self, place: u32) {
-        self.place = place;
-    }
-}
-
-/// Rings with the same capacity, and states of the same length.
-struct Pool {
-    state_quads: usize,
-    capacity: usize,
-    pages: Vec<Box<[Quad]>>,
-    /// By place: the ring's unit, or `NONE` for a gap.
-    owners: Vec<u32>,
-    /// Some may be past the end, once compaction has cut that off.
-    gaps: Vec<u32>,
-    rings: usize,
-}
-
-impl Pool {
-    #[inline(always)]
-    fn rows(&self, ring: Ring) -> Rows {
-        Rows {
-            first: ring.place as usize % PAGE_RINGS * self.state_quads,
-            pitch: PAGE_RINGS * self.state_quads,
-            state_quads: self.state_quads,
-            capacity: self.capacity,
-            start: ring.start.into(),
-            len: ring.len.into(),
-        }
-    }
-
-    #[inline(always)]
-    fn history(&self, ring: Ring) -> History<'_> {
-        History { page: &self.pages[ring.place as usize / PAGE_RINGS], rows: self.rows(ring) }
-    }
-
-    #[inline(always)]
-    fn state_mut(&mut self, ring: Ring, index: usize) -> &mut [Quad] {
-        let first = self.rows(ring).at(index);
-        &mut self.pages[ring.place as usize / PAGE_RINGS][first..][..self.state_quads]
-    }
-
-    fn take_gap(&mut self) -> Option<u32> {
-        let end = self.owners.len() as u32;
-        std::iter::from_fn(|| self.gaps.pop()).find(|&place| place < end)
-    }
-
-    fn open(&mut self, owner: u32) -> u32 {
-        self.rings += 1;
-        if let Some(place) = self.take_gap() {
-            self.owners[place as usize] = owner;
-            return place;
-        }
-        if self.owners.len() == self.pages.len() * PAGE_RINGS {
-            self.pages.push(vec![[0; 4]; PAGE_RINGS * self.capacity * self.state_quads].into());
-        }
-        self.owners.push(owner);
-        self.owners.len() as u32 - 1
-    }
-
-    fn close(&mut self, place: u32) {
-        self.rings -= 1;
-        self.owners[place as usize] = NONE;
-        self.gaps.push(place);
-    }
-
-    /// Moves some of the last rings into gaps, if there are many, and frees the pages that this empties.
-    fn compact(&mut self, mut moved: impl FnMut(u32, u32)) {
-        let mut state = SmallVec::<[Quad; 8]>::new();
-        for _ in 0..COMPACTION_STEP + self.owners.len() / 16 {
-            let gaps = self.owners.len() - self.rings;
-            if gaps <= self.rings / 8 + PAGE_RINGS * usize::from(self.rings > 0) {
-                break;
-            }
-            let Some(owner) = self.owners.pop().filter(|&owner| owner != NONE) else { continue };
-            let (from, to) = (self.owners.len(), self.take_gap().expect("there are gaps"));
-            let ring = |place| Ring { place, ..Ring::EMPTY };
-            for row in 0..self.capacity {
-                state.clear();
-                state.extend_from_slice(self.state_mut(ring(from as u32), row));
-                self.state_mut(ring(to), row).copy_from_slice(&state);
-            }
-            self.owners[to as usize] = owner;
-            moved(owner, to);
-        }
-        self.pages.truncate(self.owners.len().div_ceil(PAGE_RINGS));
-        if self.owners.capacity() > 4 * self.owners.len().max(64) {
-            self.gaps.retain(|&place| (place as usize) < self.owners.len());
-            self.gaps.shrink_to_fit();
-            self.owners.shrink_to_fit();
-            self.pages.shrink_to_fit();
-        }
-    }
-}
 
 #[inline(always)]
 fn write(state: &mut [Quad], stamp: StateStamp, quads: &[Quad]) {
@@ -204,12 +83,9 @@ impl Rings {
         })
     }
 
-    /// The ring's page, from its first quad.
     #[inline(always)]
     fn page(&self, ring: Ring, state_quads: usize) -> Option<&[Quad]> {
-        let page =
-            self.pools.get(ring.pool as usize)?.pages.get(ring.place as usize / PAGE_RINGS)?;
-        page.get(ring.place as usize % PAGE_RINGS * state_quads..)
+        self.pools.get(ring.pool as usize)?.page(ring, state_quads)
     }
 
     /// Prefetches what a delta will read and write, if the unit changes in each tick.
@@ -255,9 +131,8 @@ impl Rings {
         stride: &Stride,
         (stamp, quads): (StateStamp, &[Quad]),
     ) {
-        let page = &mut self.pools[ring.pool as usize].pages[ring.place as usize / PAGE_RINGS];
-        let first = ring.place as usize % PAGE_RINGS * (1 + quads.len()) + stride.rows[3];
-        write(&mut page[first..][..1 + quads.len()], stamp, quads);
+        let page = self.pools[ring.pool as usize].page_mut(*ring, 1 + quads.len());
+        write(&mut page[stride.rows[3]..][..1 + quads.len()], stamp, quads);
         ring.start = if ring.start + 1 < ring.len { ring.start + 1 } else { 0 };
     }
 
@@ -287,11 +162,7 @@ impl Rings {
             }
         }
         let pool = &mut self.pools[ring.pool as usize];
-        for later in (index..ring.len.into()).rev() {
-            let (rows, page) =
-                (pool.rows(*ring), &mut pool.pages[ring.place as usize / PAGE_RINGS]);
-            page.copy_within(rows.at(later)..rows.at(later) + rows.state_quads, rows.at(later + 1));
-        }
+        pool.make_room(*ring, index);
         write(pool.state_mut(*ring, index), stamp, quads);
         ring.len += 1;
     }
@@ -300,8 +171,7 @@ impl Rings {
     fn resize(&mut self, (ring, owner): (&mut Ring, u32), unit_quads: usize, capacity: usize) {
         let state_quads = 1 + unit_quads;
         let pool = *self.by_size.entry((state_quads, capacity)).or_insert_with(|| {
-            let (pages, owners, gaps) = Default::default();
-            self.pools.push(Pool { state_quads, capacity, pages, owners, gaps, rings: 0 });
+            self.pools.push(Pool::new(state_quads, capacity));
             self.pools.len() as u32 - 1
         });
         let place = self.pools[pool as usize].open(owner);
@@ -424,8 +294,7 @@ mod tests {
             }
         }
         (0..500).for_each(|_| rings.compact(|unit, place| own[unit as usize].move_to(place)));
-        let quads: usize =
-            rings.pools.iter().flat_map(|pool| &pool.pages).map(|page| page.len()).sum();
+        let quads: usize = rings.pools.iter().map(Pool::quads).sum();
         assert!(quads <= 500 * 2, "{quads}");
         assert_eq!(
             rings.history(own[3990]).newest().map(State::words),
