@@ -203,6 +203,30 @@ fn it_follows_the_despawns_of_objects_whose_slots_were_reused_by_some_that_died_
 }
 
 #[test]
+fn it_follows_the_despawn_of_an_object_whose_slot_changes_hands_twice_unseen() {
+    let mut rig = connected(schema(), config(|_| {}), link(100), 1, 1);
+    let old = rig.server.spawn(Mover::default()).unwrap();
+    rig.until(|rig| rig.has(0, old));
+    rig.run(SECOND);
+    rig.forget_events();
+    rig.seats[0].set_link(link(100).loss(1.0)).unwrap();
+    let replace = |rig: &mut Rig, object| {
+        rig.server.despawn(object).unwrap();
+        let next = rig.server.spawn(Mover::default()).unwrap();
+        rig.step();
+        next
+    };
+    let second = replace(&mut rig, old);
+    rig.server.request_sync(rig.player(0)).unwrap();
+    rig.run(2);
+    replace(&mut rig, second);
+    assert_eq!(syncs(&rig), [0, 0]);
+    rig.seats[0].set_link(link(100)).unwrap();
+    rig.until(|rig| syncs(rig) != [0, 0]);
+    assert!(!rig.has(0, old));
+}
+
+#[test]
 fn an_owner_that_changes_in_each_round_trip_does_not_put_it_off() {
     for period in [1, 3, 6] {
         let mut rig = Rig::new(schema(), config(|_| {}), 1).unwrap();

@@ -44,6 +44,10 @@ impl Successors {
     pub fn await_all(&mut self) {
         self.awaited = self.lanes;
     }
+
+    pub fn has_awaited(&self) -> bool {
+        self.awaited.any()
+    }
 }
 
 /// The unit's new lane. For a despawned one, the leading lane of the slot's next object.
