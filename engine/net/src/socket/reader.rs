@@ -69,7 +69,10 @@ impl Reader {
                 Err(ErrorKind::ConnectionReset) => 0,
                 Err(_) => return false,
             };
-            taken += count.max(1);
+            // The system may have joined many packets into one message.
+            let packets =
+                metas[..count].iter().map(|meta| meta.len.div_ceil(meta.stride.max(1)).max(1));
+            taken += packets.sum::<usize>().max(1);
             let clocks = Clocks::read();
             for (slot, meta) in slots.iter().zip(&metas[..count]) {
                 self.earliest = clocks.arrival(meta.timestamp, self.earliest);

@@ -38,11 +38,13 @@ impl Presence {
     #[inline]
     pub fn finish_sync(&mut self, world: &World) -> bool {
         let SyncWait::Begun { log_len } = self.sync else { return false };
-        let is_done = (0..self.views.len() as u32).map(ViewId).all(|view| self.has_awaited(world, view))
-                && !self.removes.has_awaited()
-// Their removes are queued only once this tick is packed.
-&& !self.successors.iter().any(|next| next.has_awaited())
-                && self.paths.has_told(world, log_len);
+        // A successor's remove is queued only once this tick is packed.
+        let awaits_remove =
+            self.removes.has_awaited() || self.successors.iter().any(|next| next.has_awaited());
+        let mut views = (0..self.views.len() as u32).map(ViewId);
+        let is_done = views.all(|view| self.has_awaited(world, view))
+            && !awaits_remove
+            && self.paths.has_told(world, log_len);
         if is_done {
             self.sync = SyncWait::Idle;
         }
