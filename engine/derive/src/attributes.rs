@@ -3,7 +3,7 @@
 use proc_macro2::Span;
 use quote::ToTokens;
 use syn::meta::ParseNestedMeta;
-use syn::{Attribute, Error, Expr, ExprLit, Ident, Lit, Result, Token, Type, token};
+use syn::{Attribute, Error, Expr, ExprLit, Ident, Lit, LitStr, Result, Token, Type, token};
 
 /// What follows an attribute's name. The text is an example, for messages.
 #[derive(Clone, Copy)]
@@ -57,7 +57,11 @@ impl Attributes {
             Form::Flag => None,
             Form::Value(_) if has_value => Some(meta.value()?.parse()?),
             Form::Type(_) if has_value => {
-                Some(Expr::Verbatim(meta.value()?.parse::<Type>()?.into_token_stream()))
+                let value = meta.value()?;
+                if value.peek(LitStr) {
+                    return Err(value.error("write the type without quotes"));
+                }
+                Some(Expr::Verbatim(value.parse::<Type>()?.into_token_stream()))
             }
             Form::Value(example) | Form::Type(example) => {
                 return Err(meta.error(format!("`{name}` needs a value: `{name} = {example}`")));
@@ -104,6 +108,12 @@ impl Attributes {
                 &format!("`{name}` conflicts with `{other}`, as {reason}: remove one"),
             )
         })
+    }
+
+    /// Fails if `name` is given together with any other.
+    pub fn alone(&self, name: &str, reason: &str) -> Result<()> {
+        let mut others = self.0.iter().filter(|entry| entry.name != name);
+        others.try_for_each(|other| self.exclude(name, &[&other.name.to_string()], reason))
     }
 
     /// The stable id, which must differ from those `taken` by named others, and joins them.

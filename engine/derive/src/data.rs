@@ -4,15 +4,16 @@ use proc_macro2::{Literal, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{Data, DataEnum, DeriveInput, Error, Field, Fields, Generics, Result, parse_quote};
+use syn::{Data, DataEnum, DeriveInput, Error, Field, Fields, Generics, Result};
 
 use crate::attributes::Attributes;
 use crate::hints::{self, HINTS, NAME};
 use crate::member::{all_of, bounded, member_of};
+use crate::sent::{SENT, Sent, Skipped};
 
 /// The bodies of the trait's items.
 struct Bodies {
-    is_struct: TokenStream,
+    constants: TokenStream,
     fields: TokenStream,
     write: TokenStream,
     read: TokenStream,
@@ -21,23 +22,19 @@ struct Bodies {
 pub fn expand(input: &DeriveInput) -> Result<TokenStream> {
     Attributes::parse(&input.attrs, "a `SyncData` type", &[])?;
     match &input.data {
-        Data::Struct(data) => {
-            let types = data.fields.iter().map(|field| &field.ty);
-            let bounds = types.map(|ty| parse_quote!(#ty: ::syncgrove::SyncData));
-            Ok(implement(input, &bounded(&input.generics, bounds), of_struct(&data.fields)?))
-        }
+        Data::Struct(data) => of_struct(input, &data.fields),
         Data::Enum(data) => of_enum(input, data),
         Data::Union(_) => Err(Error::new(input.ident.span(), "use a struct or an enum")),
     }
 }
 
 fn implement(input: &DeriveInput, generics: &Generics, bodies: Bodies) -> TokenStream {
-    let (ident, Bodies { is_struct, fields, write, read }) = (&input.ident, bodies);
+    let (ident, Bodies { constants, fields, write, read }) = (&input.ident, bodies);
     let (parameters, arguments, bounds) = generics.split_for_impl();
     quote! {
         #[automatically_derived]
         impl #parameters ::syncgrove::SyncData for #ident #arguments #bounds {
-            const IS_STRUCT: bool = #is_struct;
+            #constants
 
             fn fields(
                 __hints: ::syncgrove::__private::Hints,
@@ -60,52 +57,89 @@ fn implement(input: &DeriveInput, generics: &Generics, bodies: Bodies) -> TokenS
     }
 }
 
-/// The trait as the member's type has it, with errors shown at that type.
-fn data_of(field: &Field) -> TokenStream {
-    let ty = &field.ty;
-    quote_spanned!(ty.span()=> <#ty as ::syncgrove::SyncData>)
+/// A member of a struct that is sent.
+struct Member<'a> {
+    field: &'a Field,
+    place: syn::Member,
+    attributes: Attributes,
+    sent: Sent,
 }
 
-fn of_struct(fields: &Fields) -> Result<Bodies> {
-    let members: Vec<_> =
-        fields.iter().enumerate().map(|(at, field)| member_of(at, field)).collect();
-    let traits: Vec<_> = fields.iter().map(data_of).collect();
-    let (is_struct, fields) = match fields {
-        Fields::Unnamed(tuple) if tuple.unnamed.len() == 1 => {
-            let attributes = Attributes::parse(&tuple.unnamed[0].attrs, "a newtype", &[HINTS])?;
+impl Member<'_> {
+    /// The trait as the sent type has it, with errors shown at that type.
+    fn data(&self) -> TokenStream {
+        let ty = self.sent.ty();
+        quote_spanned!(ty.span()=> <#ty as ::syncgrove::SyncData>)
+    }
+
+    fn fields(&self, names: &mut Vec<String>) -> Result<TokenStream> {
+        let Self { field, place, attributes, sent } = self;
+        let own_name = match place {
+            syn::Member::Named(name) => name.unraw().to_string(),
+            syn::Member::Unnamed(place) => place.index.to_string(),
+        };
+        let (name, ty) = (claim(attributes.name_or(own_name)?, field, names)?, sent.ty());
+        hints::check(attributes, ty, "max_len")?;
+        let hints = hints::expand(attributes, "max_len", hints::none())?;
+        Ok(quote!(::syncgrove::__private::member_fields::<#ty>(#name, #hints)))
+    }
+}
+
+fn of_struct(input: &DeriveInput, fields: &Fields) -> Result<TokenStream> {
+    let (mut members, mut reads, mut bounds) = (Vec::new(), Vec::new(), Vec::new());
+    all_of(fields.iter().enumerate().map(|(index, field)| {
+        let attributes =
+            Attributes::parse(&field.attrs, "a `SyncData` member", &[HINTS, NAME, SENT])?;
+        let place = member_of(index, field);
+        if let Some(Skipped { value, bound }) = Skipped::new(&attributes, &field.ty)? {
+            reads.push(quote!(#place: #value));
+            bounds.push(bound);
+            return Ok(());
+        }
+        let member = Member { field, place, sent: Sent::new(&attributes, &field.ty)?, attributes };
+        let (place, data) = (&member.place, member.data());
+        let value = member.sent.restore(quote!(#data::read(__input)?));
+        reads.push(quote!(#place: #value));
+        bounds.extend(member.sent.bounds(quote!(::syncgrove::SyncData)));
+        members.push(member);
+        Ok(())
+    }))?;
+    let (constants, fields) = match (fields, &members[..]) {
+        (Fields::Unnamed(_), [only]) if fields.len() == 1 => {
+            only.attributes.forbid("name", "a newtype has the name of its user: remove `name`")?;
             // Its user may give the hints that are missing here, so only the builder can check them.
             let (hints, inner) =
-                (hints::expand(&attributes, "max_len", quote!(__hints))?, &traits[0]);
-            (quote!(#inner::IS_STRUCT), quote!(#inner::fields(#hints)))
+                (hints::expand(&only.attributes, "max_len", quote!(__hints))?, only.data());
+            let constants = quote! {
+                const IS_STRUCT: bool = #inner::IS_STRUCT;
+                const __SYNC_IS_OBJECT_ID: bool = #inner::__SYNC_IS_OBJECT_ID;
+            };
+            (constants, quote!(#inner::fields(#hints)))
         }
         _ => {
             let mut names = Vec::new();
-            let members = fields.iter().enumerate();
-            let members = all_of(members.map(|(at, field)| member_fields(at, field, &mut names)))?;
+            let members = all_of(members.iter().map(|member| member.fields(&mut names)))?;
             let fields = quote! {
                 __hints.none_left()?;
                 let mut __fields = ::std::vec::Vec::new();
                 #(__fields.extend(#members?);)*
                 ::core::result::Result::Ok(__fields)
             };
-            (quote!(true), fields)
+            (
+                quote!(
+                    const IS_STRUCT: bool = true;
+                ),
+                fields,
+            )
         }
     };
-    Ok(Bodies {
-        is_struct,
-        fields,
-        write: quote!(#(#traits::write(&self.#members, __out);)*),
-        read: quote!(Self { #(#members: #traits::read(__input)?),* }),
-    })
-}
-
-fn member_fields(index: usize, field: &Field, names: &mut Vec<String>) -> Result<TokenStream> {
-    let attributes = Attributes::parse(&field.attrs, "a `SyncData` member", &[HINTS, NAME])?;
-    let own_name = field.ident.as_ref().map_or(index.to_string(), |name| name.unraw().to_string());
-    let name = claim(attributes.name_or(own_name)?, field, names)?;
-    hints::check(&attributes, &field.ty, "max_len")?;
-    let (ty, hints) = (&field.ty, hints::expand(&attributes, "max_len", hints::none())?);
-    Ok(quote!(::syncgrove::__private::member_fields::<#ty>(#name, #hints)))
+    let writes = members.iter().map(|member @ Member { place, sent, .. }| {
+        let (data, value) = (member.data(), sent.lend(quote!(&self.#place)));
+        quote!(#data::write(#value, __out);)
+    });
+    let (write, read) = (quote!(#(#writes)*), quote!(Self { #(#reads),* }));
+    let bodies = Bodies { constants, fields, write, read };
+    Ok(implement(input, &bounded(&input.generics, bounds), bodies))
 }
 
 fn claim(name: String, owner: &impl Spanned, names: &mut Vec<String>) -> Result<String> {
@@ -133,7 +167,7 @@ fn of_enum(input: &DeriveInput, data: &DataEnum) -> Result<TokenStream> {
     let index_of = |value| quote!(match #value { #(#ident::#variants {} => #indices),* });
     let (own_index, value_index) = (index_of(quote!(self)), index_of(quote!(value)));
     let bodies = Bodies {
-        is_struct: quote!(false),
+        constants: TokenStream::new(),
         fields: quote! {
             __hints.into_field(::syncgrove::FieldKind::Enum(
                 ::std::vec![#(::std::string::String::from(#names)),*],

@@ -30,9 +30,8 @@ pub fn check(attributes: &Attributes, ty: &Type, length: &str) -> Result<()> {
     if !attributes.has("range") {
         attributes.forbid("step", "`step` needs bounds: add `range = min..=max`")?;
     }
-    let ty = arguments_of(ty, "Option").and_then(|inner| inner.first().copied()).unwrap_or(ty);
-    let scalar = if let Type::Array(array) = ty { &array.elem } else { ty };
-    if (is_named(scalar, "f32") || is_named(scalar, "f64")) && !attributes.has("step") {
+    let ty = innermost(ty);
+    if (is_named(ty, "f32") || is_named(ty, "f64")) && !attributes.has("step") {
         attributes.forbid("range", "a float's `range` needs a precision: add `step = 0.01`")?;
     }
     let is_bytes = match arguments_of(ty, "Vec").as_deref() {
@@ -46,6 +45,15 @@ pub fn check(attributes: &Attributes, ty: &Type, length: &str) -> Result<()> {
         return Err(Error::new_spanned(ty, message));
     }
     Ok(())
+}
+
+/// What the attributes describe, inside any options and arrays.
+fn innermost(ty: &Type) -> &Type {
+    match (ty, arguments_of(ty, "Option").as_deref()) {
+        (Type::Array(array), _) => innermost(&array.elem),
+        (_, Some(&[inner])) => innermost(inner),
+        _ => ty,
+    }
 }
 
 fn not_a_field(ty: &Type, collection: &str) -> Error {

@@ -5,6 +5,7 @@ mod data;
 mod hints;
 mod member;
 mod node;
+mod sent;
 #[cfg(test)]
 mod tests;
 mod tree;
@@ -27,6 +28,8 @@ use syn::{DeriveInput, Error, parse_macro_input};
 /// | `position`, `velocity` | What a vector means to interest, prediction and blending. |
 /// | `default = expr` | The value until it is written, and where the server lacks the field. |
 /// | `name = "..."` | The name that matches it across versions. Variants take this too. |
+/// | `as = Wire` | Sends it as a `Wire`, which the other attributes describe. It needs `Clone`, and `From` or `Into` both ways. |
+/// | `skip` | It is not sent, and reads as its `Default`. |
 ///
 /// A tuple struct with one member stands for that member, and passes attributes on to it.
 #[proc_macro_derive(SyncData, attributes(sync))]
@@ -42,7 +45,7 @@ pub fn derive_sync_data(input: TokenStream) -> TokenStream {
 ///
 /// | attribute | meaning |
 /// | --- | --- |
-/// | `id = N` | Required. Identifies the node across versions of the schema. |
+/// | `id = N` | Required without `skip`. Identifies the node across versions of the schema. |
 /// | `init_only` | Fixed at spawn. |
 /// | `critical` | A change sends its unit at once, ahead of its rate. |
 /// | `migrate_only` | Only the next authority gets it. |

@@ -3,11 +3,12 @@
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::ext::IdentExt;
-use syn::{Error, Field, Ident, Result, Type, WherePredicate, parse_quote};
+use syn::{Error, Field, Ident, Result, Type, WherePredicate};
 
 use crate::attributes::{Attributes, Form, Table};
 use crate::hints::{self, HINTS, NAME};
 use crate::member::{arguments_of, is_named};
+use crate::sent::{SENT, Sent, Skipped};
 
 const NODE: Table = &[
     ("id", Form::Value("1")),
@@ -52,14 +53,15 @@ pub struct Handle {
 
 /// A member's share of the generated code.
 pub struct Node {
-    /// A `NodeDef`, where `__TREE` is the type's name and `__calls` collects calls.
-    pub def: TokenStream,
+    /// A `NodeDef`, where `__TREE` is the type's name and `__calls` collects calls. A skipped member
+    /// has none.
+    pub def: Option<TokenStream>,
     /// A statement that gives the member to `__out`.
     pub write: TokenStream,
     /// The member's initializer, from `__input`.
     pub read: TokenStream,
     pub handle: Option<Handle>,
-    pub bound: WherePredicate,
+    pub bounds: Vec<WherePredicate>,
 }
 
 /// What every sort of node starts from.
@@ -73,7 +75,11 @@ struct Member<'a> {
 
 pub fn expand(field: &Field, ids: &mut Vec<(u16, Ident)>) -> Result<Node> {
     let ident = field.ident.as_ref().expect("a tree's members are named");
-    let attributes = Attributes::parse(&field.attrs, "a node", &[NODE, UNIT, HINTS, NAME])?;
+    let attributes = Attributes::parse(&field.attrs, "a node", &[NODE, UNIT, HINTS, NAME, SENT])?;
+    if let Some(Skipped { value, bound }) = Skipped::new(&attributes, &field.ty)? {
+        let (write, read) = (TokenStream::new(), quote!(#ident: #value));
+        return Ok(Node { def: None, write, read, handle: None, bounds: vec![bound] });
+    }
     let id = attributes.id(ident, ids)?;
     for (name, others, reason) in CONFLICTS {
         attributes.exclude(name, others, reason)?;
@@ -91,7 +97,8 @@ pub fn expand(field: &Field, ids: &mut Vec<(u16, Ident)>) -> Result<Node> {
     } else {
         member.data()
     }?;
-    node.def.extend(settings(&member.attributes));
+    let settings = settings(&member.attributes);
+    node.def = node.def.map(|def| quote!(#def #settings));
     Ok(node)
 }
 
@@ -114,15 +121,19 @@ impl Member<'_> {
     }
 
     fn data(&self) -> Result<Node> {
-        let Self { ident, ty, id, name, .. } = self;
+        let Self { ident, id, name, .. } = self;
+        let sent = Sent::new(&self.attributes, self.ty)?;
+        let ty = sent.ty();
         let (fields, handle) = (self.fields(ty, "max_len")?, self.handle("Node", ty));
         let constant = &handle.name;
+        let written = sent.lend(quote!(&self.#ident));
+        let read = sent.restore(quote!(__input.node::<#ty>(Self::#constant)?));
         Ok(Node {
-            def: quote!(::syncgrove::NodeDef::data(#id, #name, #fields)),
-            write: quote!(__out.node::<#ty>(Self::#constant, &self.#ident)?;),
-            read: quote!(#ident: __input.node::<#ty>(Self::#constant)?),
+            def: Some(quote!(::syncgrove::NodeDef::data(#id, #name, #fields))),
+            write: quote!(__out.node::<#ty>(Self::#constant, #written)?;),
+            read: quote!(#ident: #read),
             handle: Some(handle),
-            bound: parse_quote!(#ty: ::syncgrove::SyncData),
+            bounds: sent.bounds(quote!(::syncgrove::SyncData)),
         })
     }
 
@@ -130,22 +141,27 @@ impl Member<'_> {
         let Self { ident, ty, id, name, attributes } = self;
         let hints: Vec<_> = HINTS.iter().map(|&(name, _)| name).collect();
         attributes.exclude("parent", &hints, "a parent has no fields")?;
+        let sent = Sent::new(attributes, ty)?;
+        let (ty, written) = (sent.ty(), sent.lend(quote!(&self.#ident)));
+        let read = sent.restore(quote!(<#ty as ::syncgrove::SyncTree>::read_nodes(__input)?));
         Ok(Node {
-            def: quote!(::syncgrove::__private::parent_node::<#ty>(__TREE, #id, #name, &mut __calls)?),
-            write: quote!(<#ty as ::syncgrove::SyncTree>::write_nodes(&self.#ident, __out)?;),
-            read: quote!(#ident: <#ty as ::syncgrove::SyncTree>::read_nodes(__input)?),
+            def: Some(
+                quote!(::syncgrove::__private::parent_node::<#ty>(__TREE, #id, #name, &mut __calls)?),
+            ),
+            write: quote!(<#ty as ::syncgrove::SyncTree>::write_nodes(#written, __out)?;),
+            read: quote!(#ident: #read),
             handle: None,
-            bound: parse_quote!(#ty: ::syncgrove::SyncTree),
+            bounds: sent.bounds(quote!(::syncgrove::SyncTree)),
         })
     }
 
     fn collection(&self) -> Result<Node> {
         let Self { ident, ty, id, name, attributes } = self;
-        let (element, content, entries, item) = if attributes.has("list") {
+        let (element, content, entries) = if attributes.has("list") {
             let Some(&[element]) = arguments_of(ty, "Vec").as_deref() else {
                 return Err(Error::new_spanned(ty, "make the member of a `list` a `Vec<T>`"));
             };
-            (element, quote!(List), quote!((0u64..).zip(&self.#ident)), quote!(__entry.1))
+            (element, quote!(List), quote!((0u64..).zip(&self.#ident)))
         } else {
             let element = match arguments_of(ty, "BTreeMap").as_deref() {
                 Some(&[key, element]) if is_named(key, "u64") => element,
@@ -154,29 +170,36 @@ impl Member<'_> {
                     return Err(Error::new_spanned(ty, message));
                 }
             };
-            let entries = quote!(self.#ident.iter().map(|__entry| (*__entry.0, __entry.1)));
-            (element, quote!(Map), entries, quote!(__entry))
+            (
+                element,
+                quote!(Map),
+                quote!(self.#ident.iter().map(|__entry| (*__entry.0, __entry.1))),
+            )
         };
         let max_len = attributes.value("max_len").map(hints::count).ok_or_else(|| {
             Error::new(ident.span(), "add `max_len = N` to `#[sync(...)]`: the most elements")
         })?;
+        let sent = Sent::new(attributes, element)?;
+        let (element, written) = (sent.ty(), sent.lend(quote!(__value)));
+        let read = sent.restore(quote!(__entry.1));
+        let item = if attributes.has("list") { read } else { quote!((__entry.0, #read)) };
         let fields = self.fields(element, "element_max_len")?;
         let handle = self.handle("Collection", element);
         let constant = &handle.name;
         Ok(Node {
-            def: quote!(::syncgrove::NodeDef::new(
+            def: Some(quote!(::syncgrove::NodeDef::new(
                 #id,
                 #name,
                 ::syncgrove::Content::#content { max_len: #max_len, element: #fields },
-            )),
+            ))),
             write: quote!(for (__key, __value) in #entries {
-                __out.element::<#element>(Self::#constant, __key, __value)?;
+                __out.element::<#element>(Self::#constant, __key, #written)?;
             }),
             read: quote! {
                 #ident: __input.elements::<#element>(Self::#constant)?.into_iter().map(|__entry| #item).collect()
             },
             handle: Some(handle),
-            bound: parse_quote!(#element: ::syncgrove::SyncData),
+            bounds: sent.bounds(quote!(::syncgrove::SyncData)),
         })
     }
 }

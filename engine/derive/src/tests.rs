@@ -42,6 +42,9 @@ fn a_wrong_node_says_what_to_change() {
         ("#[sync(id = 1, map, max_len = 2)] b: BTreeMap<u8, B>", "a `BTreeMap<u64, T>`"),
         ("#[sync(id = 1, list, max_len = 2)] b: Vec<String>", "add `element_max_len = N`"),
         ("#[sync(id = 1, element_max_len = 2)] b: String", "use `max_len`"),
+        ("#[sync(id = 1, skip)] b: u8", "`skip` conflicts with `id`, as the member is not sent"),
+        ("#[sync(id = 1, as = String)] b: B", "add `max_len = N`"),
+        ("#[sync(id = 1, list, max_len = 2, as = String)] b: Vec<B>", "add `element_max_len = N`"),
     ];
     assert_advice(tree::expand, "struct T { #[sync(id = 7)] a: u8, $ }", &cases);
 }
@@ -59,6 +62,12 @@ fn a_wrong_field_says_what_to_change() {
         ("#[sync(name = \"a\")] b: u8", "the name `a` is taken"),
         ("#[sync(name = c)] b: u8", "double quotes"),
         ("#[sync(owner_only)] b: u8", "not an attribute of a `SyncData` member"),
+        ("b: [Option<String>; 2]", "add `max_len = N`"),
+        ("#[sync(range = 0..=1)] b: [[f32; 3]; 2]", "add `step = "),
+        ("#[sync(as)] b: B", "`as` needs a value: `as = [f32; 3]`"),
+        ("#[sync(as = f32, range = 0..=1)] b: B", "add `step = "),
+        ("#[sync(as = \"u8\")] b: B", "without quotes"),
+        ("#[sync(skip, as = u8)] b: B", "`skip` conflicts with `as`"),
     ];
     assert_advice(data::expand, "struct T { a: u8, $ }", &cases);
 }
@@ -85,6 +94,7 @@ fn a_type_of_the_wrong_shape_says_what_to_change() {
     assert_advice(tree::expand, "$", &trees);
     let values = [
         ("enum T { A(u8) }", "move them to a struct"),
+        ("struct T(#[sync(name = \"a\")] u8);", "remove `name`"),
         ("enum T {}", "add a variant"),
         ("union T { a: u8 }", "use a struct or an enum"),
         ("#[sync(bits = 3)] struct T;", "put attributes on the members"),

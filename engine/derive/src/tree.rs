@@ -51,11 +51,11 @@ pub fn expand(input: &DeriveInput) -> Result<TokenStream> {
     let handles = nodes.iter().filter_map(|node| node.handle.as_ref()).chain(&call_handles);
     let constants = constants(input, handles)?;
     let (name, settings) = (attributes.name_or(ident.unraw().to_string())?, settings(&attributes)?);
-    let defs = nodes.iter().map(|node| &node.def);
+    let defs = nodes.iter().filter_map(|node| node.def.as_ref());
     let writes = nodes.iter().map(|node| &node.write);
     let reads = nodes.iter().map(|node| &node.read);
 
-    let bounds = nodes.iter().map(|node| node.bound.clone());
+    let bounds = nodes.iter().flat_map(|node| node.bounds.clone());
     let generics = bounded(&input.generics, bounds.chain([parse_quote!(Self: 'static)]));
     let (parameters, arguments, bounds) = generics.split_for_impl();
     Ok(quote! {

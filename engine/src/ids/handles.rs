@@ -96,6 +96,19 @@ generational_id!(
     "group"
 );
 
+/// No slot has this number, and no id has generation 0.
+const PLACEHOLDER_BITS: NonZeroU64 = NonZeroU64::new(u32::MAX as u64).expect("it is not zero");
+
+impl ObjectId {
+    /// Names no object. A field of this type has it until it is written.
+    pub const PLACEHOLDER: Self = Self(PLACEHOLDER_BITS);
+}
+
+impl PlayerId {
+    /// Names no player. A field of this type has it until it is written.
+    pub const PLACEHOLDER: Self = Self(PLACEHOLDER_BITS);
+}
+
 /// The stable id that a schema gives an object type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ObjectType(pub u16);

@@ -156,6 +156,12 @@ impl From<usize> for Value {
     }
 }
 
+impl From<isize> for Value {
+    fn from(value: isize) -> Self {
+        Self::Int(value as i128)
+    }
+}
+
 impl<const N: usize> From<[f32; N]> for Value {
     fn from(values: [f32; N]) -> Self {
         Self::Vector(values.map(f64::from).into())

@@ -76,6 +76,16 @@ impl<'a> FieldReader<'a> {
         is_none
     }
 
+    /// Skips the next field if it is a reference to no object, and says whether it did.
+    pub(super) fn no_reference(&mut self) -> bool {
+        let is_none = self.fields.first().is_some_and(|field| {
+            matches!(field.codec, Codec::Reference)
+                && load_reference(self.words_of(field)).is_none()
+        });
+        self.fields = &self.fields[usize::from(is_none)..];
+        is_none
+    }
+
     /// Reads a bool.
     #[inline]
     pub fn bool(&mut self) -> Option<bool> {

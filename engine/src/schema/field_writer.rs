@@ -208,6 +208,7 @@ impl FieldWriter<'_> {
 
     /// Writes a reference.
     pub fn reference(&mut self, target: Option<ObjectId>) {
+        let target = target.filter(|&target| target != ObjectId::PLACEHOLDER);
         self.field(|codec, words, _| {
             let Codec::Reference = codec else { return Err(Fault::Mismatch) };
             store_number(words, u64::MAX, target.map_or(0, |target| target.to_bits().get()));

@@ -8,6 +8,9 @@ mod congestion;
 mod convergence;
 mod deltas;
 mod game;
+mod game_types;
+#[cfg(feature = "glam")]
+mod glam_types;
 mod groups;
 mod hops;
 mod interface;

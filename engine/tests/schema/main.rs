@@ -9,6 +9,7 @@ mod file_mistakes;
 #[cfg(feature = "schema-file")]
 mod file_round_trip;
 mod limits;
+mod rust_types;
 
 use proptest::test_runner::{Config, RngSeed};
 use syncgrove::*;

@@ -58,3 +58,41 @@ macro_rules! into_mint {
 }
 
 into_mint!(f32, f64);
+
+#[cfg(feature = "glam")]
+macro_rules! into_glam {
+    ($real:ty: $vector:ident, $quaternion:ident, $affine:ident) => {
+        impl From<Pose> for glam::$vector {
+            /// The position.
+            fn from(pose: Pose) -> Self {
+                Self::from_array(pose.position.map(|axis| axis as $real))
+            }
+        }
+
+        impl From<Pose> for glam::$quaternion {
+            /// The rotation.
+            fn from(pose: Pose) -> Self {
+                Self::from_array(pose.rotation.map(|axis| axis as $real))
+            }
+        }
+
+        impl From<Pose> for (glam::$vector, glam::$quaternion) {
+            /// The translation and the rotation.
+            fn from(pose: Pose) -> Self {
+                (pose.into(), pose.into())
+            }
+        }
+
+        impl From<Pose> for glam::$affine {
+            /// From the object's space to the world's.
+            fn from(pose: Pose) -> Self {
+                Self::from_rotation_translation(pose.into(), pose.into())
+            }
+        }
+    };
+}
+
+#[cfg(feature = "glam")]
+into_glam!(f32: Vec3, Quat, Affine3A);
+#[cfg(feature = "glam")]
+into_glam!(f64: DVec3, DQuat, DAffine3);
