@@ -46,7 +46,7 @@ pub use schema::SchemaFileError;
 pub use schema::{
     Audience, Call, CallDef, Caller, Collection, Content, FieldDef, FieldKind, Importance, Modes,
     Node, NodeDef, Real, ResourcePolicy, Role, Schema, SchemaBuilder, SchemaError, SyncData,
-    SyncTree, TypeDef, UnitDef, Value,
+    SyncTree, TypeDef, UnitDef, Value, When,
 };
 pub use server::Threads;
 pub use server::authority::{AuthorityConfig, HandOverCause, Succession};
@@ -63,7 +63,7 @@ pub use syncgrove_derive::{SyncData, SyncTree};
 #[doc(hidden)]
 pub mod __private {
     pub use crate::schema::{FieldReader, FieldWriter, Hints, NodeSink, NodeSource};
-    pub use crate::schema::{member_fields, node_fields, parent_node};
+    pub use crate::schema::{enum_fields, member_fields, node_fields, parent_node};
     #[cfg(feature = "schema-file")]
     pub use crate::schema::{read_toml, table};
     pub use crate::server::batch::{Probe, ProbeEvent};

@@ -108,7 +108,9 @@ impl Shape {
         shape.add(&def.nodes, &[], (Modes::DEFAULT, Audience::Everyone));
         shape.position = shape.mark(Aspect::Position, |field| field.role == Some(Role::Position));
         if shape.position.is_some() {
-            shape.mark(Aspect::Rotation, |field| matches!(field.kind, FieldKind::Rotation { .. }));
+            shape.mark(Aspect::Rotation, |field| {
+                matches!(field.kind, FieldKind::Rotation { .. }) && field.when.is_none()
+            });
             let axes = shape.mark(Aspect::Velocity, |field| field.role == Some(Role::Velocity));
             // The first component lies along the ground, whichever is up.
             if let Some((min, max)) = axes.map(|axes| ends(axes[0])) {

@@ -1,15 +1,14 @@
 //! `#[derive(SyncData)]`.
 
 use proc_macro2::{Literal, TokenStream};
-use quote::{quote, quote_spanned};
+use quote::{format_ident, quote};
 use syn::ext::IdentExt;
-use syn::spanned::Spanned;
-use syn::{Data, DataEnum, DeriveInput, Error, Field, Fields, Generics, Result};
+use syn::{Data, DataEnum, DeriveInput, Error, Fields, Generics, Ident, Result};
 
 use crate::attributes::Attributes;
-use crate::hints::{self, HINTS, NAME};
-use crate::member::{all_of, bounded, member_of};
-use crate::sent::{SENT, Sent, Skipped};
+use crate::data_members::{Members, claim};
+use crate::hints::NAME;
+use crate::member::{all_of, bounded};
 
 /// The bodies of the trait's items.
 struct Bodies {
@@ -51,132 +50,116 @@ fn implement(input: &DeriveInput, generics: &Generics, bodies: Bodies) -> TokenS
             fn read(
                 __input: &mut ::syncgrove::__private::FieldReader<'_>,
             ) -> ::core::option::Option<Self> {
-                ::core::option::Option::Some(#read)
+                #read
             }
         }
     }
 }
 
-/// A member of a struct that is sent.
-struct Member<'a> {
-    field: &'a Field,
-    place: syn::Member,
-    attributes: Attributes,
-    sent: Sent,
-}
-
-impl Member<'_> {
-    /// The trait as the sent type has it, with errors shown at that type.
-    fn data(&self) -> TokenStream {
-        let ty = self.sent.ty();
-        quote_spanned!(ty.span()=> <#ty as ::syncgrove::SyncData>)
-    }
-
-    fn fields(&self, names: &mut Vec<String>) -> Result<TokenStream> {
-        let Self { field, place, attributes, sent } = self;
-        let own_name = match place {
-            syn::Member::Named(name) => name.unraw().to_string(),
-            syn::Member::Unnamed(place) => place.index.to_string(),
-        };
-        let (name, ty) = (claim(attributes.name_or(own_name)?, field, names)?, sent.ty());
-        hints::check(attributes, ty, "max_len")?;
-        let hints = hints::expand(attributes, "max_len", hints::none())?;
-        Ok(quote!(::syncgrove::__private::member_fields::<#ty>(#name, #hints)))
-    }
-}
-
 fn of_struct(input: &DeriveInput, fields: &Fields) -> Result<TokenStream> {
-    let (mut members, mut reads, mut bounds) = (Vec::new(), Vec::new(), Vec::new());
-    all_of(fields.iter().enumerate().map(|(index, field)| {
-        let attributes =
-            Attributes::parse(&field.attrs, "a `SyncData` member", &[HINTS, NAME, SENT])?;
-        let place = member_of(index, field);
-        if let Some(Skipped { value, bound }) = Skipped::new(&attributes, &field.ty)? {
-            reads.push(quote!(#place: #value));
-            bounds.push(bound);
-            return Ok(());
-        }
-        let member = Member { field, place, sent: Sent::new(&attributes, &field.ty)?, attributes };
-        let (place, data) = (&member.place, member.data());
-        let value = member.sent.restore(quote!(#data::read(__input)?));
-        reads.push(quote!(#place: #value));
-        bounds.extend(member.sent.bounds(quote!(::syncgrove::SyncData)));
-        members.push(member);
-        Ok(())
-    }))?;
-    let (constants, fields) = match (fields, &members[..]) {
-        (Fields::Unnamed(_), [only]) if fields.len() == 1 => {
-            only.attributes.forbid("name", "a newtype has the name of its user: remove `name`")?;
+    let members = Members::new(fields)?;
+    let (constants, defs) = match members.only() {
+        Some(only) => {
             // Its user may give the hints that are missing here, so only the builder can check them.
-            let (hints, inner) =
-                (hints::expand(&only.attributes, "max_len", quote!(__hints))?, only.data());
+            let (hints, inner) = (only.hints(quote!(__hints))?, only.data());
             let constants = quote! {
                 const IS_STRUCT: bool = #inner::IS_STRUCT;
                 const __SYNC_IS_OBJECT_ID: bool = #inner::__SYNC_IS_OBJECT_ID;
             };
             (constants, quote!(#inner::fields(#hints)))
         }
-        _ => {
-            let mut names = Vec::new();
-            let members = all_of(members.iter().map(|member| member.fields(&mut names)))?;
-            let fields = quote! {
-                __hints.none_left()?;
-                let mut __fields = ::std::vec::Vec::new();
-                #(__fields.extend(#members?);)*
-                ::core::result::Result::Ok(__fields)
-            };
-            (
-                quote!(
-                    const IS_STRUCT: bool = true;
-                ),
-                fields,
-            )
+        None => {
+            let defs = members.fields("")?;
+            let constants = quote! { const IS_STRUCT: bool = true; };
+            (constants, quote!(__hints.none_left()?; ::core::result::Result::Ok(#defs)))
         }
     };
-    let writes = members.iter().map(|member @ Member { place, sent, .. }| {
-        let (data, value) = (member.data(), sent.lend(quote!(&self.#place)));
-        quote!(#data::write(#value, __out);)
+    let writes = members.sent().iter().map(|member| {
+        let place = member.place();
+        member.write(quote!(&self.#place))
     });
-    let (write, read) = (quote!(#(#writes)*), quote!(Self { #(#reads),* }));
-    let bodies = Bodies { constants, fields, write, read };
-    Ok(implement(input, &bounded(&input.generics, bounds), bodies))
+    let reads = members.reads();
+    let (write, read) =
+        (quote!(#(#writes)*), quote!(::core::option::Option::Some(Self { #reads })));
+    let bodies = Bodies { constants, fields: defs, write, read };
+    Ok(implement(input, &bounded(&input.generics, members.bounds()), bodies))
 }
 
-fn claim(name: String, owner: &impl Spanned, names: &mut Vec<String>) -> Result<String> {
-    if names.contains(&name) {
-        return Err(Error::new(owner.span(), format!("the name `{name}` is taken: use another")));
+struct Variant<'a> {
+    ident: &'a Ident,
+    name: String,
+    index: Literal,
+    members: Members<'a>,
+}
+
+impl Variant<'_> {
+    fn fields(&self) -> Result<TokenStream> {
+        let name = &self.name;
+        let defs = match self.members.only() {
+            Some(only) => only.fields(name).map(|defs| quote!(#defs?))?,
+            None => self.members.fields(&format!("{name}."))?,
+        };
+        Ok(quote!((#name, #defs)))
     }
-    names.push(name.clone());
-    Ok(name)
+
+    /// An arm of a `match self`.
+    fn write(&self) -> TokenStream {
+        let (Self { ident, index, .. }, members) = (self, self.members.sent());
+        let bound: Vec<_> = (0..members.len()).map(|at| format_ident!("__member{at}")).collect();
+        let places = members.iter().map(|member| member.place());
+        let writes = members.iter().zip(&bound).map(|(member, bound)| member.write(quote!(#bound)));
+        quote! {
+            Self::#ident { #(#places: #bound,)* .. } => __out.variant(#index, |__out| { #(#writes)* }),
+        }
+    }
+
+    fn read(&self) -> TokenStream {
+        let (ident, reads) = (self.ident, self.members.reads());
+        quote!(Self::#ident { #reads })
+    }
 }
 
 fn of_enum(input: &DeriveInput, data: &DataEnum) -> Result<TokenStream> {
     let mut names = Vec::new();
-    let variants = all_of(data.variants.iter().map(|variant| {
-        if !variant.fields.is_empty() {
-            let message = "a variant cannot have fields: move them to a struct, beside the enum";
-            return Err(Error::new_spanned(&variant.fields, message));
-        }
+    let variants = all_of(data.variants.iter().enumerate().map(|(index, variant)| {
         let attributes = Attributes::parse(&variant.attrs, "a variant", &[NAME])?;
-        claim(attributes.name_or(variant.ident.unraw().to_string())?, variant, &mut names)?;
-        Ok(&variant.ident)
+        let name = attributes.name_or(variant.ident.unraw().to_string())?;
+        Ok(Variant {
+            ident: &variant.ident,
+            name: claim(name, variant, &mut names)?,
+            index: Literal::usize_unsuffixed(index),
+            members: Members::new(&variant.fields)?,
+        })
     }))?;
     let ident = &input.ident;
-    let first = variants.first().ok_or_else(|| Error::new(ident.span(), "add a variant"))?;
-    let indices: Vec<_> = (0..variants.len()).map(Literal::usize_unsuffixed).collect();
-    let index_of = |value| quote!(match #value { #(#ident::#variants {} => #indices),* });
+    let first = variants.first().ok_or_else(|| Error::new(ident.span(), "add a variant"))?.read();
+    let (indices, idents): (Vec<_>, Vec<_>) =
+        variants.iter().map(|it| (&it.index, it.ident)).unzip();
+    let index_of = |value| quote!(match #value { #(#ident::#idents { .. } => #indices),* });
     let (own_index, value_index) = (index_of(quote!(self)), index_of(quote!(value)));
-    let bodies = Bodies {
-        constants: TokenStream::new(),
-        fields: quote! {
-            __hints.into_field(::syncgrove::FieldKind::Enum(
-                ::std::vec![#(::std::string::String::from(#names)),*],
-            ))
-        },
-        write: quote!(__out.int(#own_index)),
-        read: quote!(match __input.int()? { #(#indices => Self::#variants {},)* _ => Self::#first {} }),
+    let (defs, reads) =
+        (all_of(variants.iter().map(Variant::fields))?, variants.iter().map(Variant::read));
+    let arms = quote!(#(#indices => #reads,)* _ => #first);
+    let (write, read) = if data.variants.iter().all(|variant| variant.fields.is_empty()) {
+        (
+            quote!(__out.int(#own_index)),
+            quote!(::core::option::Option::Some(match __input.int()? { #arms })),
+        )
+    } else {
+        let (count, writes) = (variants.len() as u32, variants.iter().map(Variant::write));
+        let read = quote!(::core::option::Option::Some(match __index { #arms }));
+        (
+            quote!(match self { #(#writes)* }),
+            quote!(__input.variant(#count, |__index, __input| #read)),
+        )
     };
-    let data = implement(input, &input.generics, bodies);
+    let fields = quote! {
+        let __variants = ::std::vec![#(#defs),*];
+        ::syncgrove::__private::enum_fields(__hints, __variants)
+    };
+    let generics = bounded(&input.generics, variants.iter().flat_map(|it| it.members.bounds()));
+    let data =
+        implement(input, &generics, Bodies { constants: TokenStream::new(), fields, write, read });
     let (parameters, arguments, bounds) = input.generics.split_for_impl();
     Ok(quote! {
         #data

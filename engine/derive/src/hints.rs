@@ -14,6 +14,7 @@ pub const HINTS: Table = &[
     ("rotation", Form::Flag),
     ("bits", Form::Value("10")),
     ("max_len", Form::Value("32")),
+    ("element_max_len", Form::Value("32")),
     ("position", Form::Flag),
     ("velocity", Form::Flag),
     ("default", Form::Value("1")),
@@ -30,21 +31,58 @@ pub fn check(attributes: &Attributes, ty: &Type, length: &str) -> Result<()> {
     if !attributes.has("range") {
         attributes.forbid("step", "`step` needs bounds: add `range = min..=max`")?;
     }
-    let ty = innermost(ty);
+    let (ty, length) = elements(attributes, innermost(ty), length)?;
     if (is_named(ty, "f32") || is_named(ty, "f64")) && !attributes.has("step") {
         attributes.forbid("range", "a float's `range` needs a precision: add `step = 0.01`")?;
     }
-    let is_bytes = match arguments_of(ty, "Vec").as_deref() {
-        Some([element]) if is_named(element, "u8") => true,
-        Some(_) => return Err(not_a_field(ty, "list")),
-        None if is_named(ty, "BTreeMap") => return Err(not_a_field(ty, "map")),
-        None => false,
-    };
-    if (is_bytes || is_named(ty, "String")) && !attributes.has(length) {
+    if is_named(ty, "BTreeMap") {
+        let advice = "make it a member of a `SyncTree` with `map, max_len = N`";
+        return Err(Error::new_spanned(ty, format!("a map is a node of its own: {advice}")));
+    }
+    if !is_bytes(ty) && !is_named(ty, "String") {
+        return Ok(());
+    }
+    if length == "max_len" {
+        attributes.forbid("element_max_len", "this is for a `Vec` or a `map`: use `max_len`")?;
+    }
+    if !attributes.has(length) {
         let message = format!("add `{length} = N` to `#[sync(...)]`: the most bytes that it holds");
         return Err(Error::new_spanned(ty, message));
     }
     Ok(())
+}
+
+fn is_bytes(ty: &Type) -> bool {
+    matches!(arguments_of(ty, "Vec").as_deref(), Some([element]) if is_named(element, "u8"))
+}
+
+/// Goes into any `Vec`s, each of which spends one bound. Returns what is in them, and the attribute
+/// that is left to bound that.
+fn elements<'a>(
+    attributes: &Attributes,
+    ty: &'a Type,
+    length: &'a str,
+) -> Result<(&'a Type, &'a str)> {
+    let Some(&[element]) = arguments_of(ty, "Vec").as_deref().filter(|_| !is_bytes(ty)) else {
+        return Ok((ty, length));
+    };
+    if !attributes.has(length) {
+        let list = "a node that sends only the elements that change takes `list, max_len = N`";
+        let message = format!("add `{length} = N` to `#[sync(...)]`: the most elements ({list})");
+        return Err(Error::new_spanned(ty, message));
+    }
+    let element = innermost(element);
+    if length == "max_len" {
+        return elements(attributes, element, "element_max_len");
+    }
+    if is_named(element, "Vec") || is_named(element, "String") {
+        let advice = "wrap it in a tuple struct, as in `struct Name(#[sync(max_len = 16)] String)`";
+        return Err(Error::new_spanned(
+            element,
+            format!("no attribute is left to bound this: {advice}"),
+        ));
+    }
+    Ok((element, length))
 }
 
 /// What the attributes describe, inside any options and arrays.
@@ -54,11 +92,6 @@ fn innermost(ty: &Type) -> &Type {
         (_, Some(&[inner])) => innermost(inner),
         _ => ty,
     }
-}
-
-fn not_a_field(ty: &Type, collection: &str) -> Error {
-    let advice = format!("make it a member of a `SyncTree` with `{collection}, max_len = N`");
-    Error::new_spanned(ty, format!("a collection is a node of its own: {advice}"))
 }
 
 /// The hints that `attributes` give, and the others from the expression `rest`.
@@ -76,6 +109,9 @@ pub fn expand(attributes: &Attributes, length: &str, rest: TokenStream) -> Resul
     given.extend(attributes.has("rotation").then(|| quote!(rotation: true)));
     given.extend(attributes.value("bits").map(|bits| quote!(bits: #some(#bits))));
     given.extend(attributes.value(length).map(count).map(|bytes| quote!(max_len: #some(#bytes))));
+    // A collection has spent `max_len` on itself, and `element_max_len` on its element.
+    let inner = attributes.value("element_max_len").filter(|_| length == "max_len");
+    given.extend(inner.map(count).map(|most| quote!(element_max_len: #some(#most))));
     for (name, role) in [("position", quote!(Position)), ("velocity", quote!(Velocity))] {
         given.extend(attributes.has(name).then(|| quote!(role: #some(::syncgrove::Role::#role))));
     }

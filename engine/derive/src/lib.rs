@@ -2,6 +2,7 @@
 
 mod attributes;
 mod data;
+mod data_members;
 mod hints;
 mod member;
 mod node;
@@ -13,9 +14,9 @@ mod tree;
 use proc_macro::TokenStream;
 use syn::{DeriveInput, Error, parse_macro_input};
 
-/// Makes a struct, or an enum without fields, the value of a node, an element or a call.
+/// Makes a struct or an enum the value of a node, an element or a call.
 ///
-/// A struct's members take these in `#[sync(...)]`:
+/// The members of a struct or a variant take these in `#[sync(...)]`:
 ///
 /// | attribute | meaning |
 /// | --- | --- |
@@ -24,7 +25,8 @@ use syn::{DeriveInput, Error, parse_macro_input};
 /// | `step = x` | With `range`: floats are rounded to multiples of this. |
 /// | `rotation` | Four floats are a unit quaternion (x, y, z, w). |
 /// | `bits = N` | The bits of each rotation component. The default is 10. |
-/// | `max_len = N` | The most bytes in a `String` or a `Vec<u8>`, which need it. |
+/// | `max_len = N` | The most bytes in a `String`, or elements in a `Vec`, which need it. |
+/// | `element_max_len = N` | The same for each element of a `Vec`. |
 /// | `position`, `velocity` | What a vector means to interest, prediction and blending. |
 /// | `default = expr` | The value until it is written, and where the server lacks the field. |
 /// | `name = "..."` | The name that matches it across versions. Variants take this too. |
@@ -58,7 +60,7 @@ pub fn derive_sync_data(input: TokenStream) -> TokenStream {
 /// | `client_writable` | A unit that a player with authority writes. |
 /// | `parent` | The member is another `SyncTree`, whose nodes and calls join this type. |
 /// | `list`, `map` | A `Vec<T>` or `BTreeMap<u64, T>` of up to `max_len` elements. |
-/// | `element_max_len = N` | The most bytes in an element that is a `String` or a `Vec<u8>`. |
+/// | `element_max_len = N` | The bound of an element that is a `String` or a `Vec`. |
 ///
 /// The struct itself takes these:
 ///

@@ -25,7 +25,6 @@ const NODE: Table = &[
     ("parent", Form::Flag),
     ("list", Form::Flag),
     ("map", Form::Flag),
-    ("element_max_len", Form::Value("32")),
 ];
 pub const UNIT: Table = &[("level", Form::Value("2")), ("client_writable", Form::Flag)];
 
@@ -85,9 +84,6 @@ pub fn expand(field: &Field, ids: &mut Vec<(u16, Ident)>) -> Result<Node> {
         attributes.exclude(name, others, reason)?;
     }
     let is_collection = attributes.has("list") || attributes.has("map");
-    if !is_collection {
-        attributes.forbid("element_max_len", "this is for a `list` or a `map`: use `max_len`")?;
-    }
     let name = attributes.name_or(ident.unraw().to_string())?;
     let member = Member { ident, ty: &field.ty, id, name, attributes };
     let mut node = if member.attributes.has("parent") {

@@ -64,6 +64,10 @@ fn a_wrong_field_says_what_to_change() {
         ("#[sync(owner_only)] b: u8", "not an attribute of a `SyncData` member"),
         ("b: [Option<String>; 2]", "add `max_len = N`"),
         ("#[sync(range = 0..=1)] b: [[f32; 3]; 2]", "add `step = "),
+        ("b: Option<Vec<u16>>", "add `max_len = N`"),
+        ("#[sync(max_len = 2)] b: Vec<String>", "add `element_max_len = N`"),
+        ("#[sync(max_len = 2, element_max_len = 2)] b: Vec<Vec<String>>", "in a tuple struct"),
+        ("#[sync(max_len = 2, range = 0..=1)] b: Vec<f32>", "add `step = "),
         ("#[sync(as)] b: B", "`as` needs a value: `as = [f32; 3]`"),
         ("#[sync(as = f32, range = 0..=1)] b: B", "add `step = "),
         ("#[sync(as = \"u8\")] b: B", "without quotes"),
@@ -93,7 +97,8 @@ fn a_type_of_the_wrong_shape_says_what_to_change() {
     let trees = [("struct T(u8);", "named members"), ("enum T { A }", "derive `SyncData`")];
     assert_advice(tree::expand, "$", &trees);
     let values = [
-        ("enum T { A(u8) }", "move them to a struct"),
+        ("enum T { A(String) }", "add `max_len = N`"),
+        ("enum T { A { #[sync(step = 1)] b: f32 } }", "add `range = min..=max`"),
         ("struct T(#[sync(name = \"a\")] u8);", "remove `name`"),
         ("enum T {}", "add a variant"),
         ("union T { a: u8 }", "use a struct or an enum"),

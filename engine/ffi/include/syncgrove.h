@@ -592,6 +592,17 @@ typedef struct SgRange {
     double step;
 } SgRange;
 
+// When a field is present. An absent one costs no bytes.
+typedef uint32_t SgWhen;
+// Always.
+#define SG_WHEN_ALWAYS 0
+// While the enum `when_field` holds `when_variant`.
+#define SG_WHEN_VARIANT 1
+// While the bool `when_field` is true.
+#define SG_WHEN_TRUE 2
+// While the integer `when_field`, whose range starts at 0, is above `when_above`.
+#define SG_WHEN_ABOVE 3
+
 // One field of a data node, an element or a call.
 typedef struct SgFieldDef {
     size_t size;
@@ -619,6 +630,11 @@ typedef struct SgFieldDef {
     // or `default_len` bytes.
     const void *default_value;
     size_t default_len;
+    // When it is present, by the value of an earlier field.
+    SgWhen when;
+    uint32_t when_above;
+    SgText when_field;
+    SgText when_variant;
 } SgFieldDef;
 
 // One node of a type. A parent's modes and audience pass to the children that set none.

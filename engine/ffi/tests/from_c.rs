@@ -39,6 +39,11 @@ fn structs_cross_the_link_through_their_bindings() {
 }
 
 #[test]
+fn absent_fields_leave_their_members_alone() {
+    run(Path::new("variants.c"));
+}
+
+#[test]
 fn a_session_has_every_feature_of_the_engine() {
     run(Path::new("sessions.c"));
 }

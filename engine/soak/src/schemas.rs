@@ -2,7 +2,7 @@
 
 use syncgrove::{
     Audience, CallDef, Caller, Content, FieldDef, FieldKind, Importance, Modes, NodeDef, Real,
-    ResourcePolicy, Role, Schema, TypeDef, UnitDef,
+    ResourcePolicy, Role, Schema, TypeDef, UnitDef, When,
 };
 
 use crate::dice::Dice;
@@ -48,7 +48,37 @@ fn field(dice: &mut Dice, index: usize) -> FieldDef {
 }
 
 fn fields(dice: &mut Dice) -> Vec<FieldDef> {
-    (0..1 + dice.below(3)).map(|index| field(dice, index)).collect()
+    let mut fields: Vec<_> = (0..1 + dice.below(3)).map(|index| field(dice, index)).collect();
+    if dice.one_in(4) {
+        add_selected(dice, &mut fields, None);
+    }
+    fields
+}
+
+/// Adds a selector, and fields that come and go with it. Some are selectors in turn.
+fn add_selected(dice: &mut Dice, fields: &mut Vec<FieldDef>, when: Option<When>) {
+    let (name, sort) = (format!("f{}", fields.len()), dice.below(3));
+    let kind = match sort {
+        0 => FieldKind::Enum(["a", "b"].map(String::from).into()),
+        1 => FieldKind::Bool,
+        _ => FieldKind::Int { min: 0, max: 2 },
+    };
+    let mut selector = FieldDef::new(&name, kind);
+    selector.default = dice.one_in(3).then(|| dice.value(&selector.kind, &[]));
+    selector.when = when;
+    fields.push(selector);
+    for (count, variant) in [(0, "a"), (1, "b")] {
+        let when = match sort {
+            0 => When::Variant { field: name.clone(), variant: variant.into() },
+            1 => When::True { field: name.clone() },
+            _ => When::Above { field: name.clone(), count },
+        };
+        if fields.len() < 8 && dice.one_in(3) {
+            add_selected(dice, fields, Some(when));
+        } else {
+            fields.push(field(dice, fields.len()).when(when));
+        }
+    }
 }
 
 fn unit(dice: &mut Dice, may_be_writable: bool) -> UnitDef {
@@ -118,11 +148,13 @@ fn object_type(dice: &mut Dice, id: u16) -> TypeDef {
     for (id, caller) in (0..).zip([Caller::Server, Caller::Owner, Caller::AnyPlayer].repeat(2)) {
         // The serial tells equal calls apart.
         let serial = FieldDef::new("serial", FieldKind::Int { min: 0, max: u32::MAX.into() });
-        let extra = match dice.below(8) {
-            0 => FieldDef::new("long", FieldKind::Bytes { max_len: 2500 }),
-            _ => field(dice, 0),
-        };
-        let mut call = CallDef::new(id, format!("c{id}"), caller, [serial, extra]);
+        let mut args = vec![serial];
+        match dice.below(8) {
+            0 => args.push(FieldDef::new("long", FieldKind::Bytes { max_len: 2500 })),
+            1 => add_selected(dice, &mut args, None),
+            _ => args.push(field(dice, 0)),
+        }
+        let mut call = CallDef::new(id, format!("c{id}"), caller, args);
         call.reliable = id < 3;
         def.calls.push(call);
     }

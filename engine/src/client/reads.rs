@@ -161,8 +161,7 @@ impl Client {
         let (joined, own) = self.object(object)?;
         let (remote, fields) = joined.find_node(own.type_index, node.key, false)?.remote?;
         let (mut words, mut long) = (remote.set.defaults.clone(), Vec::new());
-        crate::schema::FieldWriter::run(fields, &mut words, &mut long, |out| value.write(out))
-            .ok()?;
+        remote.set.write_known(fields, &mut words, &mut long, |out| value.write(out)).ok()?;
         T::read(&mut FieldReader::new(fields, &words, &long))
     }
 

@@ -5,7 +5,7 @@ use crate::client::replica::ClientEvent;
 use crate::error::Error;
 use crate::ids::{NodeId, ObjectId};
 use crate::link::{Channel, OutgoingMessage};
-use crate::schema::{FieldWriter, Node, SyncData};
+use crate::schema::{Node, SyncData};
 use crate::wire::ControlMessage;
 
 impl Client {
@@ -84,7 +84,9 @@ impl Client {
             .and_then(|found| match found.remote {
                 Some((remote, fields)) => {
                     authored.write(object, remote, (millis, is_cut), |words| {
-                        FieldWriter::run(fields, words, &mut Vec::new(), |out| value.write(out))
+                        remote
+                            .set
+                            .write_known(fields, words, &mut Vec::new(), |out| value.write(out))
                     })
                 }
                 // An older server has no use for the node.

@@ -1,8 +1,13 @@
 //! Fields as runs of 32-bit words: the one form in which state is stored, compared and coded.
 
+use std::iter::successors;
+use std::ops::Range;
+use std::sync::Arc;
+
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
+use super::condition::{Gate, Test, is_absent};
 use super::field::{FieldDef, FieldKind, Value};
 use super::field_writer::FieldWriter;
 use super::quantize::{Axis, FastAxes, SmallestThree};
@@ -16,29 +21,28 @@ use crate::limits::{MAX_FIELDS, MAX_LARGE_UNIT_BYTES, MAX_SHORT_BYTES, MAX_VARIA
 pub(crate) struct WordSpec {
     pub max: u32,
     pub bits: u8,
-    /// The word is absent, and zero, unless the word this far before it is above `threshold`.
-    /// Zero for a word that is always present.
-    gate_distance: u8,
-    threshold: u8,
+    /// The word is absent, and zero, unless an earlier one passes this.
+    gate: Option<Gate>,
 }
 
 impl WordSpec {
     pub fn up_to(max: u32) -> Self {
-        Self { max, bits: bits_for(max.into()) as u8, gate_distance: 0, threshold: 0 }
+        Self { max, bits: bits_for(max.into()) as u8, gate: None }
     }
 
-    /// For a word that can be absent: how far before it is the word that decides, and what that
-    /// must exceed.
+    /// The earlier words that decide whether the one `at` is present, and what each must be.
     #[inline]
-    pub fn gate(self) -> Option<(usize, u32)> {
-        (self.gate_distance > 0).then_some((self.gate_distance.into(), self.threshold.into()))
+    pub fn gates(specs: &[Self], at: usize) -> impl Iterator<Item = (usize, Test)> {
+        let gate = |at: usize| specs[at].gate.map(|gate| gate.from(at));
+        // An absent word is zero, so only a test that zero passes needs the gate above it too.
+        successors(gate(at), move |&(at, test)| gate(at).filter(|_| test.holds(0)))
     }
 
-    /// `earlier` holds the words before this one.
+    /// For the word that follows those in `earlier`.
     #[inline]
-    pub fn is_present(self, earlier: &[u32]) -> bool {
-        self.gate_distance == 0
-            || earlier[earlier.len() - usize::from(self.gate_distance)] > self.threshold.into()
+    pub fn is_present(specs: &[Self], earlier: &[u32]) -> bool {
+        specs[earlier.len()].gate.is_none()
+            || Self::gates(specs, earlier.len()).all(|(at, test)| test.holds(earlier[at]))
     }
 }
 
@@ -140,9 +144,8 @@ impl Codec {
             Self::Rotation(rotation) => specs.extend(rotation.word_maxima().map(WordSpec::up_to)),
             Self::Short { max_len, .. } => {
                 number(max_len.into());
-                specs.extend((0..max_len.div_ceil(4) as u8).map(|word| WordSpec {
-                    gate_distance: word + 1,
-                    threshold: word * 4,
+                specs.extend((0..max_len.div_ceil(4) as u16).map(|word| WordSpec {
+                    gate: Some(Gate::new(usize::from(word) + 1, Test::Above(word * 4))),
                     ..WordSpec::up_to(u32::MAX)
                 }));
             }
@@ -162,6 +165,25 @@ pub(crate) struct FieldLayout {
     pub optional: bool,
     /// On a client whose server lacks the field: the words to read in its place.
     pub stand_in: Option<Box<[u32]>>,
+    /// Whether it is always there, with a value, in the node's words.
+    pub is_plain: bool,
+    /// For a field that can be absent. Its distance counts fields.
+    pub gate: Option<Gate>,
+    /// For a selector: the [presets](FieldSet::presets) of its set.
+    pub selects: Option<Arc<[u32]>>,
+}
+
+impl FieldLayout {
+    #[inline(always)]
+    pub fn range(&self) -> Range<usize> {
+        self.start as usize..self.end as usize
+    }
+
+    /// Its own among the `words` of its node, or those that stand in.
+    #[inline(always)]
+    pub fn words<'a>(&'a self, words: &'a [u32]) -> &'a [u32] {
+        self.stand_in.as_deref().unwrap_or_else(|| &words[self.range()])
+    }
 }
 
 /// The fields of a node, an element or a call.
@@ -171,6 +193,8 @@ pub(crate) struct FieldSet {
     pub fields: Vec<FieldLayout>,
     pub specs: Vec<WordSpec>,
     pub defaults: Vec<u32>,
+    /// Each field's default, also where the selectors' defaults make it absent.
+    pub presets: Arc<[u32]>,
     /// The `max_len` of the long field, if there is one.
     pub long_bytes: Option<u32>,
     /// The first word of each reference.
@@ -195,6 +219,13 @@ impl FieldSet {
             };
             result.map_err(|cause| SchemaError::new(cause).within(&def.name))?;
         }
+        set.presets = set.defaults[..].into();
+        for at in 0..set.fields.len() {
+            if let Some((selector, _)) = set.fields[at].gate.map(|gate| gate.from(at)) {
+                set.fields[selector].selects = Some(set.presets.clone());
+            }
+        }
+        clear_absent(&set.fields, &mut set.defaults);
         Ok(set)
     }
 
@@ -204,6 +235,13 @@ impl FieldSet {
         if def.role.is_some() && (def.optional || !matches!(def.kind, FieldKind::Vector(_))) {
             return Err("only a vector that is not optional can be a position or a velocity".into());
         }
+        if def.role.is_some() && def.when.is_some() {
+            return Err(
+                "a position or a velocity must always be present: move it out of the variant, option or `Vec`".into(),
+            );
+        }
+        let index = self.fields.len();
+        let gate = def.when.as_ref().map(|when| when.resolve(&self.defs[..index])).transpose()?;
         match codec {
             Codec::Long { .. } if self.long_bytes.is_some() => {
                 return Err(format!(
@@ -225,14 +263,21 @@ impl FieldSet {
         self.specs.extend(def.optional.then(|| WordSpec::up_to(1)));
         codec.push_specs(&mut self.specs);
         if def.optional {
-            for (distance, spec) in
-                (1..).zip(&mut self.specs[start + 1..]).filter(|(_, spec)| spec.gate_distance == 0)
-            {
-                spec.gate_distance = distance;
-            }
+            self.gate_words(start + 1, start, Test::Above(0));
         }
-        let (start, end) = (start as u32, self.specs.len() as u32);
-        let field = FieldLayout { codec, start, end, optional: def.optional, stand_in: None };
+        if let Some((selector, test)) = gate.map(|gate| gate.from(index)) {
+            self.gate_words(start, self.fields[selector].start as usize, test);
+        }
+        let field = FieldLayout {
+            codec,
+            start: start as u32,
+            end: self.specs.len() as u32,
+            optional: def.optional,
+            stand_in: None,
+            is_plain: false,
+            gate: None,
+            selects: None,
+        };
         self.defaults.resize(self.specs.len(), 0);
         let default = def.default.clone().unwrap_or_else(|| zero_of(def));
         FieldWriter::run(
@@ -242,8 +287,35 @@ impl FieldSet {
             |out| out.value(&default),
         )
         .map_err(|error: Error| format!("the default is wrong: {error}"))?;
-        self.fields.push(field);
+        self.fields.push(FieldLayout { gate, is_plain: !def.optional && gate.is_none(), ..field });
         Ok(())
+    }
+
+    /// Makes the words from `first` on that have no gate depend on the word `selector`.
+    fn gate_words(&mut self, first: usize, selector: usize, test: Test) {
+        for (at, spec) in self.specs.iter_mut().enumerate().skip(first) {
+            spec.gate.get_or_insert(Gate::new(at - selector, test));
+        }
+    }
+
+    /// Runs a client's `write` of its own `fields`. One that it lacks gets its default if the write
+    /// makes it present, and is cleared if it makes it absent.
+    pub fn write_known(
+        &self,
+        fields: &[FieldLayout],
+        words: &mut [u32],
+        long: &mut Vec<u8>,
+        write: impl FnOnce(&mut FieldWriter),
+    ) -> Result<(), Error> {
+        // Backwards, so that each field is judged by selectors that are still as they were.
+        for (at, field) in self.fields.iter().enumerate().rev() {
+            if is_absent(&self.fields, at, words) {
+                words[field.range()].copy_from_slice(&self.presets[field.range()]);
+            }
+        }
+        let written = FieldWriter::run(fields, words, long, write);
+        clear_absent(&self.fields, words);
+        written
     }
 
     /// Adds a word that only the engine uses, and returns its place.
@@ -254,12 +326,20 @@ impl FieldSet {
     }
 
     pub fn is_gated(&self) -> bool {
-        self.specs.iter().any(|spec| spec.gate_distance != 0)
+        self.specs.iter().any(|spec| spec.gate.is_some())
     }
 
     /// The most bytes that a value takes.
     pub fn max_bytes(&self) -> usize {
         self.specs.len() * 4 + self.long_bytes.unwrap_or(0) as usize
+    }
+}
+
+fn clear_absent(fields: &[FieldLayout], words: &mut [u32]) {
+    for (at, field) in fields.iter().enumerate() {
+        if is_absent(fields, at, words) {
+            words[field.range()].fill(0);
+        }
     }
 }
 

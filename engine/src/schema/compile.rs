@@ -347,8 +347,11 @@ impl Walk<'_> {
         };
         let position = find(&|field| field.role == Some(Role::Position));
         let velocity = find(&|field| field.role == Some(Role::Velocity));
-        let rotation =
-            find(&|field| matches!(field.kind, FieldKind::Rotation { .. }) && !field.optional);
+        let rotation = find(&|field| {
+            matches!(field.kind, FieldKind::Rotation { .. })
+                && !field.optional
+                && field.when.is_none()
+        });
         let is_blended =
             position.or(velocity).or(rotation).is_some() && modes.contains(Modes::UPDATE);
         ensure(is_blended || !def.smooth, || {

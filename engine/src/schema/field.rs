@@ -1,5 +1,6 @@
 //! What a field can hold, and its values at run time.
 
+use super::When;
 use crate::ids::ObjectId;
 
 /// How one real number is stored.
@@ -87,12 +88,14 @@ pub struct FieldDef {
     /// Its value until it is written, and on a client whose server lacks it. Without one: nothing
     /// if optional, otherwise the value nearest to zero, empty or the identity.
     pub default: Option<Value>,
+    /// When it is present, if not always.
+    pub when: Option<When>,
 }
 
 impl FieldDef {
     /// A field that always has a value.
     pub fn new(name: impl Into<String>, kind: FieldKind) -> Self {
-        Self { name: name.into(), kind, optional: false, role: None, default: None }
+        Self { name: name.into(), kind, optional: false, role: None, default: None, when: None }
     }
 
     /// Lets the field hold nothing.
@@ -105,6 +108,11 @@ impl FieldDef {
         Self { role: Some(role), ..self }
     }
 
+    /// Sets [`Self::when`].
+    pub fn when(self, when: When) -> Self {
+        Self { when: Some(when), ..self }
+    }
+
     /// Sets [`Self::default`].
     pub fn default_value(self, value: impl Into<Value>) -> Self {
         Self { default: Some(value.into()), ..self }
@@ -115,7 +123,7 @@ impl FieldDef {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Value {
-    /// An optional field, or a reference, that holds nothing.
+    /// An optional field or a reference that holds nothing, or a field that is [absent](When).
     None,
     /// For [`FieldKind::Bool`].
     Bool(bool),

@@ -3,6 +3,7 @@
 use std::num::NonZeroU64;
 
 use super::codec::{Codec, FieldLayout};
+use super::condition::{count_absent, is_absent};
 use super::field::Value;
 use crate::ids::ObjectId;
 
@@ -37,6 +38,8 @@ pub(crate) fn load_reals(codec: &Codec, mut words: &[u32]) -> Option<([f64; 4], 
 /// Gives the value of each field of a node, in order. A method returns `None` if the next field is
 /// of another kind.
 pub struct FieldReader<'a> {
+    all: &'a [FieldLayout],
+    /// Those that are still to be read.
     fields: &'a [FieldLayout],
     words: &'a [u32],
     long: &'a [u8],
@@ -45,7 +48,7 @@ pub struct FieldReader<'a> {
 impl<'a> FieldReader<'a> {
     #[inline]
     pub(crate) fn new(fields: &'a [FieldLayout], words: &'a [u32], long: &'a [u8]) -> Self {
-        Self { fields, words, long }
+        Self { all: fields, fields, words, long }
     }
 
     /// Whether every field has been read.
@@ -55,10 +58,7 @@ impl<'a> FieldReader<'a> {
 
     #[inline(always)]
     fn words_of(&self, field: &'a FieldLayout) -> &'a [u32] {
-        field
-            .stand_in
-            .as_deref()
-            .unwrap_or_else(|| &self.words[field.start as usize..field.end as usize])
+        field.words(self.words)
     }
 
     #[inline(always)]
@@ -84,6 +84,56 @@ impl<'a> FieldReader<'a> {
         });
         self.fields = &self.fields[usize::from(is_none)..];
         is_none
+    }
+
+    /// Skips the next field if it is [absent](crate::When), and says whether it did.
+    #[inline]
+    pub fn absent(&mut self) -> bool {
+        let is_gated = self.fields.first().is_some_and(|field| field.gate.is_some());
+        let is_absent = is_gated && is_absent(self.all, self.place(), self.words);
+        self.fields = &self.fields[usize::from(is_absent)..];
+        is_absent
+    }
+
+    fn place(&self) -> usize {
+        self.all.len() - self.fields.len()
+    }
+
+    pub(super) fn upcoming(&self) -> Option<&FieldLayout> {
+        self.fields.first()
+    }
+
+    /// Reads the index of one of `count` variants, and lets `members` read its fields. A later
+    /// variant, which a newer server may have, reads as the first with its defaults.
+    #[inline]
+    pub fn variant<T>(
+        &mut self,
+        count: u32,
+        members: impl FnOnce(u32, &mut Self) -> Option<T>,
+    ) -> Option<T> {
+        let presets = self.fields.first()?.selects.as_deref();
+        let known = u32::try_from(self.int()?).ok().filter(|&index| index < count);
+        let (index, real) = (known.unwrap_or(0), (self.words, self.long));
+        if let (None, Some(presets)) = (known, presets) {
+            (self.words, self.long) = (presets, &[]);
+        }
+        let value = self.selected(index, |input| members(index, input));
+        (self.words, self.long) = real;
+        value
+    }
+
+    /// Skips the fields that the selector just read rules out, before and after `present`.
+    #[inline]
+    pub(super) fn selected<T>(&mut self, value: u32, present: impl FnOnce(&mut Self) -> T) -> T {
+        let selector = (self.place() - 1, value);
+        self.skip_absent(selector);
+        let read = present(self);
+        self.skip_absent(selector);
+        read
+    }
+
+    fn skip_absent(&mut self, selector: (usize, u32)) {
+        self.fields = &self.fields[count_absent(self.all, self.place(), selector)..];
     }
 
     /// Reads a bool.
@@ -167,7 +217,7 @@ impl<'a> FieldReader<'a> {
 
     /// Reads a value of any kind.
     pub fn value(&mut self) -> Option<Value> {
-        if self.none() {
+        if self.absent() || self.none() {
             return Some(Value::None);
         }
         Some(match self.fields.first()?.codec {

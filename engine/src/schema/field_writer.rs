@@ -1,6 +1,7 @@
 //! Writes values into a node's words, field by field.
 
 use super::codec::{Codec, FieldLayout};
+use super::condition::{count_absent, is_absent};
 use super::field::Value;
 use crate::error::Error;
 use crate::ids::ObjectId;
@@ -20,6 +21,8 @@ fn store_number(words: &mut [u32], span: u64, number: u64) -> &mut [u32] {
 enum Fault {
     Mismatch,
     TooLong(u32),
+    TooMany(u64),
+    NoSuchVariant,
 }
 
 /// Takes one value for each field of a node, in order.
@@ -55,6 +58,12 @@ impl FieldWriter<'_> {
             Some((_, Fault::TooLong(limit))) => {
                 Error::Limit { what: "bytes in a field", limit: limit as usize }
             }
+            Some((_, Fault::TooMany(limit))) => {
+                Error::Limit { what: "elements in a `Vec`", limit: limit as usize }
+            }
+            Some((_, Fault::NoSuchVariant)) => {
+                Error::WrongValue("the server's schema lacks this variant of the enum".into())
+            }
             Some((index, Fault::Mismatch)) if values == fields => {
                 Error::WrongValue(format!("value {} is of another kind than its field", index + 1))
             }
@@ -69,7 +78,10 @@ impl FieldWriter<'_> {
         let Some(field) = self.fields.get(index).filter(|field| field.stand_in.is_none()) else {
             return;
         };
-        let mut words = &mut self.words[field.start as usize..field.end as usize];
+        if field.gate.is_some() && is_absent(self.fields, index, self.words) {
+            return self.clear(field);
+        }
+        let mut words = &mut self.words[field.range()];
         if field.optional {
             words[0] = 1;
             words = &mut words[1..];
@@ -79,19 +91,74 @@ impl FieldWriter<'_> {
         }
     }
 
-    /// Empties an optional field or a reference.
+    /// Empties an optional field or a reference, or passes a field that is absent.
     pub fn none(&mut self) {
         let index = self.next;
         self.next += 1;
         let Some(field) = self.fields.get(index).filter(|field| field.stand_in.is_none()) else {
             return;
         };
-        if !field.optional && !matches!(field.codec, Codec::Reference) {
+        let can_be_empty = field.optional || matches!(field.codec, Codec::Reference);
+        if can_be_empty || is_absent(self.fields, index, self.words) {
+            self.clear(field);
+        } else {
             self.fault.get_or_insert((index, Fault::Mismatch));
-        } else if matches!(field.codec, Codec::Long { .. }) {
+        }
+    }
+
+    fn clear(&mut self, field: &FieldLayout) {
+        if matches!(field.codec, Codec::Long { .. }) {
             self.long.clear();
         }
-        self.words[field.start as usize..field.end as usize].fill(0);
+        self.words[field.range()].fill(0);
+    }
+
+    pub(super) fn upcoming(&self) -> Option<&FieldLayout> {
+        self.fields.get(self.next)
+    }
+
+    /// Writes the index of a variant, and lets `members` write its fields.
+    #[inline]
+    pub fn variant(&mut self, index: u32, members: impl FnOnce(&mut Self)) {
+        self.bounded(index.into(), |_| Fault::NoSuchVariant);
+        self.selected(index, members);
+    }
+
+    /// Writes whether an optional struct is there, and lets `members` write its fields.
+    pub(super) fn flagged(&mut self, is_some: bool, members: impl FnOnce(&mut Self)) {
+        self.bool(is_some);
+        self.selected(is_some.into(), members);
+    }
+
+    /// Writes the length of a `Vec`, and lets `elements` write them all.
+    pub(super) fn counted(&mut self, count: usize, elements: impl FnOnce(&mut Self)) {
+        self.bounded(count as u64, Fault::TooMany);
+        self.selected(count as u32, elements);
+    }
+
+    /// Writes a selector's value, which unlike other integers must not be clamped.
+    fn bounded(&mut self, value: u64, too_high: fn(u64) -> Fault) {
+        self.field(|codec, words, _| match *codec {
+            Codec::Int { min: 0, span } if value > span => Err(too_high(span)),
+            Codec::Int { min: 0, span } => {
+                store_number(words, span, value);
+                Ok(())
+            }
+            _ => Err(Fault::Mismatch),
+        });
+    }
+
+    /// Passes the fields that the selector just written rules out, before and after `present`.
+    #[inline]
+    fn selected(&mut self, value: u32, present: impl FnOnce(&mut Self)) {
+        let selector = (self.next - 1, value);
+        self.pass_absent(selector);
+        present(self);
+        self.pass_absent(selector);
+    }
+
+    fn pass_absent(&mut self, selector: (usize, u32)) {
+        (0..count_absent(self.fields, self.next, selector)).for_each(|_| self.none());
     }
 
     /// Writes a bool.
@@ -104,13 +171,11 @@ impl FieldWriter<'_> {
         });
     }
 
-    /// The next field's codec and `N` words, if it has just these and is not optional.
+    /// The next field's codec and `N` words, if it is plain and has just these.
     #[inline(always)]
     fn plain<const N: usize>(&mut self) -> Option<(&Codec, &mut [u32; N])> {
         let field = self.fields.get(self.next)?;
-        let is_plain = !field.optional
-            && field.stand_in.is_none()
-            && field.end as usize == field.start as usize + N;
+        let is_plain = field.is_plain && field.end as usize == field.start as usize + N;
         let words = self
             .words
             .get_mut(field.start as usize..field.start as usize + N)

@@ -3,9 +3,9 @@
 use std::mem::discriminant;
 
 use super::SchemaError;
-use super::codec::{FieldLayout, FieldSet};
+use super::codec::{Codec, FieldLayout, FieldSet};
 use super::def::Caller;
-use super::field::FieldKind;
+use super::field::{FieldDef, FieldKind};
 use super::layout::{Layout, NodeLayout, NodePlace};
 
 /// A local node or call, and where the server keeps it.
@@ -87,14 +87,15 @@ fn map_node(theirs: &NodeLayout, own: &NodeLayout) -> Result<Mapped<NodePlace>, 
 fn map_fields(theirs: &FieldSet, own: &FieldSet) -> Result<Vec<FieldLayout>, SchemaError> {
     let mut fields = Vec::new();
     for (def, field) in own.defs.iter().zip(&own.fields) {
+        // Gates count the client's fields, and presets are in the server's words.
+        let (gate, selects) = (field.gate, field.selects.as_ref().map(|_| theirs.presets.clone()));
         let Some(index) = theirs.defs.iter().position(|other| other.name == def.name) else {
-            let stand_in = Some(own.defaults[field.start as usize..field.end as usize].into());
-            fields.push(FieldLayout { stand_in, ..field.clone() });
+            let stand_in = Some(own.presets[field.range()].into());
+            fields.push(FieldLayout { stand_in, is_plain: false, selects, ..field.clone() });
             continue;
         };
         let other = &theirs.defs[index];
-        let (server, client) =
-            (sort_of(&other.kind, other.optional), sort_of(&def.kind, def.optional));
+        let (server, client) = (sort_of(other), sort_of(def));
         if server != client {
             return Err(SchemaError::new(format!(
                 "it is {server} on the server and {client} on the client"
@@ -110,14 +111,23 @@ fn map_fields(theirs: &FieldSet, own: &FieldSet) -> Result<Vec<FieldLayout>, Sch
             );
             return Err(SchemaError::new(cause).within(&def.name));
         }
-        fields.push(theirs.fields[index].clone());
+        let mut mapped = FieldLayout { gate, selects, ..theirs.fields[index].clone() };
+        // A length must not count elements that the client has no fields for.
+        if let (Some(_), &FieldKind::Int { max, .. }) = (&mapped.selects, &def.kind) {
+            let Codec::Int { min: 0, span: span @ ..=0xFFFF } = &mut mapped.codec else {
+                let cause = "it is a length on the client, but not on the server";
+                return Err(SchemaError::new(cause).within(&def.name));
+            };
+            *span = (*span).min(max as u64);
+        }
+        fields.push(mapped);
     }
     Ok(fields)
 }
 
 /// All about a field that must stay the same. Ranges, steps and bounds may change.
-fn sort_of(kind: &FieldKind, optional: bool) -> String {
-    let sort = match kind {
+fn sort_of(def: &FieldDef) -> String {
+    let sort = match &def.kind {
         FieldKind::Bool => "a bool".into(),
         FieldKind::Int { .. } => "an integer".into(),
         FieldKind::Enum(_) => "an enum".into(),
@@ -128,5 +138,6 @@ fn sort_of(kind: &FieldKind, optional: bool) -> String {
         FieldKind::Bytes { .. } => "bytes".into(),
         FieldKind::Reference => "a reference".into(),
     };
-    if optional { sort + " or nothing" } else { sort }
+    let sort: String = if def.optional { sort + " or nothing" } else { sort };
+    def.when.iter().fold(sort, |sort, when| format!("{sort} {when}"))
 }

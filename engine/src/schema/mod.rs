@@ -2,6 +2,7 @@
 
 mod codec;
 mod compile;
+mod condition;
 mod data;
 mod def;
 mod derived;
@@ -22,12 +23,14 @@ use std::fmt;
 use std::sync::Arc;
 
 pub(crate) use codec::{Codec, FieldLayout, FieldSet, WordSpec};
+pub(crate) use condition::Test;
+pub use condition::When;
 pub use data::{Hints, SyncData};
 pub use def::{
     Audience, CallDef, Caller, Content, Importance, Modes, NodeDef, ResourcePolicy, TypeDef,
     UnitDef,
 };
-pub use derived::{member_fields, node_fields, parent_node};
+pub use derived::{enum_fields, member_fields, node_fields, parent_node};
 pub use field::{FieldDef, FieldKind, Real, Role, Value};
 pub use field_reader::FieldReader;
 pub(crate) use field_reader::load_reference;

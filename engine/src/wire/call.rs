@@ -4,7 +4,7 @@ use super::large::{put_args, take_args};
 use crate::bits::{BitReader, BitWriter, Malformed};
 use crate::error::Error;
 use crate::ids::{ObjectId, Tick};
-use crate::schema::{CallLayout, FieldLayout, FieldWriter, Invocation, Layout, SyncData};
+use crate::schema::{CallLayout, FieldLayout, Invocation, Layout, SyncData};
 
 /// The body of a call. `fields` are those of `args`, placed as in `call`.
 pub(crate) fn encode_args<T: SyncData>(
@@ -13,7 +13,7 @@ pub(crate) fn encode_args<T: SyncData>(
     args: &T,
 ) -> Result<Vec<u8>, Error> {
     let (mut words, mut long) = (call.set.defaults.clone(), Vec::new());
-    FieldWriter::run(fields, &mut words, &mut long, |out| args.write(out))?;
+    call.set.write_known(fields, &mut words, &mut long, |out| args.write(out))?;
     Ok(BitWriter::build(|out| put_args(out, &call.set, &words, &long)))
 }
 

@@ -11,7 +11,8 @@ use super::codebook::{Codes, UnitCodes};
 use super::parallel::{ParallelWriter, Piece, Vector};
 use crate::ids::{CHUNK_LANES, LaneMask};
 use crate::schema::{
-    AudienceBits, NodeLayout, NodeMask, Prediction, ROUNDER, UnitLayout, WordHistory,
+    AudienceBits, NodeLayout, NodeMask, Prediction, ROUNDER, Test, UnitLayout, WordHistory,
+    WordSpec,
 };
 
 /// One word of each lane of a chunk.
@@ -223,10 +224,14 @@ impl Deltas<'_> {
                     continue;
                 }
             }
-            if node.is_gated
-                && let Some((distance, threshold)) = self.unit.specs[at].gate()
-            {
-                present &= self.present::<S, V>(simd, at - distance).simd_gt(threshold);
+            if node.is_gated {
+                for (gate, test) in WordSpec::gates(&self.unit.specs, at) {
+                    let words = self.present::<S, V>(simd, gate);
+                    present &= match test {
+                        Test::Is(value) => words.simd_eq(u32::from(value)),
+                        Test::Above(value) => words.simd_gt(u32::from(value)),
+                    };
+                }
             }
             let residuals = self.residuals(simd, (node, at), code.follows_trend());
             bits += out.prepend_golomb(present, residuals, code.shift().into());

@@ -96,7 +96,7 @@ pub(super) fn take_tree(
 #[inline(always)]
 fn gather_words(out: &mut Gather, specs: &[WordSpec], words: &[u32]) {
     for (at, (spec, &word)) in specs.iter().zip(words).enumerate() {
-        if spec.is_present(&words[..at]) {
+        if WordSpec::is_present(specs, &words[..at]) {
             out.put((word.into(), spec.bits.into()));
         }
     }
@@ -112,8 +112,11 @@ pub(super) fn put_words(out: &mut BitWriter, specs: &[WordSpec], words: &[u32]) 
 pub(super) fn take_words(input: &mut BitReader, specs: &[WordSpec], words: &mut [u32]) -> bool {
     let mut is_valid = true;
     for (at, spec) in specs[..words.len()].iter().enumerate() {
-        words[at] =
-            if spec.is_present(&words[..at]) { input.take(spec.bits.into()) as u32 } else { 0 };
+        words[at] = if WordSpec::is_present(specs, &words[..at]) {
+            input.take(spec.bits.into()) as u32
+        } else {
+            0
+        };
         is_valid &= words[at] <= spec.max;
     }
     is_valid

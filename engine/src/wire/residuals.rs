@@ -10,7 +10,7 @@ use super::Base;
 use super::codebook::{Class, Codebook, Codes, WordCode};
 use super::record::{SCRATCH_QUADS, Scratch, take_tree};
 use crate::bits::{BitReader, Malformed, unzigzag};
-use crate::schema::{AudienceBits, Layout, NodeLayout, NodeMask, Quad, UnitLayout};
+use crate::schema::{AudienceBits, Layout, NodeLayout, NodeMask, Quad, UnitLayout, WordSpec};
 
 /// The states that a delta builds on.
 #[derive(Clone, Copy)]
@@ -211,7 +211,7 @@ fn take_gated(
             0
         };
         let predicted = was.wrapping_add_signed(trend(i32x4::splat(change), ages).to_array()[0]);
-        *residual = match node.set.specs[at].is_present(&words) {
+        *residual = match WordSpec::is_present(&node.set.specs, &words) {
             true => unzigzag(input.take_golomb(code.shift().into())),
             false => predicted.wrapping_neg(),
         };

@@ -29,4 +29,5 @@ mod support;
 #[cfg(any(feature = "tracing", feature = "metrics"))]
 mod telemetry;
 mod threads;
+mod variants;
 mod watching;

@@ -10,6 +10,7 @@ mod file_mistakes;
 mod file_round_trip;
 mod limits;
 mod rust_types;
+mod variants;
 
 use proptest::test_runner::{Config, RngSeed};
 use syncgrove::*;

@@ -15,12 +15,12 @@ use syncgrove::*;
 use crate::{int, seeded_cases};
 
 #[derive(SyncTree)]
-struct Holder<T> {
+pub struct Holder<T> {
     #[sync(id = 1)]
     held: T,
 }
 
-fn schema_of<T: SyncData + 'static>() -> Result<Schema, SchemaError> {
+pub fn schema_of<T: SyncData + 'static>() -> Result<Schema, SchemaError> {
     Schema::builder().register::<Holder<T>>(1).build()
 }
 
@@ -32,25 +32,25 @@ fn fields_of<T: SyncData + 'static>() -> Vec<FieldDef> {
     fields
 }
 
-fn names_of<T: SyncData + 'static>() -> Vec<String> {
+pub fn names_of<T: SyncData + 'static>() -> Vec<String> {
     fields_of::<T>().into_iter().map(|field| field.name).collect()
 }
 
-fn refusal_of<T: SyncData + 'static>() -> String {
+pub fn refusal_of<T: SyncData + 'static>() -> String {
     schema_of::<T>().unwrap_err().to_string()
 }
 
-fn passed<T: SyncData + 'static>(value: &T) -> T {
+pub fn passed<T: SyncData + 'static>(value: &T) -> T {
     schema_of::<T>().unwrap().quantize(ObjectType(1), Holder::HELD, value).unwrap()
 }
 
 #[track_caller]
-fn assert_exact<T: SyncData + Debug + PartialEq + 'static>(value: T) {
+pub fn assert_exact<T: SyncData + Debug + PartialEq + 'static>(value: T) {
     assert_eq!(passed(&value), value);
 }
 
 /// A server whose only object holds what was written as values.
-fn server_with<T: SyncData + 'static>(values: Option<Vec<Value>>) -> (Server, ObjectId) {
+pub fn server_with<T: SyncData + 'static>(values: Option<Vec<Value>>) -> (Server, ObjectId) {
     let mut server = Server::new(schema_of::<T>().unwrap(), Config::default()).unwrap();
     let object = server.begin_spawn(ObjectType(1), SpawnOptions::default()).unwrap();
     if let Some(values) = values {
@@ -111,13 +111,12 @@ fn a_type_that_cannot_be_built_says_what_to_use() {
     struct Listed(#[sync(default = [1, 2])] [u8; 2]);
 
     assert!(refusal_of::<Listed>().contains("give one value"));
-    assert!(!refusal_of::<(Option<[u8; 2]>, u8)>().contains("attributes"));
+    assert!(!refusal_of::<(Option<()>, u8)>().contains("attributes"));
     assert!(refusal_of::<Mixed>().contains("use a struct if they differ"));
     assert!(refusal_of::<Few>().contains("`range` does not apply"));
     assert_eq!(fields_of::<[bool; 256]>().len(), 256);
     assert!(refusal_of::<[bool; 257]>().contains("use a `list`"));
     assert!(refusal_of::<[[[bool; 256]; 256]; 256]>().contains("use a `list`"));
-    assert!(refusal_of::<Option<Option<ObjectId>>>().contains("can always be none"));
 }
 
 #[test]

@@ -1,8 +1,8 @@
 //! Matches the members of a C struct with the fields of a node.
 
-use syncgrove::{FieldDef, FieldKind};
+use syncgrove::{FieldDef, FieldKind, When};
 
-use super::plain::{Form, Step, Width};
+use super::plain::{Form, Selector, Step, Width};
 use crate::memory::SgText;
 
 /// The C type of a member. Its size gives the width of an integer and the length of an array.
@@ -50,8 +50,26 @@ pub struct SgMember {
     pub reserved: u32,
 }
 
-/// How to move the field's value, given all the members that name it.
-pub(super) fn step(field: &FieldDef, mut members: Vec<&SgMember>) -> Result<Step, String> {
+/// What decides whether a field that is present `when` is, among the `fields` of a built schema.
+fn selector(fields: &[FieldDef], when: &When) -> Option<Selector> {
+    let step = fields.iter().position(|field| field.name == when.field())?;
+    let (lowest, highest) = match (when, &fields[step].kind) {
+        (When::Variant { variant, .. }, FieldKind::Enum(variants)) => {
+            let index = variants.iter().position(|own| own == variant)? as u64;
+            (index, index)
+        }
+        (&When::Above { count, .. }, _) => (u64::from(count) + 1, u64::MAX),
+        _ => (1, 1),
+    };
+    Some(Selector { step, lowest, highest })
+}
+
+/// How to move the value of one of the `fields`, given all the members that name it.
+pub(super) fn step(
+    fields: &[FieldDef],
+    field: &FieldDef,
+    mut members: Vec<&SgMember>,
+) -> Result<Step, String> {
     let mut take = |c_types: &[SgAs]| {
         let index = members.iter().position(|member| c_types.contains(&member.c_type))?;
         Some(members.swap_remove(index))
@@ -94,7 +112,8 @@ pub(super) fn step(field: &FieldDef, mut members: Vec<&SgMember>) -> Result<Step
         Some(flag) if flag.bytes == 1 => Ok(flag.offset),
         _ => Err("is optional, and needs a bool member that is SG_AS_PRESENT"),
     });
-    let step = Step { form, offset: member.offset, present: present.transpose()? };
+    let selector = field.when.as_ref().and_then(|when| selector(fields, when));
+    let step = Step { form, offset: member.offset, present: present.transpose()?, selector };
     members.is_empty().then_some(step).ok_or_else(|| "has a member too many".into())
 }
 

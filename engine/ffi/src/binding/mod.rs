@@ -61,14 +61,16 @@ impl SgBinding {
             by_field[index].push(member);
         }
         let steps = fields.iter().zip(by_field).map(|(field, members)| {
-            members::step(field, members)
+            members::step(fields, field, members)
                 .map_err(|cause| SG_INVALID.because(format!("`{name}.{}` {cause}", field.name)))
         });
         let steps = steps.collect::<Outcome<Vec<_>>>()?;
         let is_string = |step: &Step| matches!(step.form, Form::Text { .. } | Form::Bytes { .. });
         let extent = members.iter().map(|member| member.offset + member.bytes).max().unwrap_or(0);
         let has_strings = steps.iter().any(is_string);
-        let is_numbers = steps.iter().all(|step| step.form.is_number() && step.present.is_none());
+        let is_numbers = steps
+            .iter()
+            .all(|step| step.form.is_number() && step.present.is_none() && step.selector.is_none());
         Ok(Box::new(Self { object_type, sort, id, steps, extent, has_strings, is_numbers }))
     }
 

@@ -49,6 +49,16 @@ pub(super) struct Step {
     pub offset: usize,
     /// The offset of an optional field's flag.
     pub present: Option<usize>,
+    /// For a field that can be absent.
+    pub selector: Option<Selector>,
+}
+
+/// An earlier step, and the values of its member that make a field present.
+#[derive(Clone, Copy)]
+pub(super) struct Selector {
+    pub step: usize,
+    pub lowest: u64,
+    pub highest: u64,
 }
 
 /// One struct in C's memory. Every offset that its methods take comes from its steps.
@@ -88,17 +98,35 @@ impl Plain {
 
     /// Fails if text or bytes are not well formed, which `SyncData::write` could not report.
     pub(super) fn check_strings(self) -> Result<(), Error> {
-        let is_held = |step: &&Step| step.present.is_none_or(|flag| self.load::<u8>(flag) != 0);
-        let fault = self.steps().iter().filter(is_held).find_map(|step| match step.form {
-            Form::Text { capacity } if self.text(step.offset, capacity).is_none() => {
-                Some("a text member must hold UTF-8 and a NUL")
-            }
-            Form::Bytes { capacity, length } if self.unsigned(length) > capacity as u64 => {
-                Some("a length member counts more bytes than their array has")
-            }
-            _ => None,
-        });
+        let fault =
+            self.steps().iter().filter(|step| self.holds(step)).find_map(|step| match step.form {
+                Form::Text { capacity } if self.text(step.offset, capacity).is_none() => {
+                    Some("a text member must hold UTF-8 and a NUL")
+                }
+                Form::Bytes { capacity, length } if self.unsigned(length) > capacity as u64 => {
+                    Some("a length member counts more bytes than their array has")
+                }
+                _ => None,
+            });
         fault.map_or(Ok(()), |fault| Err(Error::Invalid(fault.into())))
+    }
+
+    /// Whether the struct has a value for the field. Members that it rules out are not looked at, as
+    /// they may be in a union, or never have been set.
+    #[inline]
+    fn holds(self, step: &Step) -> bool {
+        step.selector.is_none_or(|selector| self.selects(selector))
+            && step.present.is_none_or(|flag| self.load::<u8>(flag) != 0)
+    }
+
+    fn selects(self, Selector { step, lowest, highest }: Selector) -> bool {
+        let step = &self.steps()[step];
+        let value = || match step.form {
+            Form::Int(width) => self.signed((step.offset, width)).max(0).cast_unsigned(),
+            Form::Uint(width) => self.unsigned((step.offset, width)),
+            _ => (self.load::<u8>(step.offset) != 0).into(),
+        };
+        self.holds(step) && (lowest..=highest).contains(&value())
     }
 
     #[inline(always)]
@@ -142,6 +170,12 @@ impl Plain {
     }
 
     #[inline(always)]
+    fn signed(self, (offset, width): (usize, Width)) -> i64 {
+        let unused = 64 - 8 * width as u32;
+        (self.unsigned((offset, width)) << unused).cast_signed() >> unused
+    }
+
+    #[inline(always)]
     fn store_low_bytes(self, (offset, width): (usize, Width), number: i128) {
         match width {
             Width::One => self.store(offset, number as u8),
@@ -175,11 +209,7 @@ impl Plain {
             Form::Float2 => out.f32s::<2>(self.load(offset)),
             Form::Float3 => out.f32s::<3>(self.load(offset)),
             Form::Float4 => out.f32s::<4>(self.load(offset)),
-            Form::Int(width) => {
-                let unused = 64 - 8 * width as u32;
-                let high = (self.unsigned((offset, width)) << unused).cast_signed();
-                out.int((high >> unused).into());
-            }
+            Form::Int(width) => out.int(self.signed((offset, width)).into()),
             Form::Uint(width) => out.int(self.unsigned((offset, width)).into()),
             _ => out.bool(self.load::<u8>(offset) != 0),
         }
@@ -249,10 +279,10 @@ impl SyncData for Plain {
     #[inline]
     fn write(&self, out: &mut FieldWriter) {
         for step in self.steps() {
-            match step.present.is_some_and(|flag| self.load::<u8>(flag) == 0) {
-                true => out.none(),
-                false if step.form.is_number() => self.write_number(step, out),
-                false => self.write_other(step, out),
+            match self.holds(step) {
+                false => out.none(),
+                true if step.form.is_number() => self.write_number(step, out),
+                true => self.write_other(step, out),
             }
         }
     }
@@ -261,6 +291,9 @@ impl SyncData for Plain {
     fn read(input: &mut FieldReader) -> Option<Self> {
         let plain = DESTINATION.get()?;
         for step in plain.steps() {
+            if input.absent() {
+                continue;
+            }
             let is_held = step.present.is_none_or(|flag| {
                 let is_held = !input.none();
                 plain.store(flag, is_held);
@@ -274,7 +307,7 @@ impl SyncData for Plain {
     }
 }
 
-/// A struct whose fields are all numbers, and none optional. Without the other cases the writer
+/// A struct whose fields are all numbers, and always present. Without the other cases the writer
 /// stays in registers, which a batch needs to keep up with a derived type.
 pub(crate) struct Numbers(pub Plain);
 

@@ -53,6 +53,22 @@ resolve!(SgRole -> Option<Role> {
     VELOCITY => Some(Role::Velocity),
 });
 
+/// When a field is present. An absent one costs no bytes.
+#[repr(transparent)]
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct SgWhen(pub u32);
+
+impl SgWhen {
+    /// Always.
+    pub const ALWAYS: Self = Self(0);
+    /// While the enum `when_field` holds `when_variant`.
+    pub const VARIANT: Self = Self(1);
+    /// While the bool `when_field` is true.
+    pub const TRUE: Self = Self(2);
+    /// While the integer `when_field`, whose range starts at 0, is above `when_above`.
+    pub const ABOVE: Self = Self(3);
+}
+
 /// What is in a node.
 #[repr(transparent)]
 #[derive(Clone, Copy, PartialEq, Eq)]

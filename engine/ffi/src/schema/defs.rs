@@ -3,7 +3,9 @@
 use std::ffi::c_void;
 
 use syncgrove::limits::MAX_TREE_DEPTH;
-use syncgrove::{CallDef, Content, FieldDef, FieldKind, NodeDef, Real, TypeDef, UnitDef, Value};
+use syncgrove::{
+    CallDef, Content, FieldDef, FieldKind, NodeDef, Real, TypeDef, UnitDef, Value, When,
+};
 
 use super::choices::*;
 use super::mistake;
@@ -50,6 +52,11 @@ pub struct SgFieldDef {
     /// or `default_len` bytes.
     default_value: *const c_void,
     default_len: usize,
+    /// When it is present, by the value of an earlier field.
+    when: SgWhen,
+    when_above: u32,
+    when_field: SgText,
+    when_variant: SgText,
 }
 
 /// One node of a type. A parent's modes and audience pass to the children that set none.
@@ -136,7 +143,29 @@ impl SgFieldDef {
         (def.optional, def.role) = (self.optional, self.role.resolve()?);
         def.default =
             (!self.default_value.is_null()).then(|| self.default(&def.kind)).transpose()?;
+        def.when = self.condition()?;
         Ok(def)
+    }
+
+    fn condition(&self) -> Outcome<Option<When>> {
+        let field = || self.when_field.get("when_field").map(String::from);
+        Ok(Some(match self.when {
+            SgWhen::ALWAYS if self.when_field.optional("when_field")?.is_none() => return Ok(None),
+            SgWhen::ALWAYS => {
+                return Err(mistake("a field with a `when_field` needs a `when` too"));
+            }
+            SgWhen::VARIANT => {
+                let variant = self.when_variant.get("when_variant")?.into();
+                When::Variant { field: field()?, variant }
+            }
+            SgWhen::TRUE => When::True { field: field()? },
+            // The builder refuses the highest count.
+            SgWhen::ABOVE => When::Above {
+                field: field()?,
+                count: self.when_above.try_into().unwrap_or(u16::MAX),
+            },
+            SgWhen(other) => return Err(unknown_choice("SgWhen", other)),
+        }))
     }
 
     fn kind(&self) -> Outcome<FieldKind> {

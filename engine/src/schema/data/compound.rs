@@ -2,21 +2,41 @@
 
 use arrayvec::ArrayVec;
 
-use super::{Hints, SyncData};
+use super::{Hints, PLAIN_FIELD, SyncData};
 use crate::limits::MAX_FIELDS;
-use crate::schema::{FieldDef, FieldKind, FieldReader, FieldWriter, Value, member_fields};
+use crate::schema::derived::{named, present};
+use crate::schema::{
+    Codec, FieldDef, FieldKind, FieldLayout, FieldReader, FieldWriter, Value, When, member_fields,
+};
 
+/// A single field is optional in itself. Anything else follows a flag.
 impl<T: SyncData> SyncData for Option<T> {
-    fn fields(hints: Hints) -> Result<Vec<FieldDef>, String> {
-        match <[_; 1]>::try_from(T::fields(hints)?) {
-            Ok([field]) if T::__SYNC_IS_OBJECT_ID => Ok(vec![field]),
-            Ok([field]) if !field.optional => Ok(vec![field.optional()]),
-            _ => Err("an `Option` holds one plain field: put an `Option` around each field of the struct".into()),
+    fn fields(mut hints: Hints) -> Result<Vec<FieldDef>, String> {
+        let none = hints.default.take_if(|default| *default == Value::None);
+        let mut flag = FieldDef::new(PLAIN_FIELD, FieldKind::Bool);
+        flag.default = hints.default.is_some().then_some(Value::Bool(true));
+        let mut fields = T::fields(hints)?;
+        match &mut fields[..] {
+            [] => return Err("the `Option` holds no field: use a `bool`".into()),
+            [field]
+                if T::__SYNC_IS_OBJECT_ID
+                    || !field.optional && field.kind != FieldKind::Reference =>
+            {
+                field.optional = !T::__SYNC_IS_OBJECT_ID;
+                field.default = field.default.take().or(none);
+                return Ok(fields);
+            }
+            _ => {}
         }
+        let members = present(named::<T>("Some", fields), When::True { field: flag.name.clone() });
+        Ok([flag].into_iter().chain(members).collect())
     }
 
     #[inline]
     fn write(&self, out: &mut FieldWriter) {
+        if is_flag(out.upcoming()) {
+            return out.flagged(self.is_some(), |out| write_each(self.as_slice(), out));
+        }
         match self {
             Some(value) => value.write(out),
             None => out.none(),
@@ -25,9 +45,22 @@ impl<T: SyncData> SyncData for Option<T> {
 
     #[inline]
     fn read(input: &mut FieldReader) -> Option<Self> {
+        let read = |is_some, input: &mut FieldReader| match is_some {
+            true => T::read(input).map(Some),
+            false => Some(None),
+        };
+        if is_flag(input.upcoming()) {
+            let is_some = input.bool()?;
+            return input.selected(is_some.into(), |input| read(is_some, input));
+        }
         let is_none = if T::__SYNC_IS_OBJECT_ID { input.no_reference() } else { input.none() };
-        if is_none { Some(None) } else { T::read(input).map(Some) }
+        read(!is_none, input)
     }
+}
+
+#[inline]
+fn is_flag(field: Option<&FieldLayout>) -> bool {
+    field.is_some_and(|field| field.selects.is_some() && matches!(field.codec, Codec::Bool))
 }
 
 /// Whether an array of this many floats is one field.

@@ -14,15 +14,24 @@ pub struct Hints {
     pub rotation: bool,
     /// The bits of each rotation component.
     pub bits: Option<u8>,
-    /// The bound on text or bytes.
+    /// The bound on text, bytes or a `Vec`.
     pub max_len: Option<u32>,
+    /// The same for each element of a `Vec`.
+    pub element_max_len: Option<u32>,
     /// Position or velocity.
     pub role: Option<Role>,
     /// The value that stands in for a missing one.
     pub default: Option<Value>,
+    /// How many `Vec`s are around the field, which ends the description of a type that holds itself.
+    pub depth: usize,
 }
 
 impl Hints {
+    /// Those of a member that has no attributes.
+    pub fn for_member(&self) -> Self {
+        Self { depth: self.depth, ..Self::default() }
+    }
+
     /// Fails on any hint that the type has not taken out.
     pub fn none_left(&self) -> Result<(), String> {
         let given = [
@@ -31,6 +40,7 @@ impl Hints {
             ("rotation", self.rotation),
             ("bits", self.bits.is_some()),
             ("max_len", self.max_len.is_some()),
+            ("element_max_len", self.element_max_len.is_some()),
             ("position` or `velocity", self.role.is_some()),
             ("default", self.default.is_some()),
         ];

@@ -5,6 +5,7 @@ mod hints;
 mod ids_and_time;
 mod math;
 mod plain;
+mod vec;
 
 pub use self::hints::Hints;
 use super::field::FieldDef;
@@ -19,11 +20,11 @@ pub(super) const PLAIN_FIELD: &str = "value";
 ///
 /// It is implemented for:
 ///
-/// - `bool`, the integers of up to 64 bits, `f32`, `f64`, `String` and `Vec<u8>`
+/// - `bool`, the integers of up to 64 bits, `f32`, `f64` and `String`
 /// - `Duration`, [`Time`](crate::Time), [`Tick`](crate::Tick), [`ObjectId`](crate::ObjectId) and
 ///   [`PlayerId`](crate::PlayerId)
 /// - the vectors, points and quaternions of `mint`, and with the feature `glam` those of `glam`
-/// - arrays and tuples of any of these, and `Option` of any single field
+/// - arrays, tuples, `Option`s and bounded `Vec`s of any of these, and of derived types
 /// - `()` for a call without arguments, and `Vec<Value>` or `Cow<[Value]>` for a run-time schema
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be the value of a node",
@@ -57,6 +58,18 @@ pub trait SyncData: Sized {
     #[doc(hidden)]
     fn __sync_read_array<const N: usize>(input: &mut FieldReader) -> Option<[Self; N]> {
         compound::read_each(input)
+    }
+    #[doc(hidden)]
+    fn __sync_vec_fields(hints: Hints) -> Result<Vec<FieldDef>, String> {
+        vec::fields::<Self>(hints)
+    }
+    #[doc(hidden)]
+    fn __sync_write_vec(elements: &[Self], out: &mut FieldWriter) {
+        vec::write(elements, out);
+    }
+    #[doc(hidden)]
+    fn __sync_read_vec(input: &mut FieldReader) -> Option<Vec<Self>> {
+        vec::read(input)
     }
 }
 

@@ -5,12 +5,12 @@
 #[cfg(test)]
 mod tests;
 
-use super::SchemaError;
 use super::def::{
     Audience, CallDef, Caller, Content, Importance, Modes, NodeDef, ResourcePolicy, TypeDef,
     UnitDef,
 };
 use super::field::{FieldDef, FieldKind, Real, Role, Value};
+use super::{SchemaError, When};
 use crate::bits::{BitReader, BitWriter, Malformed, bits_for};
 use crate::limits::*;
 
@@ -32,6 +32,8 @@ const ROLES: [Option<Role>; 3] = [None, Some(Role::Position), Some(Role::Velocit
 const MODE_BITS: u32 = 5;
 const CONTENT_BITS: u32 = 2;
 const KIND_BITS: u32 = 4;
+/// The first of the three codes that stand before the kind of a field that can be absent.
+const WHEN: u64 = 13;
 const REAL_BITS: u32 = 2;
 const VALUE_BITS: u32 = 3;
 const MAX_COMPONENTS: usize = 4;
@@ -193,6 +195,7 @@ fn take_call(input: &mut Input) -> Taken<CallDef> {
 
 fn put_field(out: &mut BitWriter, def: &FieldDef) {
     out.put_blob(def.name.as_bytes());
+    def.when.iter().for_each(|when| put_when(out, when));
     put_kind(out, &def.kind);
     out.put_bit(def.optional);
     put_choice(out, &ROLES, def.role);
@@ -201,13 +204,44 @@ fn put_field(out: &mut BitWriter, def: &FieldDef) {
 
 fn take_fields(input: &mut Input) -> Taken<Vec<FieldDef>> {
     input.list(MAX_FIELDS, |input| {
+        let (name, code) = (input.part()?, input.bits.take(KIND_BITS));
+        let when = (code >= WHEN).then(|| take_when(input, code)).transpose()?;
+        let code = if when.is_some() { input.bits.take(KIND_BITS) } else { code };
         Ok(FieldDef {
-            name: input.part()?,
-            kind: take_kind(input)?,
+            name,
+            when,
+            kind: take_kind(input, code)?,
             optional: input.bits.take_bit(),
             role: input.choice(&ROLES)?,
             default: take_default(input)?,
         })
+    })
+}
+
+fn put_when(out: &mut BitWriter, when: &When) {
+    let mut head = |place| {
+        out.put(WHEN + place, KIND_BITS);
+        out.put_blob(when.field().as_bytes());
+    };
+    match when {
+        When::Variant { variant, .. } => {
+            head(0);
+            out.put_blob(variant.as_bytes());
+        }
+        When::True { .. } => head(1),
+        &When::Above { count, .. } => {
+            head(2);
+            out.put_var(count.into());
+        }
+    }
+}
+
+fn take_when(input: &mut Input, code: u64) -> Taken<When> {
+    let field = input.name()?;
+    Ok(match code - WHEN {
+        0 => When::Variant { field, variant: input.name()? },
+        1 => When::True { field },
+        _ => When::Above { field, count: input.bits.take_as()? },
     })
 }
 
@@ -243,8 +277,8 @@ fn put_kind(out: &mut BitWriter, kind: &FieldKind) {
     }
 }
 
-fn take_kind(input: &mut Input) -> Taken<FieldKind> {
-    Ok(match input.bits.take(KIND_BITS) {
+fn take_kind(input: &mut Input, code: u64) -> Taken<FieldKind> {
+    Ok(match code {
         0 => FieldKind::Bool,
         1 => FieldKind::Int { min: take_int(input), max: take_int(input) },
         2 => FieldKind::Enum(input.list(MAX_VARIANTS, Input::name)?),

@@ -18,7 +18,11 @@ fn every_feature() -> Vec<TypeDef> {
         field("i", FieldKind::Text { max_len: 9 }).default_value("text"),
         field("j", FieldKind::Bytes { max_len: 9 }).default_value(vec![0, 255]),
         field("k", FieldKind::Bool).optional().default_value(Value::None),
-        field("l", FieldKind::Reference),
+        field("l", FieldKind::Reference).when(When::True { field: "a".into() }),
+        field("m", FieldKind::Int { min: 0, max: 9 }),
+        field("n", FieldKind::Enum(vec!["é".into()]))
+            .when(When::Above { field: "m".into(), count: 8 }),
+        field("o", FieldKind::Bool).when(When::Variant { field: "n".into(), variant: "é".into() }),
     ];
     let (element, writable) = (fields.to_vec(), UnitDef::default().client_writable());
     let children = [

@@ -1,10 +1,11 @@
 //! Reads the keys that describe a field.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 use toml::de::DeValue;
 
 use super::table::{Item, Read, Table};
 use super::{INTEGERS, ROLES};
+use crate::schema::When;
 use crate::schema::data::DEFAULT_ROTATION_BITS;
 use crate::schema::field::{FieldDef, FieldKind, Real, Value};
 
@@ -50,14 +51,21 @@ const SORTS: &[(&str, Sort)] = &[
 
 /// The list of fields under `key`.
 pub(super) fn read_fields(owner: Table, key: &str) -> Read<Vec<FieldDef>> {
-    let mut names = FxHashSet::default();
+    let mut names = FxHashMap::default();
     owner.tables(key, "a field", |table| {
-        table.allow(&[&["name", "max_len"], FIELD_KEYS, KIND_KEYS])?;
+        table.allow(&[&["name", "max_len", "when"], FIELD_KEYS, KIND_KEYS])?;
         let (name, written) = (table.name()?, table.need("name", "")?);
-        if !names.insert(written.text()?) {
+        if names.insert(written.text()?, name.clone()).is_some() {
             return written.fail("another field has this name: rename one");
         }
-        read_field(table, name, "max_len")
+        let mut field = read_field(table, name, "max_len")?;
+        // While a mistake is being located, fields are named by their places.
+        if let Some(selector) = field.when.as_mut().map(When::field_mut)
+            && let Some(name) = names.get(selector.as_str())
+        {
+            selector.clone_from(name);
+        }
+        Ok(field)
     })
 }
 
@@ -69,8 +77,25 @@ pub(super) fn read_field(table: Table, name: String, length: &str) -> Read<Field
         optional: table.flag("optional")?,
         role: table.one_flag(ROLES)?,
         default: table.get("default").map(|item| read_default(item, &kind)).transpose()?,
+        when: table.get("when").map(read_when).transpose()?,
         kind,
     })
+}
+
+fn read_when(item: Item) -> Read<When> {
+    let table = item.table("`when`")?;
+    table.allow(&[&["field", "is", "above"]])?;
+    let field = table.need("field", "\"item\"")?.text()?.into();
+    if let Some(count) = table.get("above") {
+        table.conflict("above", &["is"])?;
+        return Ok(When::Above { field, count: count.unsigned()? });
+    }
+    let is = table.need("is", "\"Weapon\"")?;
+    match is.value {
+        DeValue::String(_) => Ok(When::Variant { field, variant: is.text()?.into() }),
+        DeValue::Boolean(true) => Ok(When::True { field }),
+        _ => is.expected("the name of a variant, or `true`"),
+    }
 }
 
 fn read_kind(table: Table, length: &str) -> Read<FieldKind> {

@@ -3,6 +3,7 @@
 use toml_writer::{ToTomlValue, TomlStringBuilder};
 
 use super::*;
+use crate::schema::When;
 use crate::schema::data::PLAIN_FIELD;
 use crate::schema::def::{CallDef, Content, NodeDef, UnitDef};
 use crate::schema::field::{FieldDef, FieldKind, Real, Value};
@@ -175,6 +176,20 @@ fn put_field(entries: &mut Entries, def: &FieldDef, length: &str) {
     if let Some(default) = &def.default {
         entries.set("default", value(default, &def.kind));
     }
+    if let Some(when) = &def.when {
+        entries.set("when", condition(when));
+    }
+}
+
+fn condition(when: &When) -> String {
+    let mut entries = Entries::default();
+    entries.set("field", text(when.field()));
+    match when {
+        When::Variant { variant, .. } => entries.set("is", text(variant)),
+        When::True { .. } => entries.set("is", true),
+        When::Above { count, .. } => entries.set("above", count),
+    }
+    entries.inline()
 }
 
 fn put_reals(entries: &mut Entries, axes: &[Real]) {
