@@ -1,10 +1,10 @@
 //! Compares a replica with the truth. It never asks the server.
 
 use std::borrow::Cow;
-use std::f64::consts::SQRT_2;
+use std::f64::consts::{PI, SQRT_2, TAU};
 use std::fmt;
 
-use syncgrove::{Client, Content, FieldDef, FieldKind, Node, NodeDef, ObjectId, Real, Value};
+use syncgrove::{Client, Content, FieldDef, FieldKind, Node, NodeDef, ObjectId, Real, Value, When};
 
 use crate::object::is_same_rotation;
 use crate::sight::{LEAVE_FACTOR, Truth};
@@ -89,6 +89,14 @@ pub(crate) fn holds_node(
 /// Whether each value is as near its truth as its field promises. The truth must be in range.
 pub(crate) fn are_near(fields: &[FieldDef], held: &[Value], truth: &[Value]) -> bool {
     let is_near = |(field, values): (&FieldDef, _)| match (&field.kind, values) {
+        (_, (held, _)) if !is_present(field, fields, truth) => *held == Value::None,
+        (FieldKind::Angle { bits }, (Value::Float(held), Value::Float(truth))) => {
+            ((held - truth + PI).rem_euclid(TAU) - PI).abs() <= PI / f64::from(1 << bits) + 1e-9
+        }
+        (FieldKind::Direction { bits }, (Value::Vector(held), Value::Vector(truth))) => {
+            let squares = held.iter().zip(truth).map(|(held, truth)| (held - truth).powi(2));
+            squares.sum::<f64>().sqrt() <= 5.0 / f64::from(1 << bits)
+        }
         (FieldKind::Float(real), (&Value::Float(held), &Value::Float(truth))) => {
             is_rounded(*real, held, truth)
         }
@@ -105,6 +113,21 @@ pub(crate) fn are_near(fields: &[FieldDef], held: &[Value], truth: &[Value]) -> 
         (_, (held, truth)) => held == truth,
     };
     held.len() == truth.len() && fields.iter().zip(held.iter().zip(truth)).all(is_near)
+}
+
+fn is_present(field: &FieldDef, fields: &[FieldDef], truth: &[Value]) -> bool {
+    let Some(when) = &field.when else { return true };
+    let selector = fields.iter().zip(truth).find(|(own, _)| own.name == when.field());
+    selector.is_some_and(|(selector, value)| {
+        let is_selected = match (when, &selector.kind, value) {
+            (When::Variant { variant, .. }, FieldKind::Enum(variants), &Value::Int(index)) => {
+                variants.get(index as usize) == Some(variant)
+            }
+            (&When::Above { count, .. }, _, &Value::Int(length)) => length > count.into(),
+            _ => *value == Value::Bool(true),
+        };
+        is_selected && is_present(selector, fields, truth)
+    })
 }
 
 fn is_rounded(real: Real, held: f64, truth: f64) -> bool {

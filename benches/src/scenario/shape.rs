@@ -169,7 +169,7 @@ impl Shape {
     pub fn bytes(&self) -> [f64; 2] {
         let stored = |field: &FieldDef| match &field.kind {
             FieldKind::Text { max_len } | FieldKind::Bytes { max_len } => f64::from(*max_len),
-            FieldKind::Vector(_) | FieldKind::Rotation { .. } => 12.0,
+            FieldKind::Vector(_) | FieldKind::Rotation { .. } | FieldKind::Direction { .. } => 12.0,
             _ => 4.0,
         };
         self.leaves.iter().fold([0.0; 2], |[truth, copy], leaf| {

@@ -2,6 +2,8 @@
 //!
 //! A reference is held as the birth number of its target, as ids are known only after a spawn.
 
+use std::f64::consts::{PI, TAU};
+
 use syncgrove::sim::Rng;
 use syncgrove::{FieldDef, FieldKind, Real, Value};
 
@@ -53,6 +55,8 @@ impl Dice {
                 Value::Vector(reals.iter().map(|&real| self.between(range(real))).collect())
             }
             FieldKind::Rotation { .. } => self.turned(&[0.0; 4], 1.0),
+            FieldKind::Angle { .. } => self.between((-PI, PI)).into(),
+            FieldKind::Direction { .. } => self.turned(&[0.0; 3], 1.0),
             FieldKind::Text { max_len } => {
                 let letters = self.bytes(*max_len).into_iter();
                 Value::Text(letters.map(|byte| char::from(b'a' + byte % 26)).collect())
@@ -86,7 +90,12 @@ impl Dice {
             (FieldKind::Vector(reals), Value::Vector(old)) => Value::Vector(
                 reals.iter().zip(old).map(|(&real, &old)| self.drifted(real, old)).collect(),
             ),
-            (FieldKind::Rotation { bits }, Value::Vector(old)) => {
+            (FieldKind::Angle { bits }, &Value::Float(old)) => {
+                let least = TAU / f64::from(1 << bits);
+                let step = self.between((least, least.max(TAU * DRIFT)));
+                (old + if self.rng.chance(0.5) { step } else { -step }).into()
+            }
+            (FieldKind::Rotation { bits } | FieldKind::Direction { bits }, Value::Vector(old)) => {
                 self.turned(old, (8.0 / f64::from(1 << bits)).max(0.05))
             }
             (kind, _) => self.any(kind),
@@ -101,7 +110,7 @@ impl Dice {
         (old + if (min..=max).contains(&(old + step)) { step } else { -step }).clamp(min, max)
     }
 
-    /// The unit quaternion whose components are within about `reach` of these.
+    /// The unit quaternion or vector whose components are within about `reach` of these.
     fn turned(&mut self, old: &[f64], reach: f64) -> Value {
         let parts: Vec<_> = old.iter().map(|part| part + self.between((-reach, reach))).collect();
         let length = parts.iter().map(|part| part * part).sum::<f64>().sqrt();

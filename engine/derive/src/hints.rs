@@ -12,6 +12,8 @@ pub const HINTS: Table = &[
     ("range", Form::Value("0..=100")),
     ("step", Form::Value("0.01")),
     ("rotation", Form::Flag),
+    ("angle", Form::Flag),
+    ("direction", Form::Flag),
     ("bits", Form::Value("10")),
     ("max_len", Form::Value("32")),
     ("element_max_len", Form::Value("32")),
@@ -26,8 +28,10 @@ pub const NAME: Table = &[("name", Form::Value("\"old_name\""))];
 /// `length` is the attribute that bounds text and bytes here.
 pub fn check(attributes: &Attributes, ty: &Type, length: &str) -> Result<()> {
     attributes.exclude("position", &["velocity"], "a vector has one meaning")?;
-    let not_for_rotations = ["range", "step", "position", "velocity"];
-    attributes.exclude("rotation", &not_for_rotations, "a rotation takes only `bits`")?;
+    let others = ["rotation", "angle", "direction", "range", "step", "position", "velocity"];
+    for (at, kind) in others[..3].iter().enumerate() {
+        attributes.exclude(kind, &others[at + 1..], "it takes only `bits`")?;
+    }
     if !attributes.has("range") {
         attributes.forbid("step", "`step` needs bounds: add `range = min..=max`")?;
     }
@@ -107,6 +111,8 @@ pub fn expand(attributes: &Attributes, length: &str, rest: TokenStream) -> Resul
     }
     given.extend(attributes.value("step").map(|step| quote!(step: #some((#step) as f64))));
     given.extend(attributes.has("rotation").then(|| quote!(rotation: true)));
+    given.extend(attributes.has("angle").then(|| quote!(angle: true)));
+    given.extend(attributes.has("direction").then(|| quote!(direction: true)));
     given.extend(attributes.value("bits").map(|bits| quote!(bits: #some(#bits))));
     given.extend(attributes.value(length).map(count).map(|bytes| quote!(max_len: #some(#bytes))));
     // A collection has spent `max_len` on itself, and `element_max_len` on its element.

@@ -24,7 +24,9 @@ use syn::{DeriveInput, Error, parse_macro_input};
 /// | `range = [a..=b, c..=d]` | The bounds of each component. |
 /// | `step = x` | With `range`: floats are rounded to multiples of this. |
 /// | `rotation` | Four floats are a unit quaternion (x, y, z, w). |
-/// | `bits = N` | The bits of each rotation component. The default is 10. |
+/// | `angle` | A float is radians, and wraps. |
+/// | `direction` | Three floats are a unit vector. |
+/// | `bits = N` | The bits of each number of a rotation, an angle or a direction. The default is 10. |
 /// | `max_len = N` | The most bytes in a `String`, or elements in a `Vec`, which need it. |
 /// | `element_max_len = N` | The same for each element of a `Vec`. |
 /// | `position`, `velocity` | What a vector means to interest, prediction and blending. |

@@ -59,6 +59,8 @@ fn a_wrong_field_says_what_to_change() {
         ("#[sync(range = 0..10)] b: u8", "`min..=max`"),
         ("#[sync(position, velocity)] b: [f32; 3]", "one meaning"),
         ("#[sync(rotation, range = 0..=1)] b: [f32; 4]", "takes only `bits`"),
+        ("#[sync(angle, range = 0..=1)] b: f32", "takes only `bits`"),
+        ("#[sync(direction, position)] b: [f32; 3]", "takes only `bits`"),
         ("#[sync(name = \"a\")] b: u8", "the name `a` is taken"),
         ("#[sync(name = c)] b: u8", "double quotes"),
         ("#[sync(owner_only)] b: u8", "not an attribute of a `SyncData` member"),

@@ -300,7 +300,7 @@ typedef uint32_t SgAs;
 #define SG_AS_INT 1
 // `uint8_t` to `uint64_t`, likewise.
 #define SG_AS_UINT 2
-// A `float` for each component of a float, a vector or a rotation.
+// A `float` for each component of a float, a vector, a rotation, an angle or a direction.
 #define SG_AS_FLOAT 3
 // A `double` for each component.
 #define SG_AS_DOUBLE 4
@@ -575,6 +575,10 @@ typedef uint32_t SgField;
 #define SG_FIELD_BYTES 8
 // Another object, or none.
 #define SG_FIELD_REFERENCE 9
+// Radians. A write wraps into the range from -pi up to pi.
+#define SG_FIELD_ANGLE 10
+// A unit vector (x, y, z). A write is normalized.
+#define SG_FIELD_DIRECTION 11
 
 // What a vector means to interest, prediction and blending.
 typedef uint32_t SgRole;
@@ -612,7 +616,8 @@ typedef struct SgFieldDef {
     SgRole role;
     // Of floats or doubles: 1 (the default) to 4.
     uint8_t components;
-    // Of each of a rotation's three stored components: 4 to 22, by default 10.
+    // Of each stored number of a rotation (4 to 22), an angle (2 to 22) or a direction (4 to 20).
+    // The default is 10.
     uint8_t bits;
     // Whether it can also hold nothing.
     bool optional;

@@ -63,6 +63,8 @@ impl Dice {
                 Value::Vector(axes.iter().map(|&real| self.real(real)).collect())
             }
             FieldKind::Rotation { .. } => Value::Vector((0..4).map(|_| self.around(1.0)).collect()),
+            FieldKind::Angle { .. } => Value::Float(self.real(Real::F64)),
+            FieldKind::Direction { .. } => [(); 3].map(|()| self.real(Real::F64)).into(),
             &FieldKind::Text { max_len } => {
                 Value::Text(self.bytes(max_len as usize).into_iter().map(char::from).collect())
             }

@@ -21,7 +21,7 @@ fn real(dice: &mut Dice) -> Real {
 }
 
 fn field(dice: &mut Dice, index: usize) -> FieldDef {
-    let kind = match dice.below(11) {
+    let kind = match dice.below(13) {
         0 => FieldKind::Bool,
         1 => FieldKind::Enum(["a", "b", "c"].map(String::from).into()),
         2 => FieldKind::Float(real(dice)),
@@ -30,6 +30,8 @@ fn field(dice: &mut Dice, index: usize) -> FieldDef {
         5 => FieldKind::Text { max_len: dice.of(&[1, 6, 40]) },
         6 => FieldKind::Bytes { max_len: dice.of(&[3, 20]) },
         7 => return FieldDef::new(format!("f{index}"), FieldKind::Reference),
+        8 => FieldKind::Angle { bits: dice.of(&[2, 10, 22]) },
+        9 => FieldKind::Direction { bits: dice.of(&[4, 10, 20]) },
         _ => {
             let (min, max) = dice.of(&[
                 (7, 7),

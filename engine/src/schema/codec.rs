@@ -7,6 +7,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
+use super::bearing::{Angle, Octahedral};
 use super::condition::{Gate, Test, is_absent};
 use super::field::{FieldDef, FieldKind, Value};
 use super::field_writer::FieldWriter;
@@ -64,6 +65,8 @@ pub(crate) enum Codec {
         fast: Option<FastAxes>,
     },
     Rotation(SmallestThree),
+    Angle(Angle),
+    Direction(Octahedral),
     /// A length, then four bytes in each word.
     Short {
         max_len: u32,
@@ -116,6 +119,8 @@ impl Codec {
                 Err(format!("a vector has 2 to 4 components, not {}", axes.len()))
             }
             FieldKind::Rotation { bits } => SmallestThree::new(bits).map(Self::Rotation),
+            FieldKind::Angle { bits } => Angle::new(bits).map(Self::Angle),
+            FieldKind::Direction { bits } => Octahedral::new(bits).map(Self::Direction),
             FieldKind::Text { max_len } | FieldKind::Bytes { max_len } => {
                 let is_text = matches!(kind, FieldKind::Text { .. });
                 match max_len {
@@ -142,6 +147,8 @@ impl Codec {
             Self::Int { span, .. } => number(span),
             Self::Reals { ref axes, .. } => axes.iter().for_each(|axis| number(axis.span())),
             Self::Rotation(rotation) => specs.extend(rotation.word_maxima().map(WordSpec::up_to)),
+            Self::Angle(angle) => number(angle.word_max().into()),
+            Self::Direction(direction) => specs.extend([WordSpec::up_to(direction.word_max()); 2]),
             Self::Short { max_len, .. } => {
                 number(max_len.into());
                 specs.extend((0..max_len.div_ceil(4) as u16).map(|word| WordSpec {
@@ -348,7 +355,8 @@ fn zero_of(def: &FieldDef) -> Value {
         _ if def.optional => Value::None,
         FieldKind::Bool => Value::Bool(false),
         FieldKind::Int { .. } | FieldKind::Enum(_) => Value::Int(0),
-        FieldKind::Float(_) => Value::Float(0.0),
+        FieldKind::Float(_) | FieldKind::Angle { .. } => Value::Float(0.0),
+        FieldKind::Direction { .. } => Value::Vector(vec![1.0, 0.0, 0.0]),
         FieldKind::Vector(axes) => Value::Vector(vec![0.0; axes.len()]),
         FieldKind::Rotation { .. } => Value::Vector(vec![0.0, 0.0, 0.0, 1.0]),
         FieldKind::Text { .. } => Value::Text(String::new()),

@@ -61,6 +61,17 @@ pub enum FieldKind {
     },
     /// Another object, or none.
     Reference,
+    /// Radians. A write wraps into the range from -π up to π; one that is not finite is zero.
+    Angle {
+        /// From 2 to 22. A turn has 2^`bits` steps.
+        bits: u8,
+    },
+    /// A unit vector (x, y, z), kept as two numbers. A write is normalized; one that has no length,
+    /// or is not finite, is (1, 0, 0).
+    Direction {
+        /// Bits for each of the two, from 4 to 20.
+        bits: u8,
+    },
 }
 
 /// What a vector means to interest, prediction and blending.
@@ -129,9 +140,9 @@ pub enum Value {
     Bool(bool),
     /// For [`FieldKind::Int`], and the variant's index for [`FieldKind::Enum`].
     Int(i128),
-    /// For [`FieldKind::Float`].
+    /// For [`FieldKind::Float`] and [`FieldKind::Angle`].
     Float(f64),
-    /// For [`FieldKind::Vector`] and [`FieldKind::Rotation`].
+    /// For [`FieldKind::Vector`], [`FieldKind::Rotation`] and [`FieldKind::Direction`].
     Vector(Vec<f64>),
     /// For [`FieldKind::Text`].
     Text(String),

@@ -31,6 +31,11 @@ pub(crate) fn load_reals(codec: &Codec, mut words: &[u32]) -> Option<([f64; 4], 
             Some((values, axes.len()))
         }
         Codec::Rotation(rotation) => Some((rotation.load(*words.first_chunk()?).map(f64::from), 4)),
+        Codec::Angle(angle) => Some(([angle.load(*words.first()?), 0.0, 0.0, 0.0], 1)),
+        Codec::Direction(direction) => {
+            let [x, y, z] = direction.load(*words.first_chunk()?);
+            Some(([x, y, z, 0.0], 3))
+        }
         _ => None,
     }
 }
@@ -223,7 +228,7 @@ impl<'a> FieldReader<'a> {
         Some(match self.fields.first()?.codec {
             Codec::Bool => Value::Bool(self.bool()?),
             Codec::Int { .. } => Value::Int(self.int()?),
-            Codec::Reals { .. } | Codec::Rotation(_) => {
+            Codec::Reals { .. } | Codec::Rotation(_) | Codec::Angle(_) | Codec::Direction(_) => {
                 match self.field().and_then(|(codec, words)| load_reals(codec, words))? {
                     ([value, ..], 1) => Value::Float(value),
                     (values, count) => Value::Vector(values[..count].to_vec()),

@@ -285,7 +285,7 @@ impl FieldWriter<'_> {
     pub fn value(&mut self, value: &Value) {
         let is_real = matches!(
             self.fields.get(self.next),
-            Some(FieldLayout { codec: Codec::Reals { .. }, .. })
+            Some(FieldLayout { codec: Codec::Reals { .. } | Codec::Angle(_), .. })
         );
         match *value {
             Value::None => self.none(),
@@ -310,6 +310,10 @@ fn store_reals(codec: &Codec, mut words: &mut [u32], values: &[f64]) -> Result<(
         }
         (Codec::Rotation(rotation), &[x, y, z, w]) => {
             words.copy_from_slice(&rotation.store([x, y, z, w].map(|value| value as f32)));
+        }
+        (Codec::Angle(angle), &[radians]) => words[0] = angle.store(radians),
+        (Codec::Direction(direction), &[x, y, z]) => {
+            words.copy_from_slice(&direction.store([x, y, z]))
         }
         _ => return Err(Fault::Mismatch),
     }

@@ -134,6 +134,8 @@ fn sort_of(def: &FieldDef) -> String {
         FieldKind::Float(_) => "a float".into(),
         FieldKind::Vector(axes) => format!("a vector of {}", axes.len()),
         FieldKind::Rotation { .. } => "a rotation".into(),
+        FieldKind::Angle { .. } => "an angle".into(),
+        FieldKind::Direction { .. } => "a direction".into(),
         FieldKind::Text { .. } => "text".into(),
         FieldKind::Bytes { .. } => "bytes".into(),
         FieldKind::Reference => "a reference".into(),

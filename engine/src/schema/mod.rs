@@ -1,5 +1,6 @@
 //! Sync trees and codecs.
 
+mod bearing;
 mod codec;
 mod compile;
 mod condition;

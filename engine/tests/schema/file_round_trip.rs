@@ -92,6 +92,8 @@ fn kind() -> impl Strategy<Value = (FieldKind, Value)> {
         name().prop_map(|default| (FieldKind::Text { max_len: 32 }, default.into())),
         vec(any::<u8>(), 0..4)
             .prop_map(|default| (FieldKind::Bytes { max_len: 4 }, default.into())),
+        (2u8..=22).prop_map(|bits| (FieldKind::Angle { bits }, 1.5.into())),
+        (4u8..=20).prop_map(|bits| (FieldKind::Direction { bits }, [0.0, 1.0, 0.0].into())),
         Just((FieldKind::Reference, Value::None)),
     ]
 }

@@ -1,5 +1,6 @@
 //! Schemas through the public interface: fields, the builder, the derives and the file.
 
+mod bearings;
 mod builder;
 mod compatibility;
 mod derives;

@@ -17,7 +17,7 @@ impl SgAs {
     pub const INT: Self = Self(1);
     /// `uint8_t` to `uint64_t`, likewise.
     pub const UINT: Self = Self(2);
-    /// A `float` for each component of a float, a vector or a rotation.
+    /// A `float` for each component of a float, a vector, a rotation, an angle or a direction.
     pub const FLOAT: Self = Self(3);
     /// A `double` for each component.
     pub const DOUBLE: Self = Self(4);
@@ -80,7 +80,8 @@ pub(super) fn step(
         FieldKind::Int { .. } | FieldKind::Enum(_) => {
             (&[SgAs::INT, SgAs::UINT], "SG_AS_INT or SG_AS_UINT", 1)
         }
-        FieldKind::Float(_) => (&reals, "SG_AS_FLOAT or SG_AS_DOUBLE", 1),
+        FieldKind::Direction { .. } => (&reals, "SG_AS_FLOAT or SG_AS_DOUBLE", 3),
+        FieldKind::Float(_) | FieldKind::Angle { .. } => (&reals, "SG_AS_FLOAT or SG_AS_DOUBLE", 1),
         FieldKind::Vector(axes) => (&reals, "SG_AS_FLOAT or SG_AS_DOUBLE", axes.len()),
         FieldKind::Rotation { .. } => (&reals, "SG_AS_FLOAT or SG_AS_DOUBLE", 4),
         FieldKind::Text { .. } => (&[SgAs::TEXT], "SG_AS_TEXT", 1),

@@ -31,6 +31,10 @@ impl SgField {
     pub const BYTES: Self = Self(8);
     /// Another object, or none.
     pub const REFERENCE: Self = Self(9);
+    /// Radians. A write wraps into the range from -pi up to pi.
+    pub const ANGLE: Self = Self(10);
+    /// A unit vector (x, y, z). A write is normalized.
+    pub const DIRECTION: Self = Self(11);
 }
 
 /// What a vector means to interest, prediction and blending.

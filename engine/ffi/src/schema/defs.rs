@@ -13,7 +13,7 @@ use crate::ids::{given, unknown_choice};
 use crate::memory::{SgText, array, settings_array};
 use crate::status::Outcome;
 
-const DEFAULT_ROTATION_BITS: u8 = 10;
+const DEFAULT_BITS: u8 = 10;
 
 /// How a real number is quantized. This struct never grows.
 #[repr(C)]
@@ -34,7 +34,8 @@ pub struct SgFieldDef {
     role: SgRole,
     /// Of floats or doubles: 1 (the default) to 4.
     components: u8,
-    /// Of each of a rotation's three stored components: 4 to 22, by default 10.
+    /// Of each stored number of a rotation (4 to 22), an angle (2 to 22) or a direction (4 to 20).
+    /// The default is 10.
     bits: u8,
     /// Whether it can also hold nothing.
     optional: bool,
@@ -173,6 +174,7 @@ impl SgFieldDef {
             Some((min, max)) => FieldKind::Int { min: self.widen(min), max: self.widen(max) },
             None => FieldKind::Int { min: lowest, max: highest },
         };
+        let bits = given(self.bits).unwrap_or(DEFAULT_BITS);
         Ok(match self.kind {
             SgField::BOOL => FieldKind::Bool,
             SgField::INT => int(i64::MIN.into(), i64::MAX.into()),
@@ -185,9 +187,9 @@ impl SgFieldDef {
             }
             SgField::FLOAT => self.reals(Real::F32),
             SgField::DOUBLE => self.reals(Real::F64),
-            SgField::ROTATION => {
-                FieldKind::Rotation { bits: given(self.bits).unwrap_or(DEFAULT_ROTATION_BITS) }
-            }
+            SgField::ROTATION => FieldKind::Rotation { bits },
+            SgField::ANGLE => FieldKind::Angle { bits },
+            SgField::DIRECTION => FieldKind::Direction { bits },
             SgField::TEXT => FieldKind::Text { max_len: self.max_len },
             SgField::BYTES => FieldKind::Bytes { max_len: self.max_len },
             SgField::REFERENCE => FieldKind::Reference,
@@ -220,7 +222,10 @@ impl SgFieldDef {
                 FieldKind::Int { .. } | FieldKind::Enum(_) => {
                     Value::Int(self.widen(at.cast::<i64>().read()))
                 }
-                FieldKind::Float(_) => Value::Float(at.cast::<f64>().read()),
+                FieldKind::Direction { .. } => Value::Vector(array(at.cast(), 3, name)?.into()),
+                FieldKind::Float(_) | FieldKind::Angle { .. } => {
+                    Value::Float(at.cast::<f64>().read())
+                }
                 FieldKind::Vector(axes) => {
                     Value::Vector(array(at.cast(), axes.len().min(4), name)?.into())
                 }

@@ -159,6 +159,34 @@ static void a_schema_built_in_code_equals_its_file(void) {
     sg_schema_free(loaded);
 }
 
+static void an_angle_wraps_and_a_direction_is_normalized(void) {
+    typedef struct {
+        double yaw;
+        float aim[3];
+    } Turret;
+    SgFieldDef fields[] = {
+        {sizeof *fields, .name = "yaw", .kind = SG_FIELD_ANGLE, .bits = 2},
+        {sizeof *fields, .name = "aim", .kind = SG_FIELD_DIRECTION, .default_value = (double[]){0, 0, -2}},
+    };
+    SgMember members[] = {SG_MEMBER(Turret, yaw, SG_AS_DOUBLE), SG_MEMBER(Turret, aim, SG_AS_FLOAT)};
+    SgNodeDef node = {sizeof node, .name = "turret", .id = 1, .fields = fields, .field_count = 2};
+    SgTypeDef type = {sizeof type, .name = "Tank", .id = 1, .nodes = &node, .node_count = 1};
+    SgBinding *turret;
+    Turret got;
+    OK(sg_schema_new(&type, 1, &schema));
+    OK(sg_bind_node(schema, 1, 1, members, 2, &turret));
+    OK(sg_server_new(schema, NULL, &server));
+    SgObject tank = spawn(1, NULL);
+    OK(sg_server_get(server, turret, tank, &got));
+    EXPECT(got.yaw == 0 && got.aim[2] == -1);
+    OK(sg_server_set(server, turret, tank, &(Turret){4.7, {0, 9, 0}}));
+    OK(sg_server_get(server, turret, tank, &got));
+    EXPECT(got.yaw > -1.571 && got.yaw < -1.57 && got.aim[1] == 1 && got.aim[2] == 0);
+    sg_binding_free(turret);
+    sg_server_free(server);
+    sg_schema_free(schema);
+}
+
 int main(void) {
     RUN(every_kind_of_field_arrives);
     RUN(numbers_are_clamped_to_the_field_and_to_the_member);
@@ -166,4 +194,5 @@ int main(void) {
     RUN(a_batch_goes_on_past_its_bad_items);
     RUN(a_list_reports_each_edit);
     a_schema_built_in_code_equals_its_file();
+    an_angle_wraps_and_a_direction_is_normalized();
 }

@@ -96,7 +96,10 @@ impl<T: SyncData, const N: usize> SyncData for [T; N] {
             }
         }
         let is_scalar = |field: &FieldDef| {
-            !matches!(field.kind, FieldKind::Vector(_) | FieldKind::Rotation { .. })
+            !matches!(
+                field.kind,
+                FieldKind::Vector(_) | FieldKind::Rotation { .. } | FieldKind::Direction { .. }
+            )
         };
         if matches!(hints.default, Some(Value::Vector(_))) && fields.iter().any(is_scalar) {
             return Err("an array's `default` goes to every element: give one value".into());

@@ -1,6 +1,8 @@
 //! From a field's attributes to its definition.
 
-use super::{DEFAULT_ROTATION_BITS, PLAIN_FIELD};
+use std::mem::take;
+
+use super::{DEFAULT_BITS, PLAIN_FIELD};
 use crate::schema::field::{FieldDef, FieldKind, Real, Role, Value};
 
 /// What a field's attributes say about it.
@@ -12,7 +14,11 @@ pub struct Hints {
     pub step: Option<f64>,
     /// Marks four floats as a rotation.
     pub rotation: bool,
-    /// The bits of each rotation component.
+    /// Marks a float as an angle.
+    pub angle: bool,
+    /// Marks three floats as a direction.
+    pub direction: bool,
+    /// The bits of each number of a rotation, an angle or a direction.
     pub bits: Option<u8>,
     /// The bound on text, bytes or a `Vec`.
     pub max_len: Option<u32>,
@@ -38,6 +44,8 @@ impl Hints {
             ("range", !self.ranges.is_empty()),
             ("step", self.step.is_some()),
             ("rotation", self.rotation),
+            ("angle", self.angle),
+            ("direction", self.direction),
             ("bits", self.bits.is_some()),
             ("max_len", self.max_len.is_some()),
             ("element_max_len", self.element_max_len.is_some()),
@@ -61,7 +69,7 @@ impl Hints {
     }
 
     pub(super) fn into_int(mut self, lowest: i128, highest: i128) -> Result<Vec<FieldDef>, String> {
-        let (min, max) = match std::mem::take(&mut self.ranges)[..] {
+        let (min, max) = match take(&mut self.ranges)[..] {
             [] => (lowest, highest),
             [(Value::Int(min), Value::Int(max))] if lowest <= min && max <= highest => (min, max),
             _ => {
@@ -74,16 +82,22 @@ impl Hints {
     }
 
     pub(super) fn into_reals(mut self, count: usize, raw: Real) -> Result<Vec<FieldDef>, String> {
-        if count == 4 && std::mem::take(&mut self.rotation) {
-            let bits = self.bits.take().unwrap_or(DEFAULT_ROTATION_BITS);
-            return self.into_field(FieldKind::Rotation { bits });
+        let bits = self.bits.unwrap_or(DEFAULT_BITS);
+        let marked = match count {
+            1 => take(&mut self.angle).then_some(FieldKind::Angle { bits }),
+            3 => take(&mut self.direction).then_some(FieldKind::Direction { bits }),
+            4 => take(&mut self.rotation).then_some(FieldKind::Rotation { bits }),
+            _ => None,
+        };
+        if let Some(kind) = marked {
+            return Self { bits: None, ..self }.into_field(kind);
         }
         let number = |bound: &Value| match *bound {
             Value::Int(bound) => Ok(bound as f64),
             Value::Float(bound) => Ok(bound),
             _ => Err("a range is made of numbers".to_string()),
         };
-        let ranges = std::mem::take(&mut self.ranges);
+        let ranges = take(&mut self.ranges);
         let axes = match (ranges.len(), self.step.take()) {
             (0, None) => vec![raw; count],
             (0, _) | (_, None) => {

@@ -12,7 +12,8 @@ use super::field::FieldDef;
 use super::field_reader::FieldReader;
 use super::field_writer::FieldWriter;
 
-pub(super) const DEFAULT_ROTATION_BITS: u8 = 10;
+/// Of a rotation, an angle or a direction.
+pub(super) const DEFAULT_BITS: u8 = 10;
 /// The name of the single field of a plain value, so that renaming its node breaks no client.
 pub(super) const PLAIN_FIELD: &str = "value";
 

@@ -274,6 +274,10 @@ fn put_kind(out: &mut BitWriter, kind: &FieldKind) {
             out.put_var(max_len.into());
         }
         FieldKind::Reference => out.put(8, KIND_BITS),
+        FieldKind::Angle { bits } | FieldKind::Direction { bits } => {
+            out.put(if matches!(kind, FieldKind::Angle { .. }) { 9 } else { 10 }, KIND_BITS);
+            out.put_var(bits.into());
+        }
     }
 }
 
@@ -288,6 +292,8 @@ fn take_kind(input: &mut Input, code: u64) -> Taken<FieldKind> {
         6 => FieldKind::Text { max_len: input.bits.take_as()? },
         7 => FieldKind::Bytes { max_len: input.bits.take_as()? },
         8 => FieldKind::Reference,
+        9 => FieldKind::Angle { bits: input.bits.take_as()? },
+        10 => FieldKind::Direction { bits: input.bits.take_as()? },
         _ => return Err(Malformed),
     })
 }

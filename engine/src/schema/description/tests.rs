@@ -19,6 +19,8 @@ fn every_feature() -> Vec<TypeDef> {
         field("j", FieldKind::Bytes { max_len: 9 }).default_value(vec![0, 255]),
         field("k", FieldKind::Bool).optional().default_value(Value::None),
         field("l", FieldKind::Reference).when(When::True { field: "a".into() }),
+        field("p", FieldKind::Angle { bits: 22 }).default_value(1.5),
+        field("q", FieldKind::Direction { bits: 4 }).default_value([0.0, 1.0, 0.0]),
         field("m", FieldKind::Int { min: 0, max: 9 }),
         field("n", FieldKind::Enum(vec!["é".into()]))
             .when(When::Above { field: "m".into(), count: 8 }),

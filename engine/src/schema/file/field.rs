@@ -6,7 +6,7 @@ use toml::de::DeValue;
 use super::table::{Item, Read, Table};
 use super::{INTEGERS, ROLES};
 use crate::schema::When;
-use crate::schema::data::DEFAULT_ROTATION_BITS;
+use crate::schema::data::DEFAULT_BITS;
 use crate::schema::field::{FieldDef, FieldKind, Real, Value};
 
 /// The keys that any field may have.
@@ -24,7 +24,8 @@ enum Sort {
     /// A count of numbers, and how they are kept if they have no range.
     Reals(usize, Real),
     Components,
-    Rotation,
+    /// A kind that has only a number of bits.
+    Bits(fn(u8) -> FieldKind),
     Text,
     Bytes,
     Reference,
@@ -43,7 +44,9 @@ const SORTS: &[(&str, Sort)] = &[
     ("dvec3", Sort::Reals(3, Real::F64)),
     ("dvec4", Sort::Reals(4, Real::F64)),
     ("vector", Sort::Components),
-    ("rotation", Sort::Rotation),
+    ("rotation", Sort::Bits(|bits| FieldKind::Rotation { bits })),
+    ("angle", Sort::Bits(|bits| FieldKind::Angle { bits })),
+    ("direction", Sort::Bits(|bits| FieldKind::Direction { bits })),
     ("text", Sort::Text),
     ("bytes", Sort::Bytes),
     ("reference", Sort::Reference),
@@ -108,7 +111,7 @@ fn read_kind(table: Table, length: &str) -> Read<FieldKind> {
         Sort::Enum => &["variants"],
         Sort::Reals(..) => &["range", "step"],
         Sort::Components => &["components"],
-        Sort::Rotation => &["bits"],
+        Sort::Bits(_) => &["bits"],
         Sort::Text | Sort::Bytes => &[length],
     };
     let word = item.text()?;
@@ -129,9 +132,7 @@ fn read_kind(table: Table, length: &str) -> Read<FieldKind> {
             table.need("components", "[{ kind = \"f32\" }, { kind = \"f64\" }]")?;
             FieldKind::Vector(table.tables("components", "a component", read_component)?)
         }
-        Sort::Rotation => FieldKind::Rotation {
-            bits: table.get("bits").map_or(Ok(DEFAULT_ROTATION_BITS), Item::unsigned)?,
-        },
+        Sort::Bits(kind) => kind(table.get("bits").map_or(Ok(DEFAULT_BITS), Item::unsigned)?),
         Sort::Text => FieldKind::Text { max_len: table.need(length, "32")?.unsigned()? },
         Sort::Bytes => FieldKind::Bytes { max_len: table.need(length, "32")?.unsigned()? },
         Sort::Reference => FieldKind::Reference,
@@ -186,13 +187,21 @@ fn read_default(item: Item, kind: &FieldKind) -> Read<Value> {
             item.choice(&indices).map(Value::Int)
         }
         (FieldKind::Int { .. } | FieldKind::Enum(_), _)
-        | (FieldKind::Float(_), DeValue::Integer(_) | DeValue::String(_)) => {
-            item.int().map(Value::Int)
+        | (
+            FieldKind::Float(_) | FieldKind::Angle { .. },
+            DeValue::Integer(_) | DeValue::String(_),
+        ) => item.int().map(Value::Int),
+        (FieldKind::Float(_) | FieldKind::Angle { .. }, _) if !is_list => {
+            item.float().map(Value::Float)
         }
-        (FieldKind::Float(_), _) if !is_list => item.float().map(Value::Float),
-        (FieldKind::Float(_) | FieldKind::Vector(_) | FieldKind::Rotation { .. }, _) => {
-            item.list(Item::float).map(Value::Vector)
-        }
+        (
+            FieldKind::Float(_)
+            | FieldKind::Angle { .. }
+            | FieldKind::Vector(_)
+            | FieldKind::Rotation { .. }
+            | FieldKind::Direction { .. },
+            _,
+        ) => item.list(Item::float).map(Value::Vector),
         (FieldKind::Text { .. }, _) => item.text().map(Value::from),
         (FieldKind::Bytes { .. }, _) => item.list(Item::unsigned).map(Value::Bytes),
         (FieldKind::Reference, _) => item.fail("a reference starts as none: remove `default`"),

@@ -165,6 +165,8 @@ fn put_field(entries: &mut Entries, def: &FieldDef, length: &str) {
             kind("enum", Some(("variants", list(names.iter().map(|name| text(name))))));
         }
         FieldKind::Rotation { bits } => kind("rotation", Some(("bits", bits.to_string()))),
+        FieldKind::Angle { bits } => kind("angle", Some(("bits", bits.to_string()))),
+        FieldKind::Direction { bits } => kind("direction", Some(("bits", bits.to_string()))),
         FieldKind::Text { max_len } => kind("text", Some((length, max_len.to_string()))),
         FieldKind::Bytes { max_len } => kind("bytes", Some((length, max_len.to_string()))),
         FieldKind::Reference => kind("reference", None),
