@@ -88,7 +88,7 @@ pub(crate) fn holds_node(
 
 /// Whether each value is as near its truth as its field promises. The truth must be in range.
 pub(crate) fn are_near(fields: &[FieldDef], held: &[Value], truth: &[Value]) -> bool {
-    let is_near = |(field, values): (&FieldDef, _)| match (&field.kind, values) {
+    let is_near = |(field, values): (&FieldDef, (&Value, &Value))| match (&field.kind, values) {
         (_, (held, _)) if !is_present(field, fields, truth) => *held == Value::None,
         (FieldKind::Angle { bits }, (Value::Float(held), Value::Float(truth))) => {
             ((held - truth + PI).rem_euclid(TAU) - PI).abs() <= PI / f64::from(1 << bits) + 1e-9
@@ -115,7 +115,7 @@ pub(crate) fn are_near(fields: &[FieldDef], held: &[Value], truth: &[Value]) -> 
     held.len() == truth.len() && fields.iter().zip(held.iter().zip(truth)).all(is_near)
 }
 
-fn is_present(field: &FieldDef, fields: &[FieldDef], truth: &[Value]) -> bool {
+pub(crate) fn is_present(field: &FieldDef, fields: &[FieldDef], truth: &[Value]) -> bool {
     let Some(when) = &field.when else { return true };
     let selector = fields.iter().zip(truth).find(|(own, _)| own.name == when.field());
     selector.is_some_and(|(selector, value)| {

@@ -5,6 +5,10 @@ use syncgrove::{Content, FieldKind, NodeId, Plane, Real, Value};
 use super::shape::{Aspect, Leaf, Shape, ends, oriented};
 use super::values::Dice;
 use super::walker::Walker;
+use crate::check::is_present;
+
+/// The chance that a change reaches a selector. If all did, some variants would never be present.
+const RESELECTED: f64 = 0.25;
 
 /// The elements of a collection, in the order of their keys. A data node has exactly one.
 pub(super) struct Entries {
@@ -50,14 +54,19 @@ impl Entries {
         self.next_key += 1;
     }
 
-    /// Changes every field of an entry that does not follow the motion. False if none could.
+    /// Changes every field of an entry that does not follow the motion, and now and then its
+    /// selectors. False if nothing that is present has changed.
     pub fn change(&mut self, index: usize, leaf: &Leaf, dice: &mut Dice) -> bool {
-        let fields = leaf.fields().iter().zip(&mut self.all[index].1).zip(&leaf.aspects);
+        let (fields, values) = (leaf.fields(), &mut self.all[index].1);
         let mut is_changed = false;
-        for ((field, value), _) in fields.filter(|(_, aspect)| aspect.is_none()) {
-            let new = dice.changed(field, value);
-            is_changed |= new != *value;
-            *value = new;
+        for (at, field) in fields.iter().enumerate().filter(|&(at, _)| leaf.aspects[at].is_none()) {
+            let mut conditions = fields[at..].iter().filter_map(|later| later.when.as_ref());
+            if conditions.any(|when| when.field() == field.name) && !dice.rng.chance(RESELECTED) {
+                continue;
+            }
+            let new = dice.changed(field, &values[at]);
+            is_changed |= new != values[at] && is_present(field, fields, values);
+            values[at] = new;
         }
         is_changed
     }

@@ -71,7 +71,7 @@ fn every_kind_of_field_changes_and_converges_on_a_bad_network() {
     let is_still = |place: &&_| seen.0.iter().filter(|it| (it.0, it.1) == **place).count() == 1;
     let still: Vec<_> = fields.iter().filter(is_still).copied().collect();
     // Only those with one possible value, and those that are fixed at spawn.
-    assert_eq!((fields.len(), still), (31, vec![(3, 5), (3, 6), (14, 0), (17, 0), (18, 0)]));
+    assert_eq!((fields.len(), still), (38, vec![(3, 5), (3, 6), (14, 0), (17, 0), (18, 0)]));
 }
 
 #[test]

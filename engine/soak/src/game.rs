@@ -219,6 +219,9 @@ impl<'a> Game<'a> {
         let (dice, seconds) =
             (&mut self.dice, f64::from(self.rig.server.config().tick_rate).recip());
         let thing = self.things.get_mut(&object).expect("every object has a thing");
+        let is_selector = |field: &FieldDef| {
+            fields.iter().filter_map(|own| own.when.as_ref()).any(|when| when.field() == field.name)
+        };
         let value = |field: &FieldDef| match (field.role, dice.value(&field.kind, &self.objects)) {
             _ if field.optional && dice.one_in(3) => Value::None,
             (Some(Role::Position), Value::Vector(any)) if !dice.one_in(100) => {
@@ -235,6 +238,8 @@ impl<'a> Game<'a> {
             (Some(Role::Velocity), Value::Vector(any)) if !dice.one_in(100) => {
                 Value::Vector(thing.velocity[..any.len()].to_vec())
             }
+            // A selector's value is not clamped.
+            (_, Value::Int(any)) if is_selector(field) => any.min(2).into(),
             (_, any) => any,
         };
         fields.iter().map(value).collect()

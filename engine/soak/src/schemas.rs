@@ -67,7 +67,7 @@ fn add_selected(dice: &mut Dice, fields: &mut Vec<FieldDef>, when: Option<When>)
     };
     let mut selector = FieldDef::new(&name, kind);
     selector.default = dice.one_in(3).then(|| dice.value(&selector.kind, &[]));
-    selector.when = when;
+    (selector.when, selector.optional) = (when, sort == 0 && dice.one_in(3));
     fields.push(selector);
     for (count, variant) in [(0, "a"), (1, "b")] {
         let when = match sort {

@@ -172,7 +172,7 @@ pub(crate) struct FieldLayout {
     pub optional: bool,
     /// On a client whose server lacks the field: the words to read in its place.
     pub stand_in: Option<Box<[u32]>>,
-    /// Whether it is always there, with a value, in the node's words.
+    /// Whether it is always there, with a value, in the node's words, and is no selector.
     pub is_plain: bool,
     /// For a field that can be absent. Its distance counts fields.
     pub gate: Option<Gate>,
@@ -230,6 +230,7 @@ impl FieldSet {
         for at in 0..set.fields.len() {
             if let Some((selector, _)) = set.fields[at].gate.map(|gate| gate.from(at)) {
                 set.fields[selector].selects = Some(set.presets.clone());
+                set.fields[selector].is_plain = false;
             }
         }
         clear_absent(&set.fields, &mut set.defaults);
@@ -252,7 +253,7 @@ impl FieldSet {
         match codec {
             Codec::Long { .. } if self.long_bytes.is_some() => {
                 return Err(format!(
-                    "only one field of a node can be longer than {MAX_SHORT_BYTES} bytes: move it to another node"
+                    "only one field of a node can be longer than {MAX_SHORT_BYTES} bytes: shorten it, or move it to another node"
                 ));
             }
             Codec::Long { .. } if def.default.is_some() => {
@@ -273,7 +274,7 @@ impl FieldSet {
             self.gate_words(start + 1, start, Test::Above(0));
         }
         if let Some((selector, test)) = gate.map(|gate| gate.from(index)) {
-            self.gate_words(start, self.fields[selector].start as usize, test);
+            self.gate_words(start, self.fields[selector].end as usize - 1, test);
         }
         let field = FieldLayout {
             codec,

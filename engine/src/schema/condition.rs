@@ -10,7 +10,7 @@ use super::codec::FieldLayout;
 use super::field::{FieldDef, FieldKind};
 
 /// When a field is present. `field` names an earlier one of the same node, element or call, which
-/// is not optional and must itself be present.
+/// must itself be present. Only an enum may be optional.
 ///
 /// An absent field costs no bytes. It reads as [`Value::None`](crate::Value::None), and a value that
 /// is written to it is dropped.
@@ -56,7 +56,7 @@ impl When {
         let index = earlier.iter().position(|def| def.name == name).ok_or_else(|| {
             format!("`when` names `{name}`, but no field before this one has that name")
         })?;
-        if earlier[index].optional {
+        if earlier[index].optional && !matches!(self, Self::Variant { .. }) {
             return Err(format!("`when` names `{name}`, which must not be optional"));
         }
         let test = match (self, &earlier[index].kind) {
@@ -130,13 +130,16 @@ impl Gate {
 /// Whether one of the selectors above the field `at` rules it out.
 pub(super) fn is_absent(fields: &[FieldLayout], mut at: usize, words: &[u32]) -> bool {
     while let Some((selector, test)) = fields[at].gate.map(|gate| gate.from(at)) {
-        if !test.holds(fields[selector].words(words)[0]) {
-            return true;
+        match *fields[selector].words(words) {
+            [value] | [1, value] if test.holds(value) => at = selector,
+            _ => return true,
         }
-        at = selector;
     }
     false
 }
+
+/// The value of an optional selector that holds nothing. It is no variant's index.
+pub(super) const NO_VARIANT: u32 = u32::MAX;
 
 /// How many fields in a row, from `first` on, are absent if `selector` has this value.
 pub(super) fn count_absent(

@@ -1,7 +1,7 @@
 //! Writes values into a node's words, field by field.
 
 use super::codec::{Codec, FieldLayout};
-use super::condition::{count_absent, is_absent};
+use super::condition::{NO_VARIANT, count_absent, is_absent};
 use super::field::Value;
 use crate::error::Error;
 use crate::ids::ObjectId;
@@ -23,6 +23,7 @@ enum Fault {
     TooLong(u32),
     TooMany(u64),
     NoSuchVariant,
+    NoSuchSelection,
 }
 
 /// Takes one value for each field of a node, in order.
@@ -64,6 +65,10 @@ impl FieldWriter<'_> {
             Some((_, Fault::NoSuchVariant)) => {
                 Error::WrongValue("the server's schema lacks this variant of the enum".into())
             }
+            Some((index, Fault::NoSuchSelection)) => Error::WrongValue(format!(
+                "value {} is a variant or a length that the schema does not have",
+                index + 1
+            )),
             Some((index, Fault::Mismatch)) if values == fields => {
                 Error::WrongValue(format!("value {} is of another kind than its field", index + 1))
             }
@@ -124,6 +129,13 @@ impl FieldWriter<'_> {
         self.selected(index, members);
     }
 
+    /// Empties an optional field, and passes the fields of its variants if it is an enum.
+    #[inline]
+    pub(super) fn unselected(&mut self) {
+        self.none();
+        self.selected(NO_VARIANT, |_| ());
+    }
+
     /// Writes whether an optional struct is there, and lets `members` write its fields.
     pub(super) fn flagged(&mut self, is_some: bool, members: impl FnOnce(&mut Self)) {
         self.bool(is_some);
@@ -136,16 +148,15 @@ impl FieldWriter<'_> {
         self.selected(count as u32, elements);
     }
 
-    /// Writes a selector's value, which unlike other integers must not be clamped.
+    /// Writes a selector's value. One that is too high is a fault also where the server lacks the
+    /// field, as the elements after it would run into other fields.
     fn bounded(&mut self, value: u64, too_high: fn(u64) -> Fault) {
-        self.field(|codec, words, _| match *codec {
-            Codec::Int { min: 0, span } if value > span => Err(too_high(span)),
-            Codec::Int { min: 0, span } => {
-                store_number(words, span, value);
-                Ok(())
-            }
-            _ => Err(Fault::Mismatch),
-        });
+        if let Some(&FieldLayout { codec: Codec::Int { span, .. }, .. }) = self.upcoming()
+            && value > span
+        {
+            self.fault.get_or_insert((self.next, too_high(span)));
+        }
+        self.any_int(value.into());
     }
 
     /// Passes the fields that the selector just written rules out, before and after `present`.
@@ -194,8 +205,12 @@ impl FieldWriter<'_> {
     }
 
     fn any_int(&mut self, value: i128) {
+        let is_selector = self.upcoming().is_some_and(|field| field.selects.is_some());
         self.field(|codec, words, _| {
             let &Codec::Int { min, span } = codec else { return Err(Fault::Mismatch) };
+            if is_selector && !(0..=span.into()).contains(&value) {
+                return Err(Fault::NoSuchSelection);
+            }
             store_number(words, span, value.saturating_sub(min).clamp(0, span.into()) as u64);
             Ok(())
         });

@@ -112,6 +112,7 @@ fn map_fields(theirs: &FieldSet, own: &FieldSet) -> Result<Vec<FieldLayout>, Sch
             return Err(SchemaError::new(cause).within(&def.name));
         }
         let mut mapped = FieldLayout { gate, selects, ..theirs.fields[index].clone() };
+        mapped.is_plain &= mapped.selects.is_none();
         // A length must not count elements that the client has no fields for.
         if let (Some(_), &FieldKind::Int { max, .. }) = (&mapped.selects, &def.kind) {
             let Codec::Int { min: 0, span: span @ ..=0xFFFF } = &mut mapped.codec else {

@@ -110,6 +110,7 @@ fn they_converge_through_whole_states_also_for_a_late_joiner_and_an_older_client
     let mut rig = rig_with(schema_of::<Hero>(), schema_of::<OlderHero>(), &link);
     let spawn = |first: Hero| (rig.server.spawn(first.clone()).unwrap(), vec![first]);
     let mut heroes: Vec<_> = (0..70).map(|_| hero(rng)).map(spawn).collect();
+    let mut states_seen = 0;
     for frame in 0..100 {
         for (object, past) in &mut heroes {
             let next = hero(rng);
@@ -120,6 +121,7 @@ fn they_converge_through_whole_states_also_for_a_late_joiner_and_an_older_client
             past.push(next);
             if let Some(Hero { belt, shield, .. }) = rig.seats[0].client.read(*object) {
                 assert!(past.iter().any(|was| was.belt == belt && was.shield == shield));
+                states_seen += 1;
             }
         }
         if frame == 50 {
@@ -129,6 +131,7 @@ fn they_converge_through_whole_states_also_for_a_late_joiner_and_an_older_client
     }
     rig.run(PATIENCE);
 
+    assert!(states_seen > 70 * 50);
     for (object, past) in heroes {
         let last = past.last().unwrap();
         for seat in [0, 2] {
@@ -184,6 +187,49 @@ fn a_newer_client_reads_defaults_and_cannot_send_what_the_server_lacks() {
     assert!(error.to_string().contains("lacks this variant"), "{error}");
     let three = Offer(vec![Item::Potion(3); 3]);
     assert!(matches!(client.call(object, Hero::OFFER, three), Err(Error::Limit { limit: 2, .. })));
+}
+
+#[test]
+fn an_optional_enum_can_gain_data_and_a_vec_that_the_server_lacks_keeps_its_bound() {
+    #[derive(SyncData, Debug, PartialEq)]
+    enum Mood {
+        Calm,
+    }
+    #[derive(SyncData, Debug, PartialEq)]
+    enum NewerMood {
+        Calm,
+        Angry(u8),
+    }
+    #[derive(SyncData, Debug, PartialEq)]
+    struct Mind {
+        mood: Option<Mood>,
+        #[sync(max_len = 2)]
+        foes: Vec<u16>,
+    }
+    #[derive(SyncData, Debug, PartialEq)]
+    struct NewerMind {
+        mood: Option<NewerMood>,
+        #[sync(max_len = 2)]
+        friends: Vec<u16>,
+        #[sync(max_len = 2)]
+        foes: Vec<u16>,
+    }
+    #[derive(SyncTree)]
+    struct Troll<T> {
+        #[sync(id = 1)]
+        mind: T,
+    }
+    let mut rig =
+        rig_with(schema_of::<Troll<Mind>>(), schema_of::<Troll<NewerMind>>(), &good_link());
+    let troll =
+        rig.server.spawn(Troll { mind: Mind { mood: Some(Mood::Calm), foes: vec![5] } }).unwrap();
+    rig.run(20);
+
+    let client = &rig.seats[1].client;
+    let mut mind = NewerMind { mood: Some(NewerMood::Calm), friends: vec![], foes: vec![5] };
+    assert_eq!(client.get(troll, Troll::MIND).as_ref(), Some(&mind));
+    mind.friends = vec![1, 1, 2];
+    assert_eq!(client.quantize(troll, Troll::MIND, &mind), None);
 }
 
 #[test]

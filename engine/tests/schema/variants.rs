@@ -99,6 +99,9 @@ fn an_absent_field_reads_as_none_and_drops_what_is_written() {
     let mut read = vec![1.into(), Value::None, Value::None, 9.into(), Value::None];
     assert_eq!(server.get(object, Node::new(1)), Some(read.clone()));
 
+    let beyond = vec![4.into(), Value::None, Value::None, Value::None, Value::None];
+    let error = server.set::<Vec<Value>>(object, Node::new(1), beyond).unwrap_err();
+    assert!(error.to_string().contains("a variant or a length"), "{error}");
     read[0] = 0.into();
     assert!(matches!(server.set(object, Node::new(1), read), Err(Error::WrongValue(_))));
     assert_eq!(server.get(object, Holder::HELD), Some(Item::Potion(9)));
@@ -224,8 +227,8 @@ fn a_file_holds_conditions() {
     let text = schema_of::<Bag>().unwrap().to_toml();
     assert_eq!(Schema::from_toml(&text).unwrap().to_toml(), text);
     for (written, mistake, cause) in [
-        (r#"{ field = "hand", is = true }"#, r#"{ field = "hand", is = false }"#, "or `true`"),
-        (r#"{ field = "hand.Some", is = "Key" }"#, r#"{ field = "hand.Some" }"#, "`is"),
+        (r#"{ field = "grid", is = true }"#, r#"{ field = "grid", is = false }"#, "or `true`"),
+        (r#"{ field = "hand", is = "Key" }"#, r#"{ field = "hand" }"#, "`is"),
         (r#"{ field = "tags", above = 1 }"#, r#"{ field = "tag", above = 1 }"#, "`tag`, but no"),
     ] {
         let error = Schema::from_toml(&text.replace(written, mistake)).unwrap_err();

@@ -65,6 +65,10 @@ int main(void) {
     OK(sg_server_get(server, slot, bag, &got));
     EXPECT(got.item == KEY && !strcmp(got.as.key, "cellar") && got.is_worn && got.wear == -3);
 
+    sent->count = 3, sent->marks[1] = 0;
+    EXPECT(sg_server_set(server, slot, bag, sent) != SG_OK);
+    SAYS("a variant or a length");
+
     free(sent);
     sg_binding_free(slot);
     sg_server_free(server);

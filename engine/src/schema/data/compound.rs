@@ -4,29 +4,30 @@ use arrayvec::ArrayVec;
 
 use super::{Hints, PLAIN_FIELD, SyncData};
 use crate::limits::MAX_FIELDS;
+use crate::schema::condition::NO_VARIANT;
 use crate::schema::derived::{named, present};
 use crate::schema::{
     Codec, FieldDef, FieldKind, FieldLayout, FieldReader, FieldWriter, Value, When, member_fields,
 };
 
-/// A single field is optional in itself. Anything else follows a flag.
+/// A single field, or the selector of an enum, is optional in itself. Anything else follows a flag.
 impl<T: SyncData> SyncData for Option<T> {
     fn fields(mut hints: Hints) -> Result<Vec<FieldDef>, String> {
         let none = hints.default.take_if(|default| *default == Value::None);
         let mut flag = FieldDef::new(PLAIN_FIELD, FieldKind::Bool);
         flag.default = hints.default.is_some().then_some(Value::Bool(true));
         let mut fields = T::fields(hints)?;
-        match &mut fields[..] {
-            [] => return Err("the `Option` holds no field: use a `bool`".into()),
-            [field]
-                if T::__SYNC_IS_OBJECT_ID
-                    || !field.optional && field.kind != FieldKind::Reference =>
-            {
-                field.optional = !T::__SYNC_IS_OBJECT_ID;
-                field.default = field.default.take().or(none);
-                return Ok(fields);
-            }
-            _ => {}
+        let (first, rest) =
+            fields.split_first_mut().ok_or("the `Option` holds no field: use a `bool`")?;
+        let can_be_optional = match first.kind {
+            FieldKind::Enum(_) => rest.iter().all(|field| field.when.is_some()),
+            FieldKind::Reference => T::__SYNC_IS_OBJECT_ID,
+            _ => rest.is_empty(),
+        };
+        if can_be_optional && !first.optional {
+            first.optional = !T::__SYNC_IS_OBJECT_ID;
+            first.default = first.default.take().or(none);
+            return Ok(fields);
         }
         let members = present(named::<T>("Some", fields), When::True { field: flag.name.clone() });
         Ok([flag].into_iter().chain(members).collect())
@@ -39,7 +40,7 @@ impl<T: SyncData> SyncData for Option<T> {
         }
         match self {
             Some(value) => value.write(out),
-            None => out.none(),
+            None => out.unselected(),
         }
     }
 
@@ -54,7 +55,7 @@ impl<T: SyncData> SyncData for Option<T> {
             return input.selected(is_some.into(), |input| read(is_some, input));
         }
         let is_none = if T::__SYNC_IS_OBJECT_ID { input.no_reference() } else { input.none() };
-        read(!is_none, input)
+        if is_none { input.selected(NO_VARIANT, |_| Some(None)) } else { read(true, input) }
     }
 }
 
