@@ -290,3 +290,28 @@ fn a_synced_that_is_missing_early_or_unasked_is_caught() {
     }
     unasked.breaks(Promise::SpawnOrder, "nobody asked for");
 }
+
+#[test]
+fn a_remove_that_an_earlier_link_lost_has_the_bound_of_that_link() {
+    let mut scene = Scene::new();
+    let slow = LinkConfig::default().delay(Duration::from_millis(500));
+    let play = |scene: &mut Scene, link: LinkConfig, steps| {
+        scene.rig.seats[0].set_link(link).unwrap();
+        (0..steps).for_each(|_| scene.checker.step(&mut scene.rig).unwrap());
+    };
+    play(&mut scene, slow, 1);
+    scene.keep_moving(5).unwrap();
+    play(&mut scene, LinkConfig::default(), 30);
+    scene.checker.bound_waits();
+    let cart = scene.spawn(SpawnOptions::default());
+    play(&mut scene, LinkConfig::default().delay(Duration::from_millis(100)), 1);
+    scene.rig.server.despawn(cart).unwrap();
+    scene.checker.note(Action::Despawn(cart));
+    play(&mut scene, LinkConfig::default().loss(0.99), 1);
+
+    // The create comes when the link is good, and the server still waits for the remove's ACK.
+    play(&mut scene, LinkConfig::default(), 5);
+    assert!(scene.client().contains(cart));
+    play(&mut scene, LinkConfig::default(), 90);
+    assert!(!scene.client().contains(cart));
+}

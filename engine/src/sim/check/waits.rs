@@ -10,7 +10,7 @@ use super::scope::Scope;
 use super::service::Service;
 use super::{Promise, Violation, require};
 use crate::sim::{Rig, Seat};
-use crate::{Audience, ObjectId, PlayerId, Time, Value};
+use crate::{Audience, ObjectId, PlayerId, Tick, Time, Value};
 
 /// More than the head of a create, the key of an element, and a remove.
 const OBJECT_BYTES: usize = 16;
@@ -68,6 +68,8 @@ struct Waiter {
     /// The bytes of state in its scope. They fall no faster than they can be sent, as a large unit
     /// that has shrunk may still be on its way.
     state: usize,
+    /// The seconds that a remove which was sent earlier may still take.
+    remove_in_flight: f64,
 }
 
 #[derive(Debug, Default)]
@@ -136,10 +138,17 @@ impl Waits {
             let for_state = service.bound(STATE_ROUND_TRIPS, STATE_PASSES * state + queued, share);
             let removes = REMOVE_BYTES * waiter.most_objects;
             let for_remove = service.bound(REMOVE_ROUND_TRIPS, removes + queued, HALF);
+            if for_remove.is_finite() {
+                waiter.remove_in_flight = for_remove.max(waiter.remove_in_flight - elapsed);
+            }
             let mut timers = std::mem::take(&mut waiter.timers);
             for wait in waits {
                 let bound = match wait {
                     Wait::Handshake | Wait::Spawn(_) | Wait::Owner(..) => for_state,
+                    // A late create shows an object whose remove an earlier link may have lost.
+                    Wait::Despawn(id) if !timers.contains_key(&wait) && look.was_out(id) => {
+                        for_remove.max(waiter.remove_in_flight)
+                    }
                     Wait::Despawn(_) => for_remove,
                     Wait::Synced(_) | Wait::LastCalls(_) => 2.0 * for_state,
                 };
@@ -185,6 +194,12 @@ impl Look<'_> {
                 Audience::Everyone | Audience::Group => true,
             }
         })
+    }
+
+    /// Whether the object was out of scope before this tick too.
+    fn was_out(self, id: ObjectId) -> bool {
+        let before = Tick(self.record.tick.0.saturating_sub(1));
+        self.record.scope(self.seat.player, id, before) == Scope::Out
     }
 
     fn despawn_of(self, id: ObjectId) -> Option<Wait> {
