@@ -41,6 +41,12 @@ impl Client {
         self.stats.bytes_sent += out.byte_len() as u64;
     }
 
+    /// More than the seconds that the queued reports of readiness take on the client's budget.
+    pub(crate) fn report_backlog(&self) -> f64 {
+        self.link.channels.stream(Channel::Control).bytes as f64
+            / self.config.bytes_per_second as f64
+    }
+
     fn greet(&mut self, echo: Option<u64>, out: &mut Datagrams) {
         if self.link.received.is_unanswered()
             || self.last_hello.is_none_or(|last| self.now >= last + HELLO_INTERVAL)

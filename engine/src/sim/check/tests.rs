@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::*;
-use crate::sim::LinkConfig;
-use crate::{Bandwidth, Client, Config, Delivery, Schema, SyncTree};
+use crate::sim::{LinkConfig, Seat};
+use crate::{Bandwidth, Client, ClientConfig, Config, Delivery, PlayerOptions, Schema, SyncTree};
 
 #[derive(SyncTree, Clone, Default)]
 #[sync(client_writable)]
@@ -314,4 +314,30 @@ fn a_remove_that_an_earlier_link_lost_has_the_bound_of_that_link() {
     assert!(scene.client().contains(cart));
     play(&mut scene, LinkConfig::default(), 90);
     assert!(!scene.client().contains(cart));
+}
+
+#[test]
+fn last_calls_may_wait_for_the_reports_that_a_short_uplink_has_queued() {
+    let mut scene = Scene::new();
+    let config = ClientConfig { bytes_per_second: 300, ..ClientConfig::default() };
+    let (schema, link) = (scene.rig.server.schema().clone(), LinkConfig::default());
+    let seat = scene.rig.join_with(schema, PlayerOptions::default(), config, link).unwrap();
+    scene.keep_moving(1).unwrap();
+    for Seat { player, client, .. } in &mut scene.rig.seats {
+        client.resource_ready("wheel");
+        scene.checker.note(Action::SetResource(*player, "wheel", true));
+    }
+    scene.checker.bound_waits();
+    let carts = [(); 400].map(|()| scene.spawn(SpawnOptions::default().resources(&["wheel"])));
+    scene.keep_moving(1).unwrap();
+
+    let last = carts[399];
+    scene.rig.server.call(last, Cart::HONK, (), Recipients::All).unwrap();
+    scene.checker.called(&scene.rig, last, Cart::HONK, &(), Recipients::All);
+    scene.rig.server.despawn(last).unwrap();
+    scene.checker.note(Action::Despawn(last));
+    scene.keep_moving(4).unwrap();
+    assert!(scene.rig.seats[seat].client.contains(last));
+    scene.keep_moving(20).unwrap();
+    assert!(!scene.rig.seats[seat].client.contains(last));
 }

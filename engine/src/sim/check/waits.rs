@@ -150,7 +150,9 @@ impl Waits {
                         for_remove.max(waiter.remove_in_flight)
                     }
                     Wait::Despawn(_) => for_remove,
-                    Wait::Synced(_) | Wait::LastCalls(_) => 2.0 * for_state,
+                    Wait::Synced(_) => 2.0 * for_state,
+                    // The server must first hear that the object is ready.
+                    Wait::LastCalls(_) => 2.0 * for_state + seat.client.report_backlog(),
                 };
                 let fresh = Timer { began: rig.now, used: -elapsed, bound: 0.0 };
                 let mut timer = timers.remove(&wait).unwrap_or(fresh);
