@@ -175,7 +175,7 @@ static void an_angle_wraps_and_a_direction_is_normalized(void) {
     Turret got;
     OK(sg_schema_new(&type, 1, &schema));
     OK(sg_bind_node(schema, 1, 1, members, 2, &turret));
-    OK(sg_server_new(schema, NULL, &server));
+    OK(sg_server_new(schema, &SG_INIT(SgServerConfig, .threads = 1), &server));
     SgObject tank = spawn(1, NULL);
     OK(sg_server_get(server, turret, tank, &got));
     EXPECT(got.yaw == 0 && got.aim[2] == -1);

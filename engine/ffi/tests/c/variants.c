@@ -48,7 +48,7 @@ int main(void) {
     SgBinding *slot;
     OK(sg_schema_new(&type, 1, &schema));
     OK(sg_bind_node(schema, 1, 1, members, COUNT(members), &slot));
-    OK(sg_server_new(schema, NULL, &server));
+    OK(sg_server_new(schema, &SG_INIT(SgServerConfig, .threads = 1), &server));
     SgObject bag = spawn(1, NULL);
 
     // What is absent is never set, which valgrind checks. The potion's byte is not UTF-8.
