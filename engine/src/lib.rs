@@ -17,6 +17,7 @@ mod bit_set;
 mod bits;
 mod cache;
 mod client;
+mod elements;
 mod error;
 #[cfg(test)]
 mod forged;
@@ -36,7 +37,7 @@ mod wire;
 
 pub use client::blend::{BlendConfig, BlendMode, ErrorSmoothing, Pose};
 pub use client::replica::{Change, ClientEvent, Edit, ElementChange};
-pub use client::{Client, ClientConfig, ClientStats};
+pub use client::{Client, ClientConfig, ClientStats, Partial};
 pub use error::{DisconnectReason, Error, ReceiveError};
 pub use ids::{GroupId, NodeId, ObjectId, ObjectType, PlayerId, Tick, Time, WorldId};
 pub use link::{Datagrams, Delivery};
@@ -44,9 +45,9 @@ pub use schema::Invocation;
 #[cfg(feature = "schema-file")]
 pub use schema::SchemaFileError;
 pub use schema::{
-    Audience, Call, CallDef, Caller, Collection, Content, FieldDef, FieldKind, Importance, Modes,
-    Node, NodeDef, Real, ResourcePolicy, Role, Schema, SchemaBuilder, SchemaError, SyncData,
-    SyncTree, TypeDef, UnitDef, Value, When,
+    Audience, Call, CallDef, Caller, Collection, Content, FieldDef, FieldKind, Importance, Map,
+    Modes, Node, NodeDef, Real, ResourcePolicy, Role, Schema, SchemaBuilder, SchemaError, Set,
+    Subtree, SyncData, SyncTree, TypeDef, UnitDef, Value, When,
 };
 pub use server::Threads;
 pub use server::authority::{AuthorityConfig, HandOverCause, Succession};
@@ -62,8 +63,8 @@ pub use syncgrove_derive::{SyncData, SyncTree};
 /// What the derive, the tool and the C interface build on. It may change in any release.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::schema::{FieldReader, FieldWriter, Hints, NodeSink, NodeSource};
-    pub use crate::schema::{enum_fields, member_fields, node_fields, parent_node};
+    pub use crate::schema::{FieldReader, FieldWriter, Hints, NodeSink, NodeSource, Within};
+    pub use crate::schema::{enum_fields, key_kind, member_fields, node_fields, parent_node};
     #[cfg(feature = "schema-file")]
     pub use crate::schema::{read_toml, table};
     pub use crate::server::batch::{Probe, ProbeEvent};

@@ -39,9 +39,18 @@ pub fn check(attributes: &Attributes, ty: &Type, length: &str) -> Result<()> {
     if (is_named(ty, "f32") || is_named(ty, "f64")) && !attributes.has("step") {
         attributes.forbid("range", "a float's `range` needs a precision: add `step = 0.01`")?;
     }
-    if is_named(ty, "BTreeMap") {
-        let advice = "make it a member of a `SyncTree` with `map, max_len = N`";
-        return Err(Error::new_spanned(ty, format!("a map is a node of its own: {advice}")));
+    // A game's own type may have any of these names, but hardly with such arguments.
+    let sorts = [
+        ("BTreeMap", 2, "map"),
+        ("HashMap", 2, "map"),
+        ("BTreeSet", 1, "set"),
+        ("HashSet", 1, "set"),
+    ];
+    for (name, count, sort) in sorts {
+        if arguments_of(ty, name).is_some_and(|arguments| arguments.len() >= count) {
+            let advice = format!("make it a member of a `SyncTree` with `{sort}, max_len = N`");
+            return Err(Error::new_spanned(ty, format!("a {sort} is a node of its own: {advice}")));
+        }
     }
     if !is_bytes(ty) && !is_named(ty, "String") {
         return Ok(());

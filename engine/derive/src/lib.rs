@@ -1,6 +1,7 @@
 //! The derive macros of syncgrove. Use them through that crate, which re-exports them.
 
 mod attributes;
+mod collection;
 mod data;
 mod data_members;
 mod hints;
@@ -61,7 +62,11 @@ pub fn derive_sync_data(input: TokenStream) -> TokenStream {
 /// | `level = N` | A unit that is sent on every 2^N-th tick. |
 /// | `client_writable` | A unit that a player with authority writes. |
 /// | `parent` | The member is another `SyncTree`, whose nodes and calls join this type. |
-/// | `list`, `map` | A `Vec<T>` or `BTreeMap<u64, T>` of up to `max_len` elements. |
+/// | `id_offset = N` | Is added to the ids of a `parent` member's nodes and calls. It gets a `Subtree` constant. |
+/// | `removable` | An `Option<T>` is a node of `T` that the object can gain and lose. |
+/// | `list`, `map`, `set` | A `Vec<T>`, or a `BTreeMap`, `HashMap`, `BTreeSet` or `HashSet`, of up to `max_len` elements. |
+/// | `key_max_len = N` | The most bytes in a key that is a `String`. |
+/// | `same_unit` | A collection changes together with the nodes around it. |
 /// | `element_max_len = N` | The bound of an element that is a `String` or a `Vec`. |
 ///
 /// The struct itself takes these:

@@ -9,9 +9,20 @@ pub fn member_of(index: usize, field: &Field) -> Member {
 
 /// The type arguments of `ty`, if its last name is `name`. An alias goes unrecognised.
 pub fn arguments_of<'a>(ty: &'a Type, name: &str) -> Option<Vec<&'a Type>> {
+    arguments_if(ty, &|own| own == name)
+}
+
+/// The same if that name ends with `suffix`, as those of all maps and of all sets do.
+pub fn arguments_of_any<'a>(ty: &'a Type, suffix: &str) -> Option<Vec<&'a Type>> {
+    arguments_if(ty, &|own| own.ends_with(suffix))
+}
+
+fn arguments_if<'a>(ty: &'a Type, is_it: &dyn Fn(&str) -> bool) -> Option<Vec<&'a Type>> {
     let last = match ty {
-        Type::Group(group) => return arguments_of(&group.elem, name),
-        Type::Path(path) => path.path.segments.last().filter(|last| last.ident == name)?,
+        Type::Group(group) => return arguments_if(&group.elem, is_it),
+        Type::Path(path) => {
+            path.path.segments.last().filter(|last| is_it(&last.ident.to_string()))?
+        }
         _ => return None,
     };
     let PathArguments::AngleBracketed(list) = &last.arguments else { return Some(Vec::new()) };

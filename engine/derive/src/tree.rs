@@ -8,7 +8,7 @@ use syn::{Data, DataStruct, DeriveInput, Error, Fields, Ident, Result, parse_quo
 use crate::attributes::{Attributes, Form, Table};
 use crate::hints::{self, NAME};
 use crate::member::{all_of, bounded};
-use crate::node::{self, Handle, UNIT};
+use crate::node::{self, Handle, Taken, UNIT};
 
 const TREE: Table = &[
     ("importance", Form::Value("high")),
@@ -42,8 +42,8 @@ pub fn expand(input: &DeriveInput) -> Result<TokenStream> {
         return Err(Error::new(ident.span(), message));
     };
     let attributes = Attributes::parse(&input.attrs, "a `SyncTree` struct", &[UNIT, TREE, NAME])?;
-    let (mut node_ids, mut call_ids) = (Vec::new(), Vec::new());
-    let nodes = all_of(fields.iter().map(|field| node::expand(field, &mut node_ids)))?;
+    let (mut taken, mut call_ids) = (Taken::default(), Vec::new());
+    let nodes = all_of(fields.iter().map(|field| node::expand(field, &mut taken)))?;
     let calls =
         attributes.groups("call").map(|(span, call)| expand_call(span, call, &mut call_ids));
     let (call_defs, call_handles): (Vec<_>, Vec<_>) = all_of(calls)?.into_iter().unzip();
@@ -110,7 +110,7 @@ fn constants<'a>(
     handles: impl Iterator<Item = &'a Handle>,
 ) -> Result<Vec<TokenStream>> {
     let (visibility, mut names) = (&input.vis, Vec::new());
-    all_of(handles.map(|Handle { name, sort, value, id, doc }| {
+    all_of(handles.map(|Handle { name, ty, value, doc }| {
         if names.contains(&name) {
             let message =
                 format!("a member or a call already has the constant `{name}`: rename one");
@@ -119,8 +119,7 @@ fn constants<'a>(
         names.push(name);
         Ok(quote! {
             #[doc = #doc]
-            #visibility const #name: ::syncgrove::#sort<#value> =
-                ::syncgrove::#sort::declared_by::<Self>(#id);
+            #visibility const #name: #ty = #value;
         })
     }))
 }
@@ -147,6 +146,5 @@ fn expand_call(
         .declared_by::<Self>()
         #unreliable
     };
-    let doc = format!("The call `{name}`, with id {id}.");
-    Ok((def, Handle { name: constant.clone(), sort: format_ident!("Call"), value: args, id, doc }))
+    Ok((def, Handle::new(constant.clone(), (id, &name), "Call", args)))
 }

@@ -3,7 +3,7 @@
 use super::{Client, Joined};
 use crate::error::Error;
 use crate::ids::{ObjectId, ObjectType};
-use crate::schema::{FieldLayout, FieldReader, Key, Node, NodeLayout, SyncData};
+use crate::schema::{FieldLayout, Key, Node, NodeLayout, SyncData};
 
 impl Joined {
     /// The server's node and its fields. A type or a node that the server's schema lacks never changes.
@@ -23,8 +23,8 @@ impl Joined {
 
 impl Client {
     /// From now on, new values of this node in objects of this type are read with
-    /// [`Self::take_changes`], and raise no `Changed` event. One is still raised when the player
-    /// joins or leaves the node's audience.
+    /// [`Self::take_changes`], and raise no `Changed` event. An event is still raised when the
+    /// player joins or leaves the node's audience, and when a removable node comes or goes.
     ///
     /// Fails if the client's schema has no such type, or the type no such data node.
     pub fn watch<T>(&mut self, object_type: ObjectType, node: Node<T>) -> Result<(), Error> {
@@ -58,7 +58,7 @@ impl Client {
         let Some(joined) = &mut self.joined else { return Ok(()) };
         if let Some((remote, fields)) = joined.find_watched((object_type, node.key)) {
             joined.replica.changes(remote, |object, words, long| {
-                if let Some(value) = T::read(&mut FieldReader::new(fields, words, long)) {
+                if let Some(value) = remote.set.read(fields, words, long) {
                     out.push((object, value));
                 }
             });

@@ -84,8 +84,11 @@ impl Client {
             follows: Default::default(),
             is_for_owner: false,
         };
-        let outgoing = OutgoingMessage::new(control.head())
-            .with_body(wire::encode_args(layout, fields, &args)?);
+        let outgoing = OutgoingMessage::new(control.head()).with_body(wire::encode_args(
+            layout,
+            Some(fields),
+            &args,
+        )?);
         let channel = if layout.reliable { Channel::Calls } else { Channel::Unreliable };
         joined.authored.flush_before_call(
             joined.replica.layout(),

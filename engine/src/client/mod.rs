@@ -3,6 +3,7 @@
 mod authority;
 pub(crate) mod blend;
 mod changes;
+mod collections;
 mod config;
 mod held_calls;
 mod messages;
@@ -21,6 +22,7 @@ use std::time::Duration;
 
 pub use config::ClientConfig;
 use config::MIN_DATAGRAM_BYTES;
+pub use reads::Partial;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::client::authority::Authored;

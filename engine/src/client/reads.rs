@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::{Client, Joined};
-use crate::client::replica::{Change, ElementChange, Elements, Object, Old};
+use crate::client::replica::{Change, Object};
 use crate::ids::{NodeId, ObjectId, ObjectType, Origin, PathId, Tick};
 use crate::schema::{
-    Call, Collection, FieldLayout, FieldReader, Invocation, Key, Node, NodeLayout, NodeSource,
-    SyncData, SyncTree,
+    Call, FieldLayout, FieldReader, Invocation, Key, Map, Node, NodeLayout, NodeSource, SyncData,
+    SyncTree,
 };
 
 /// A node of the client's schema, and what the server's has for it.
@@ -19,7 +19,7 @@ pub(super) struct Found<'a> {
 
 impl Found<'_> {
     fn default_value<T: SyncData>(&self) -> Option<T> {
-        T::read(&mut FieldReader::new(&self.local.set.fields, &self.local.set.defaults, &[]))
+        self.local.set.read(&self.local.set.fields, &self.local.set.defaults, &[])
     }
 }
 
@@ -41,6 +41,30 @@ impl Joined {
     }
 }
 
+/// An object as one player has it, which may be without some of its nodes.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Partial<T> {
+    value: T,
+    hidden: Vec<NodeId>,
+}
+
+impl<T> Partial<T> {
+    /// The object. Its hidden nodes have their defaults.
+    pub fn value(&self) -> &T {
+        &self.value
+    }
+
+    /// The same, by value.
+    pub fn into_value(self) -> T {
+        self.value
+    }
+
+    /// Whether the player does not get this node or collection.
+    pub fn is_hidden(&self, node: NodeId) -> bool {
+        self.hidden.contains(&node)
+    }
+}
+
 struct Nodes<'a>(&'a Client, ObjectId);
 
 impl NodeSource for Nodes<'_> {
@@ -51,8 +75,8 @@ impl NodeSource for Nodes<'_> {
             .or_else(|| joined.find_node(object.type_index, node.key, false)?.default_value())
     }
 
-    fn elements<T: SyncData>(&self, collection: Collection<T>) -> Option<Vec<(u64, T)>> {
-        Some(self.0.elements(self.1, collection).map(Iterator::collect).unwrap_or_default())
+    fn elements<K: SyncData, T: SyncData>(&self, collection: Map<K, T>) -> Option<Vec<(K, T)>> {
+        Some(self.0.entries(self.1, collection).map(Iterator::collect).unwrap_or_default())
     }
 }
 
@@ -126,18 +150,18 @@ impl Client {
 
     /// A node's newest value: this client's own if it has authority, or else the server's.
     ///
-    /// `None` if there is no such object or node, or this player is not in the node's audience. A
-    /// node that the server's schema lacks has its default.
+    /// `None` if there is no such object or node, the object lacks a removable node, or this player
+    /// is not in the node's audience. A node that the server's schema lacks has its default.
     #[inline]
     pub fn get<T: SyncData>(&self, object: ObjectId, node: Node<T>) -> Option<T> {
         let (joined, own) = self.object(object)?;
         let found = joined.find_node(own.type_index, node.key, false)?;
         let Some((remote, fields)) = found.remote else { return found.default_value() };
         if let Some(words) = joined.authored.words(&joined.replica, object, remote) {
-            return T::read(&mut FieldReader::new(fields, words, &[]));
+            return remote.set.read(fields, words, &[]);
         }
         let state = joined.replica.node(own, remote)?;
-        T::read(&mut FieldReader::new(fields, state.words, state.long))
+        remote.set.read(fields, state.words, state.long)
     }
 
     /// A node's value as the server last sent it, with the tick at which the server had it. Nodes of
@@ -146,7 +170,7 @@ impl Client {
         let (joined, own) = self.object(object)?;
         let (remote, fields) = joined.find_node(own.type_index, node.key, false)?.remote?;
         let state = joined.replica.node(own, remote)?;
-        Some((T::read(&mut FieldReader::new(fields, state.words, state.long))?, state.tick))
+        Some((remote.set.read(fields, state.words, state.long)?, state.tick))
     }
 
     /// The tick at which the server had the state of this node's or collection's unit.
@@ -162,82 +186,50 @@ impl Client {
         let (remote, fields) = joined.find_node(own.type_index, node.key, false)?.remote?;
         let (mut words, mut long) = (remote.set.defaults.clone(), Vec::new());
         remote.set.write_known(fields, &mut words, &mut long, |out| value.write(out)).ok()?;
-        T::read(&mut FieldReader::new(fields, &words, &long))
+        remote.set.read(fields, &words, &long)
     }
 
-    /// All of an object's nodes. Those that this player does not get have their defaults.
+    /// All of an object's nodes. Those that this player does not get have their defaults:
+    /// [`Self::read_partial`] says which they are.
     pub fn read<T: SyncTree>(&self, object: ObjectId) -> Option<T> {
         self.object_type(object)
             .filter(|&own| Some(own) == self.schema.type_of::<T>())
             .and_then(|_| T::read_nodes(&Nodes(self, object)))
     }
 
-    /// The inner `None` is a collection that the server's schema lacks.
-    fn collection<T>(
-        &self,
-        object: ObjectId,
-        collection: Collection<T>,
-    ) -> Option<Option<(&[FieldLayout], &Elements)>> {
-        let (joined, own) = self.object(object)?;
-        let Some((remote, fields)) = joined.find_node(own.type_index, collection.key, true)?.remote
-        else {
-            return Some(None);
-        };
-        Some(Some((fields, joined.replica.elements(own, remote)?)))
+    /// As [`Self::read`], with the nodes that this player does not get.
+    pub fn read_partial<T: SyncTree>(&self, object: ObjectId) -> Option<Partial<T>> {
+        let layout = self.schema.layout();
+        let nodes = layout.object_type(layout.type_of::<T>().ok()?).nodes.iter();
+        let hidden = nodes.map(|place| place.id).filter(|&node| self.is_hidden(object, node));
+        Some(Partial { value: self.read(object)?, hidden: hidden.collect() })
     }
 
-    /// One element of a list or a map.
-    pub fn element<T: SyncData>(
-        &self,
-        object: ObjectId,
-        collection: Collection<T>,
-        key: u64,
-    ) -> Option<T> {
-        let (fields, elements) = self.collection(object, collection)??;
-        T::read(&mut FieldReader::new(fields, elements.get(&key)?, &[]))
-    }
-
-    /// The elements of a list or a map with their keys, in the order of the keys.
-    pub fn elements<T: SyncData>(
-        &self,
-        object: ObjectId,
-        collection: Collection<T>,
-    ) -> Option<impl Iterator<Item = (u64, T)>> {
-        let elements = self.collection(object, collection)?.into_iter();
-        Some(elements.flat_map(|(fields, elements)| {
-            elements.iter().filter_map(|(&key, words)| {
-                Some((key, T::read(&mut FieldReader::new(fields, words, &[]))?))
+    /// Whether the server keeps this node or collection of the object from this player.
+    pub fn is_hidden(&self, object: ObjectId, node: NodeId) -> bool {
+        self.object(object).is_some_and(|(joined, own)| {
+            joined.replica.layout().node_by_id(own.type_index, node).is_some_and(|node| {
+                joined.replica.node(own, node).is_none()
+                    && joined.authored.words(&joined.replica, object, node).is_none()
             })
-        }))
+        })
     }
 
-    fn read_old<T: SyncData>(
-        &self,
-        (id, old): (NodeId, Option<&Old>),
-        key: Key,
-        is_collection: bool,
-    ) -> Option<T> {
-        let old = old.filter(|_| id.0 == key.id)?;
-        let (remote, fields) =
-            self.joined.as_ref()?.find_node(old.type_index, key, is_collection)?.remote?;
-        let long = &old.long;
-        (old.words.len() == remote.set.specs.len())
-            .then(|| T::read(&mut FieldReader::new(fields, &old.words, long)))
-            .flatten()
+    /// Whether the replica has the node, whatever this client writes itself.
+    pub(crate) fn is_sent(&self, object: ObjectId, node: NodeId) -> bool {
+        self.object(object).is_some_and(|(Joined { replica, .. }, own)| {
+            let node = replica.layout().node_by_id(own.type_index, node);
+            node.is_some_and(|node| replica.node(own, node).is_some())
+        })
     }
 
-    /// The value before a change. `None` if it is another node's, or the player did not get the node.
+    /// The value before a change or a removal. `None` if it is another node's, or the player did not
+    /// have the node.
     pub fn old_value<T: SyncData>(&self, change: &Change, node: Node<T>) -> Option<T> {
-        self.read_old((change.node, change.old.as_ref()), node.key, false)
-    }
-
-    /// The element before a change or a removal. `None` if it is another collection's, or was added.
-    pub fn old_element<T: SyncData>(
-        &self,
-        change: &ElementChange,
-        collection: Collection<T>,
-    ) -> Option<T> {
-        self.read_old((change.node, change.old.as_ref()), collection.key, true)
+        let old = change.old.as_ref().filter(|_| change.node == node.id())?;
+        let (remote, fields) =
+            self.joined.as_ref()?.find_node(old.type_index, node.key, false)?.remote?;
+        old.read(&remote.set, fields)
     }
 
     /// The arguments of the server's call, or `None` if it is another call.

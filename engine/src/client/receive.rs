@@ -217,6 +217,7 @@ impl Joined {
     #[inline]
     pub(super) fn follow_notifications(&mut self, channels: &mut Channels, now: Time) {
         let Self { replica, held, authored, .. } = self;
+        replica.follow_families();
         let (mut lost, mut advanced) = (
             std::mem::take(&mut replica.notifications.lost),
             std::mem::take(&mut replica.notifications.advanced),
@@ -250,7 +251,7 @@ impl Joined {
             ControlMessage::Message {} => {
                 replica.events.push_back(ClientEvent::Message { bytes: body.to_vec(), reliable })
             }
-            ControlMessage::Synced {} => replica.events.push_back(ClientEvent::Synced),
+            ControlMessage::Synced {} => replica.take_synced(),
             ControlMessage::Codebook { version } => {
                 let (input, layout) = (&mut BitReader::new(body), replica.layout());
                 let codebook = Codebook::read(input, layout, &self.initial_codebook)?;

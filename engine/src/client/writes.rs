@@ -5,7 +5,7 @@ use crate::client::replica::ClientEvent;
 use crate::error::Error;
 use crate::ids::{NodeId, ObjectId};
 use crate::link::{Channel, OutgoingMessage};
-use crate::schema::{Node, SyncData};
+use crate::schema::{FieldLayout, Key, Node, NodeLayout, SyncData};
 use crate::wire::ControlMessage;
 
 impl Client {
@@ -68,6 +68,13 @@ impl Client {
         self.write(object, node, value, true)
     }
 
+    /// Takes a removable node from an object that this client has authority over.
+    pub fn remove_node<T>(&mut self, object: ObjectId, node: Node<T>) -> Result<(), Error> {
+        self.edit(object, node.key, false, |remote, _, words| {
+            remote.check_removable().map(|()| words[..remote.set.field_words].fill(0))
+        })
+    }
+
     fn write<T: SyncData>(
         &mut self,
         object: ObjectId,
@@ -75,18 +82,29 @@ impl Client {
         value: T,
         is_cut: bool,
     ) -> Result<(), Error> {
+        self.edit(object, node.key, is_cut, |remote, fields, words| {
+            remote.set.write_known(fields, words, &mut Vec::new(), |out| value.write(out))
+        })
+    }
+
+    /// `edit` gets the server's node, the client's fields as it lays them out, and its words.
+    fn edit(
+        &mut self,
+        object: ObjectId,
+        key: Key,
+        is_cut: bool,
+        edit: impl FnOnce(&NodeLayout, &[FieldLayout], &mut [u32]) -> Result<(), Error>,
+    ) -> Result<(), Error> {
         let millis = self.server_time(self.now).unwrap_or_default().as_millis() as u32;
         let (joined, _, type_index) = self.acting_on(object)?;
         let mut authored = std::mem::take(&mut joined.authored);
         let written = joined
-            .find_node(type_index, node.key, false)
-            .ok_or(Error::NoSuchNode(node.id()))
+            .find_node(type_index, key, false)
+            .ok_or(Error::NoSuchNode(NodeId(key.id)))
             .and_then(|found| match found.remote {
                 Some((remote, fields)) => {
                     authored.write(object, remote, (millis, is_cut), |words| {
-                        remote
-                            .set
-                            .write_known(fields, words, &mut Vec::new(), |out| value.write(out))
+                        edit(remote, fields, words)
                     })
                 }
                 // An older server has no use for the node.

@@ -175,7 +175,7 @@ fn records_that_build_on_nothing_and_unsent_acks_are_refused() {
         dupe.record((HIGHEST_VIEW, Basis::Delta(Base { age: 33, has_trend: true })), |out| {
             out.put(0, 8)
         }),
-        dupe.create_kite(object(99), Origin { is_parent: true, children, ..Origin::default() }),
+        dupe.create_kite(object(99), Origin { has_relatives: true, children, ..Origin::default() }),
         dupe.create_kite(object(99), Origin { archetype: Some(PathId(5)), ..Origin::default() }),
         dupe.send(&[Piece::claim(Channel::LongTransfers, 0, 3 * MAX_LARGE_UNIT_BYTES)], |_| {}),
         dupe.deliver(|out| {
@@ -205,7 +205,7 @@ fn objects_that_are_their_own_ancestors_are_never_shown() {
     for (slot, parent) in [(0, 0), (1, 2), (2, 1)] {
         let origin = Origin {
             parent: Some(object(parent)),
-            is_parent: true,
+            has_relatives: true,
             children: vec![object(parent)],
             ..Origin::default()
         };

@@ -20,8 +20,8 @@ pub(crate) struct Origin {
     pub placed: Option<PathId>,
     pub resources: SmallVec<[PathId; 4]>,
     pub parent: Option<ObjectId>,
-    /// It has, or has had, a sub-object.
-    pub is_parent: bool,
+    /// It has had a sub-object, or has changed its parent.
+    pub has_relatives: bool,
     /// On a replica, only those that every create so far has listed.
     pub children: Vec<ObjectId>,
 }
@@ -44,7 +44,7 @@ impl Origin {
     /// Whether a client may hold the object back although it has all its units. If so, the client
     /// reports how far it is.
     pub fn may_wait(&self) -> bool {
-        self.is_parent || self.needs().next().is_some()
+        self.has_relatives || self.needs().next().is_some()
     }
 
     pub fn paths(&self) -> impl Iterator<Item = PathId> {

@@ -8,8 +8,11 @@ use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::bearing::{Angle, Octahedral};
+use super::collection::CollectionLayout;
 use super::condition::{Gate, Test, is_absent};
+use super::data::SyncData;
 use super::field::{FieldDef, FieldKind, Value};
+use super::field_reader::FieldReader;
 use super::field_writer::FieldWriter;
 use super::quantize::{Axis, FastAxes, SmallestThree};
 use super::{SchemaError, check_name};
@@ -172,7 +175,9 @@ pub(crate) struct FieldLayout {
     pub optional: bool,
     /// On a client whose server lacks the field: the words to read in its place.
     pub stand_in: Option<Box<[u32]>>,
-    /// Whether it is always there, with a value, in the node's words, and is no selector.
+    /// A value outside its range is an error, and is not clamped: it is a selector or a key.
+    pub is_exact: bool,
+    /// None of the other settings applies, so that a write needs one test. See [`Self::classified`].
     pub is_plain: bool,
     /// For a field that can be absent. Its distance counts fields.
     pub gate: Option<Gate>,
@@ -181,6 +186,12 @@ pub(crate) struct FieldLayout {
 }
 
 impl FieldLayout {
+    /// Works out [`Self::is_plain`].
+    pub(super) fn classified(self) -> Self {
+        let is_special = self.optional || self.is_exact || self.gate.is_some();
+        Self { is_plain: !is_special && self.stand_in.is_none(), ..self }
+    }
+
     #[inline(always)]
     pub fn range(&self) -> Range<usize> {
         self.start as usize..self.end as usize
@@ -206,18 +217,54 @@ pub(crate) struct FieldSet {
     pub long_bytes: Option<u32>,
     /// The first word of each reference.
     pub references: Vec<u32>,
+    /// The first word says whether the node is there. While it is not, all its fields' words are zero.
+    pub is_removable: bool,
+    /// The words before the hidden ones.
+    pub field_words: usize,
 }
 
 impl FieldSet {
     pub fn new(defs: &[FieldDef]) -> Result<Self, SchemaError> {
+        Self::default().with_fields(defs)
+    }
+
+    /// The fields of a node that an object can lack, as it does at first.
+    pub(super) fn removable(defs: &[FieldDef]) -> Result<Self, SchemaError> {
+        let mut set = Self { is_removable: true, ..Self::default() };
+        set.push_hidden(1);
+        let mut set = set.with_fields(defs)?;
+        set.gate_words(1, 0, Test::Above(0));
+        set.defaults.fill(0);
+        Ok(set)
+    }
+
+    /// One field that is never clamped.
+    pub(super) fn exact(def: FieldDef) -> Result<Self, SchemaError> {
+        let mut set = Self::new(&[def])?;
+        set.fields[0] = FieldLayout { is_exact: true, ..set.fields[0].clone() }.classified();
+        Ok(set)
+    }
+
+    /// The words of a collection in a small unit: its length, and each element behind its key.
+    pub(super) fn inline(collection: &CollectionLayout) -> Self {
+        let mut set = Self::default();
+        set.push_hidden(collection.max_len as u32);
+        for index in 0..collection.max_len as u16 {
+            let first = set.specs.len();
+            set.specs.extend(collection.key.specs.iter().chain(&collection.element.specs));
+            set.gate_words(first, 0, Test::Above(index));
+        }
+        Self { defaults: vec![0; set.specs.len()], field_words: set.specs.len(), ..set }
+    }
+
+    fn with_fields(self, defs: &[FieldDef]) -> Result<Self, SchemaError> {
         if defs.len() > MAX_FIELDS {
             return Err(SchemaError::new(format!(
                 "{} fields are more than the limit of {MAX_FIELDS}",
                 defs.len()
             )));
         }
-        let (mut set, mut names) =
-            (Self { defs: defs.to_vec(), ..Self::default() }, FxHashSet::default());
+        let (mut set, mut names) = (Self { defs: defs.to_vec(), ..self }, FxHashSet::default());
         for def in defs {
             let result = if names.insert(&def.name) {
                 set.push(def)
@@ -226,13 +273,14 @@ impl FieldSet {
             };
             result.map_err(|cause| SchemaError::new(cause).within(&def.name))?;
         }
-        set.presets = set.defaults[..].into();
+        (set.presets, set.field_words) = (set.defaults[..].into(), set.specs.len());
         for at in 0..set.fields.len() {
             if let Some((selector, _)) = set.fields[at].gate.map(|gate| gate.from(at)) {
                 set.fields[selector].selects = Some(set.presets.clone());
-                set.fields[selector].is_plain = false;
+                set.fields[selector].is_exact = true;
             }
         }
+        set.fields = set.fields.into_iter().map(FieldLayout::classified).collect();
         clear_absent(&set.fields, &mut set.defaults);
         Ok(set)
     }
@@ -282,6 +330,7 @@ impl FieldSet {
             end: self.specs.len() as u32,
             optional: def.optional,
             stand_in: None,
+            is_exact: false,
             is_plain: false,
             gate: None,
             selects: None,
@@ -295,7 +344,7 @@ impl FieldSet {
             |out| out.value(&default),
         )
         .map_err(|error: Error| format!("the default is wrong: {error}"))?;
-        self.fields.push(FieldLayout { gate, is_plain: !def.optional && gate.is_none(), ..field });
+        self.fields.push(FieldLayout { gate, ..field });
         Ok(())
     }
 
@@ -304,6 +353,41 @@ impl FieldSet {
         for (at, spec) in self.specs.iter_mut().enumerate().skip(first) {
             spec.gate.get_or_insert(Gate::new(at - selector, test));
         }
+    }
+
+    /// Whether these words hold a value, which those of a removable node may not.
+    #[inline(always)]
+    pub fn is_present(&self, words: &[u32]) -> bool {
+        !self.is_removable || words[0] != 0
+    }
+
+    /// Reads a value. `fields` are the set's, or a client's as they are placed in it.
+    #[inline(always)]
+    pub fn read<T: SyncData>(
+        &self,
+        fields: &[FieldLayout],
+        words: &[u32],
+        long: &[u8],
+    ) -> Option<T> {
+        if self.is_present(words) {
+            T::read(&mut FieldReader::new(fields, words, long))
+        } else {
+            None
+        }
+    }
+
+    /// Lets `write` give every field. After an error the words are partly written.
+    #[inline(always)]
+    pub fn write(
+        &self,
+        words: &mut [u32],
+        long: &mut Vec<u8>,
+        write: impl FnOnce(&mut FieldWriter),
+    ) -> Result<(), Error> {
+        if self.is_removable {
+            words[0] = 1;
+        }
+        FieldWriter::run(&self.fields, words, long, write)
     }
 
     /// Runs a client's `write` of its own `fields`. One that it lacks gets its default if the write
@@ -315,6 +399,10 @@ impl FieldSet {
         long: &mut Vec<u8>,
         write: impl FnOnce(&mut FieldWriter),
     ) -> Result<(), Error> {
+        if !self.is_present(words) {
+            words[..self.field_words].copy_from_slice(&self.presets);
+            words[0] = 1;
+        }
         // Backwards, so that each field is judged by selectors that are still as they were.
         for (at, field) in self.fields.iter().enumerate().rev() {
             if is_absent(&self.fields, at, words) {

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::codec::{Codec, FieldSet};
+use super::collection::CollectionLayout;
 use super::def::{Audience, CallDef, Content, Modes, NodeDef, TypeDef, UnitDef};
 use super::field::{FieldDef, FieldKind, Role};
 use super::layout::*;
@@ -11,8 +12,8 @@ use super::{SchemaError, check_name};
 use crate::ids::NodeId;
 use crate::limits::*;
 
-/// The bytes of an element's key and tick.
-const ELEMENT_OVERHEAD_BYTES: usize = 8;
+/// The derive itself sees equal ids within one struct.
+const SHIFT_ADVICE: &str = ": give a `parent` member an `id_offset`";
 
 fn ensure(holds: bool, cause: impl FnOnce() -> String) -> Result<(), SchemaError> {
     if holds { Ok(()) } else { Err(SchemaError::new(cause())) }
@@ -92,6 +93,7 @@ impl Layout {
             walk.drafts.insert(0, Draft::default());
         }
         at_most("units", walk.drafts.len(), MAX_UNITS_PER_TYPE)?;
+        walk.drafts.iter_mut().try_for_each(|draft| draft.inline_collections(walk.size))?;
 
         let first_table = self.tables.len() as u16;
         let mut ids: Vec<_> =
@@ -113,7 +115,7 @@ impl Layout {
             locator: nodes().find(|node| node.locates).map(place),
             importance: def.importance,
             resources: def.resources,
-            has_references: nodes().any(|node| !node.set.references.is_empty()),
+            has_references: nodes().any(NodeLayout::has_references),
             is_writable: units.iter().any(|unit| unit.def.client_writable),
         });
         Ok(())
@@ -127,7 +129,7 @@ impl Layout {
         ids: &[NodeId],
     ) -> Result<(), SchemaError> {
         let is_large = draft.is_large();
-        at_most("bytes in a unit", draft.max_bytes(), MAX_LARGE_UNIT_BYTES)?;
+        at_most("bytes in a unit", draft.bytes(CollectionLayout::max_bytes), MAX_LARGE_UNIT_BYTES)?;
         ensure(!(is_large && draft.def.client_writable), || {
             format!(
                 "a client-writable unit holds at most {MAX_SMALL_UNIT_BYTES} bytes and no long field: split the rest off"
@@ -157,10 +159,10 @@ impl Layout {
             };
             node.word_mask = mask_of(node.len);
             node.value_mask = mask_of(node.smoothing.map_or(node.len, |smoothing| smoothing.clock));
-            specs.extend(&node.set.specs[..node.len]);
-            defaults.extend(&node.set.defaults[..node.len]);
+            specs.extend(&node.set.specs);
+            defaults.extend(&node.set.defaults);
             node.cell =
-                (node.shape != Shape::Data || node.set.long_bytes.is_some()).then_some(cells);
+                (node.collection.is_some() || node.set.long_bytes.is_some()).then_some(cells);
             cells += usize::from(node.cell.is_some());
         }
         let updated_nodes = nodes.partition_point(|node| node.modes.contains(Modes::UPDATE));
@@ -215,7 +217,7 @@ impl Layout {
 fn history_of(nodes: &[NodeLayout]) -> Vec<WordHistory> {
     let (mut history, mut half) = (Vec::new(), 0);
     for node in nodes {
-        for (at, spec) in node.set.specs[..node.len].iter().enumerate() {
+        for (at, spec) in node.set.specs.iter().enumerate() {
             let axis = node.kinematics.as_ref().and_then(|motion| {
                 let axis = at.checked_sub(motion.position)?;
                 (*motion.steps_ratio.get(axis)? != 0.0).then_some(axis as u8)
@@ -247,20 +249,33 @@ fn walk_of(steps: &[Step], carried: NodeMask) -> Vec<Step> {
 }
 
 impl Draft {
-    fn max_bytes(&self) -> usize {
-        let bytes = |node: &NodeLayout| match node.shape {
-            Shape::Data => node.set.max_bytes(),
-            Shape::List { max_len } | Shape::Map { max_len } => {
-                (node.set.max_bytes() + ELEMENT_OVERHEAD_BYTES).saturating_mul(max_len as usize)
-            }
+    fn bytes(&self, of_collection: fn(&CollectionLayout) -> usize) -> usize {
+        let bytes = |node: &NodeLayout| {
+            node.collection.as_deref().map_or(node.set.max_bytes(), of_collection)
         };
         self.nodes.iter().map(bytes).fold(0, usize::saturating_add)
     }
 
     fn is_large(&self) -> bool {
-        let is_outside =
-            |node: &NodeLayout| node.shape != Shape::Data || node.set.long_bytes.is_some();
-        self.max_bytes() > MAX_SMALL_UNIT_BYTES || self.nodes.iter().any(is_outside)
+        let is_outside = |node: &NodeLayout| {
+            node.set.long_bytes.is_some()
+                || node.collection.as_ref().is_some_and(|collection| !collection.shares_unit)
+        };
+        self.bytes(CollectionLayout::inline_bytes) > MAX_SMALL_UNIT_BYTES
+            || self.nodes.iter().any(is_outside)
+    }
+
+    /// Gives words to the collections of a small unit.
+    fn inline_collections(&mut self, size: &mut SchemaSize) -> Result<(), SchemaError> {
+        let is_small = !self.is_large();
+        for node in self.nodes.iter_mut().filter(|_| is_small) {
+            if let Some(collection) = &node.collection {
+                node.set = FieldSet::inline(collection);
+                (node.len, node.is_gated) = (node.set.specs.len(), true);
+                size.add_fields(&node.set)?;
+            }
+        }
+        Ok(())
     }
 }
 
@@ -277,7 +292,8 @@ impl Walk<'_> {
         check_name(&def.name).map_err(SchemaError::new)?;
         self.size.add_parts(1)?;
         ensure(self.ids.insert(def.id), || {
-            format!("another node of this type has id {}", def.id.0)
+            let advice = if def.declared_by.is_some() { SHIFT_ADVICE } else { "" };
+            format!("another node of this type has id {}{advice}", def.id.0)
         })?;
         let inherits_audience = def.audience == Audience::Everyone;
         ensure(
@@ -286,7 +302,7 @@ impl Walk<'_> {
         )?;
         let is_collection = matches!(def.content, Content::List { .. } | Content::Map { .. });
         let here = Above {
-            draft: match def.unit.or(is_collection.then(UnitDef::default)) {
+            draft: match def.unit.or((is_collection && !def.same_unit).then(UnitDef::default)) {
                 Some(unit) => self.open_unit(unit)?,
                 None => above.draft,
             },
@@ -294,19 +310,11 @@ impl Walk<'_> {
             modes: if def.modes == Modes::DEFAULT { above.modes } else { def.modes },
             audience: if inherits_audience { above.audience } else { def.audience },
         };
-        let is_data = matches!(def.content, Content::Data(_));
-        ensure(is_data || !(def.smooth || def.every_write), || {
-            "only a data node can be `smooth` or `every_write`".into()
-        })?;
+        check_flags(def)?;
         match def.content {
             Content::Parent(ref children) => self.visit_parent(children, here),
-            Content::Data(ref fields) => self.add_leaf(def, Shape::Data, fields, here),
-            Content::List { max_len, ref element } => {
-                self.add_leaf(def, Shape::List { max_len }, element, here)
-            }
-            Content::Map { max_len, ref element } => {
-                self.add_leaf(def, Shape::Map { max_len }, element, here)
-            }
+            Content::Data(ref fields) => self.add_leaf(def, fields, here),
+            Content::List { .. } | Content::Map { .. } => self.add_leaf(def, &[], here),
         }
     }
 
@@ -328,22 +336,28 @@ impl Walk<'_> {
     fn add_leaf(
         &mut self,
         def: &NodeDef,
-        shape: Shape,
         fields: &[FieldDef],
         here: Above,
     ) -> Result<(), SchemaError> {
         let (draft, modes) = (&mut self.drafts[here.draft], here.modes);
         at_most("data nodes in one unit", draft.nodes.len() + 1, MAX_NODES_PER_UNIT)?;
         check_modes(modes, draft.def)?;
-        let mut set = FieldSet::new(fields)?;
-        if let Shape::List { max_len } | Shape::Map { max_len } = shape {
-            ensure(max_len > 0, || "a collection needs a max_len above zero".into())?;
-            ensure(set.long_bytes.is_none(), || {
-                format!("an element's text or bytes are at most {MAX_SHORT_BYTES} long")
+        let mut set =
+            if def.removable { FieldSet::removable(fields) } else { FieldSet::new(fields) }?;
+        let collection = CollectionLayout::new(def)?.map(Box::new);
+        if let Some(collection) = &collection {
+            ensure(!draft.def.client_writable, || {
+                "only the server edits a collection: keep it out of a client-writable unit".into()
             })?;
+            self.size.add_fields(&collection.element)?;
+            def.key.iter().try_for_each(|_| self.size.add_fields(&collection.key))?;
         }
+        ensure(!def.removable || fields.iter().all(|field| field.role.is_none()), || {
+            "a position or a velocity must always be present: move it out of the removable node"
+                .into()
+        })?;
         let find = |wanted: &dyn Fn(&FieldDef) -> bool| {
-            fields.iter().position(wanted).filter(|_| shape == Shape::Data)
+            fields.iter().position(wanted).filter(|_| !def.removable)
         };
         let position = find(&|field| field.role == Some(Role::Position));
         let velocity = find(&|field| field.role == Some(Role::Velocity));
@@ -377,9 +391,9 @@ impl Walk<'_> {
             start: 0,
             word_mask: 0,
             value_mask: 0,
-            len: if shape == Shape::Data { set.specs.len() } else { 0 },
+            len: set.specs.len(),
             is_gated: set.is_gated(),
-            shape,
+            collection,
             cell: None,
             modes,
             audience: here.audience,
@@ -397,6 +411,25 @@ impl Walk<'_> {
         });
         Ok(())
     }
+}
+
+/// Some settings are for one sort of node.
+fn check_flags(def: &NodeDef) -> Result<(), SchemaError> {
+    let is_map = matches!(def.content, Content::Map { .. });
+    let is_collection = is_map || matches!(def.content, Content::List { .. });
+    let is_data = matches!(def.content, Content::Data(_));
+    let cause = if !is_data && (def.smooth || def.every_write) {
+        "only a data node can be `smooth` or `every_write`"
+    } else if def.removable && (!is_data || def.smooth) {
+        "only a data node that is not `smooth` can be `removable`"
+    } else if def.same_unit && (!is_collection || def.unit.is_some()) {
+        "`same_unit` is for a collection that has no `unit` or `level`"
+    } else if def.key.is_some() && !is_map {
+        "only a map or a set has a `key`"
+    } else {
+        return Ok(());
+    };
+    Err(SchemaError::new(cause))
 }
 
 fn check_modes(modes: Modes, unit: UnitDef) -> Result<(), SchemaError> {

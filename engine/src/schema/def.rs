@@ -3,7 +3,7 @@
 use std::any::TypeId;
 use std::ops::BitOr;
 
-use super::field::FieldDef;
+use super::field::{FieldDef, FieldKind};
 use crate::ids::{NodeId, ObjectType};
 
 /// The walks of a tree that carry a node.
@@ -118,14 +118,14 @@ pub enum Content {
     Parent(Vec<NodeDef>),
     /// Fields that change together.
     Data(Vec<FieldDef>),
-    /// Elements in the order in which they were pushed, each with a key that stays.
+    /// Elements in an order of the game's choice, each with a key that stays.
     List {
         /// The most elements.
         max_len: u32,
         /// The fields of an element.
         element: Vec<FieldDef>,
     },
-    /// Elements under keys of the game's choice.
+    /// Elements under keys of the game's choice: see [`NodeDef::key`]. Without fields it is a set.
     Map {
         /// The most elements.
         max_len: u32,
@@ -148,12 +148,18 @@ pub struct NodeDef {
     pub modes: Modes,
     /// Who gets it.
     pub audience: Audience,
-    /// Makes this subtree a unit of its own. A collection always is one.
+    /// Makes this subtree a unit of its own. A collection is one without [`Self::same_unit`].
     pub unit: Option<UnitDef>,
     /// A write of an equal value is sent too, and raises a change event.
     pub every_write: bool,
     /// Carries the time of its sample and its teleports, for exact blending. Costs two bits.
     pub smooth: bool,
+    /// Makes a data node optional: an object lacks it until it is written, and can lose it again.
+    pub removable: bool,
+    /// Keeps a collection in the unit of the nodes around it, so that they change together.
+    pub same_unit: bool,
+    /// What the keys of a map are, if not `u64`: integers, text or references.
+    pub key: Option<FieldKind>,
     pub(crate) declared_by: Option<TypeId>,
 }
 
@@ -169,6 +175,9 @@ impl NodeDef {
             unit: None,
             every_write: false,
             smooth: false,
+            removable: false,
+            same_unit: false,
+            key: None,
             declared_by: None,
         }
     }
@@ -214,6 +223,21 @@ impl NodeDef {
     /// Sets [`Self::smooth`].
     pub fn smooth(self) -> Self {
         Self { smooth: true, ..self }
+    }
+
+    /// Sets [`Self::removable`].
+    pub fn removable(self) -> Self {
+        Self { removable: true, ..self }
+    }
+
+    /// Sets [`Self::same_unit`].
+    pub fn same_unit(self) -> Self {
+        Self { same_unit: true, ..self }
+    }
+
+    /// Sets [`Self::key`].
+    pub fn key(self, kind: FieldKind) -> Self {
+        Self { key: Some(kind), ..self }
     }
 
     #[doc(hidden)]

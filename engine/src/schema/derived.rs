@@ -1,10 +1,11 @@
 //! What the code of the derives calls, so that it stays short.
 
 use super::data::{Hints, PLAIN_FIELD, SyncData};
-use super::def::{CallDef, NodeDef, UnitDef};
+use super::def::{CallDef, Content, NodeDef, UnitDef};
 use super::field::{FieldDef, FieldKind};
-use super::tree::SyncTree;
+use super::tree::{Map, Node, NodeSink, NodeSource, Subtree, SyncTree};
 use super::{SchemaError, When};
+use crate::error::Error;
 
 /// The fields that a struct gets from its member `name`.
 pub fn member_fields<T: SyncData>(name: &str, hints: Hints) -> Result<Vec<FieldDef>, String> {
@@ -55,19 +56,86 @@ pub fn node_fields<T: SyncData>(
     T::fields(hints).map_err(|cause| SchemaError::new(cause).within(name).within(tree))
 }
 
+/// What the keys of the map or set `name` are.
+pub fn key_kind<K: SyncData>(
+    tree: &str,
+    name: &str,
+    max_len: Option<u32>,
+) -> Result<FieldKind, SchemaError> {
+    let kind = match K::fields(Hints { max_len, ..Hints::default() }).as_deref() {
+        Ok([field]) if !field.optional => Ok(field.kind.clone()),
+        Ok(_) => Err("a key is one integer, text or id".into()),
+        Err(cause) => Err(format!("in the key: {}", cause.replace("max_len", "key_max_len"))),
+    };
+    kind.map_err(|cause| SchemaError::new(cause).within(name).within(tree))
+}
+
 /// The nodes of `T` below a parent in the type `tree`. Its calls join `calls`.
 pub fn parent_node<T: SyncTree>(
     tree: &str,
-    id: u16,
-    name: &str,
+    (id, name): (u16, &str),
+    subtree: Subtree,
     calls: &mut Vec<CallDef>,
 ) -> Result<NodeDef, SchemaError> {
-    let inner = T::describe().map_err(|mut error| {
+    let mut inner = T::describe().map_err(|mut error| {
         // The path starts with the inner type's name, which the outer type knows as `name`.
         error.path.drain(..error.path.len().min(1));
         error.within(name).within(tree)
     })?;
+    let shift = |call: &mut CallDef| subtree.shift(call.id).map(|id| call.id = id);
+    if inner
+        .calls
+        .iter_mut()
+        .try_for_each(shift)
+        .and(shift_ids(&mut inner.nodes, subtree))
+        .is_none()
+    {
+        let cause = "`id_offset` takes an id past 65535: lower it";
+        return Err(SchemaError::new(cause).within(name).within(tree));
+    }
     calls.extend(inner.calls);
     let unit = Some(inner.unit).filter(|&unit| unit != UnitDef::default());
     Ok(NodeDef { unit, ..NodeDef::parent(id, name, inner.nodes) })
+}
+
+fn shift_ids(nodes: &mut [NodeDef], subtree: Subtree) -> Option<()> {
+    nodes.iter_mut().try_for_each(|node| {
+        node.id.0 = subtree.shift(node.id.0)?;
+        match &mut node.content {
+            Content::Parent(children) => shift_ids(children, subtree),
+            _ => Some(()),
+        }
+    })
+}
+
+/// The nodes of one subtree, under the ids that its own type gives them.
+pub struct Within<Nodes>(pub Nodes, pub Subtree);
+
+impl<S: NodeSink> NodeSink for Within<&mut S> {
+    fn node<T: SyncData>(&mut self, node: Node<T>, value: &T) -> Result<(), Error> {
+        self.0.node(node.within(self.1), value)
+    }
+
+    fn absent<T>(&mut self, node: Node<T>) -> Result<(), Error> {
+        self.0.absent(node.within(self.1))
+    }
+
+    fn entry<K: SyncData, T: SyncData>(
+        &mut self,
+        collection: Map<K, T>,
+        key: &K,
+        value: &T,
+    ) -> Result<(), Error> {
+        self.0.entry(collection.within(self.1), key, value)
+    }
+}
+
+impl<S: NodeSource> NodeSource for Within<&S> {
+    fn node<T: SyncData>(&self, node: Node<T>) -> Option<T> {
+        self.0.node(node.within(self.1))
+    }
+
+    fn elements<K: SyncData, T: SyncData>(&self, collection: Map<K, T>) -> Option<Vec<(K, T)>> {
+        self.0.elements(collection.within(self.1))
+    }
 }

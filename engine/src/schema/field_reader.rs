@@ -62,21 +62,18 @@ impl<'a> FieldReader<'a> {
     }
 
     #[inline(always)]
-    fn words_of(&self, field: &'a FieldLayout) -> &'a [u32] {
-        field.words(self.words)
-    }
-
-    #[inline(always)]
     fn field(&mut self) -> Option<(&'a Codec, &'a [u32])> {
         let field = self.fields.split_off_first()?;
-        Some((&field.codec, &self.words_of(field)[usize::from(field.optional)..]))
+        Some((&field.codec, &field.words(self.words)[usize::from(field.optional)..]))
     }
 
     /// Skips the next field if it is optional and holds nothing, and says whether it did.
     #[inline]
     pub fn none(&mut self) -> bool {
-        let is_none =
-            self.fields.first().is_some_and(|field| field.optional && self.words_of(field)[0] == 0);
+        let is_none = self
+            .fields
+            .first()
+            .is_some_and(|field| field.optional && field.words(self.words)[0] == 0);
         self.fields = &self.fields[usize::from(is_none)..];
         is_none
     }
@@ -85,7 +82,7 @@ impl<'a> FieldReader<'a> {
     pub(super) fn no_reference(&mut self) -> bool {
         let is_none = self.fields.first().is_some_and(|field| {
             matches!(field.codec, Codec::Reference)
-                && load_reference(self.words_of(field)).is_none()
+                && load_reference(field.words(self.words)).is_none()
         });
         self.fields = &self.fields[usize::from(is_none)..];
         is_none

@@ -205,10 +205,10 @@ impl FieldWriter<'_> {
     }
 
     fn any_int(&mut self, value: i128) {
-        let is_selector = self.upcoming().is_some_and(|field| field.selects.is_some());
+        let is_exact = self.upcoming().is_some_and(|field| field.is_exact);
         self.field(|codec, words, _| {
             let &Codec::Int { min, span } = codec else { return Err(Fault::Mismatch) };
-            if is_selector && !(0..=span.into()).contains(&value) {
+            if is_exact && !(min..=min + i128::from(span)).contains(&value) {
                 return Err(Fault::NoSuchSelection);
             }
             store_number(words, span, value.saturating_sub(min).clamp(0, span.into()) as u64);

@@ -6,6 +6,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::codec::{Codec, FieldLayout, FieldSet, WordSpec};
+use super::collection::CollectionLayout;
 use super::def::{Audience, Caller, Importance, Modes, ResourcePolicy, TypeDef, UnitDef};
 use super::field_reader::{load_number, load_reals};
 use super::quantize::Axis;
@@ -44,13 +45,6 @@ impl AudienceBits {
             Audience::Group => self.0 & 2 != 0,
         }
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Shape {
-    Data,
-    List { max_len: u32 },
-    Map { max_len: u32 },
 }
 
 /// A quantized position and its velocity, for predicting the one from the other.
@@ -102,17 +96,18 @@ pub(crate) struct NodeLayout {
     pub table: u16,
     /// Its place in its unit's masks.
     pub bit: u8,
-    /// Its first word among those of its unit, and their count. A collection has none.
+    /// Its first word among those of its unit, and their count. A collection has none
+    /// unless its unit is small.
     pub start: usize,
     pub len: usize,
     /// In a small unit, a bit for each of those words.
     pub word_mask: u128,
     /// The same without the clock and the cut, which are no change of value.
     pub value_mask: u128,
-    /// Its fields, or those of an element. Hidden words follow the fields.
+    /// Its words. Hidden ones follow the fields.
     pub set: FieldSet,
     pub is_gated: bool,
-    pub shape: Shape,
+    pub collection: Option<Box<CollectionLayout>>,
     /// Its place among the unit's values that are kept outside the columns.
     pub cell: Option<usize>,
     pub modes: Modes,
@@ -136,10 +131,27 @@ impl NodeLayout {
         self.start..self.start + self.len
     }
 
-    /// The words of the fields, without the hidden ones.
+    /// Its fields, or those of an element.
     #[inline]
-    pub fn field_words(&self) -> usize {
-        self.set.fields.last().map_or(0, |field| field.end as usize)
+    pub fn value_set(&self) -> &FieldSet {
+        self.collection.as_ref().map_or(&self.set, |collection| &collection.element)
+    }
+
+    /// Whether it is a collection whose elements are in the words of a small unit.
+    #[inline]
+    pub fn is_inline(&self) -> bool {
+        self.collection.is_some() && self.len > 0
+    }
+
+    pub fn has_references(&self) -> bool {
+        let key = self.collection.as_ref().map(|collection| &collection.key);
+        key.into_iter().chain([self.value_set()]).any(|set| !set.references.is_empty())
+    }
+
+    /// Fails unless an object can lack the node.
+    pub fn check_removable(&self) -> Result<(), Error> {
+        let cause = || format!("every object has the node `{}`: mark it `removable`", self.name);
+        if self.set.is_removable { Ok(()) } else { Err(Error::invalid(cause())) }
     }
 
     #[inline]
@@ -155,9 +167,8 @@ impl NodeLayout {
     /// The numbers of a vector or rotation field, padded with zeros. `words` are the node's.
     #[inline]
     pub fn reals(&self, field: usize, words: &[u32]) -> [f64; 4] {
-        let FieldLayout { codec, start, end, .. } = &self.set.fields[field];
-        load_reals(codec, &words[*start as usize..*end as usize])
-            .map_or([0.0; 4], |(values, _)| values)
+        let field = &self.set.fields[field];
+        load_reals(&field.codec, &words[field.range()]).map_or([0.0; 4], |(values, _)| values)
     }
 
     /// The numbers of a field that have no range. Those of an empty optional field are zero.
@@ -371,8 +382,7 @@ impl Layout {
     ) -> Result<&NodeLayout, Error> {
         match self.node_by_id(type_index, NodeId(key.id)) {
             Some(node)
-                if key.matches(node.declared_by)
-                    && (node.shape != Shape::Data) == is_collection =>
+                if key.matches(node.declared_by) && node.collection.is_some() == is_collection =>
             {
                 Ok(node)
             }

@@ -1,7 +1,5 @@
 //! Reads state that is laid out by the server's schema in the terms of the client's.
 
-use std::mem::discriminant;
-
 use super::SchemaError;
 use super::codec::{Codec, FieldLayout, FieldSet};
 use super::def::Caller;
@@ -75,13 +73,33 @@ impl Lens {
 }
 
 fn map_node(theirs: &NodeLayout, own: &NodeLayout) -> Result<Mapped<NodePlace>, SchemaError> {
-    if discriminant(&theirs.shape) != discriminant(&own.shape) {
+    let is_list = |node: &NodeLayout| node.collection.as_ref().map(|collection| collection.is_list);
+    if is_list(theirs) != is_list(own) {
         return Err(SchemaError::new(
             "the node is a different one of data, list and map on the server and the client",
         ));
     }
-    let remote = NodePlace { id: theirs.id, table: theirs.table, bit: theirs.bit };
-    Ok(Mapped { remote, fields: map_fields(&theirs.set, &own.set)? })
+    if theirs.set.is_removable != own.set.is_removable {
+        return Err(SchemaError::new("the node is removable on only one of server and client"));
+    }
+    if let Some((theirs, own)) = theirs.collection.as_ref().zip(own.collection.as_ref()) {
+        check_keys(&theirs.key.defs[0], &own.key.defs[0])?;
+    }
+    Ok(Mapped { remote: theirs.place(), fields: map_fields(theirs.value_set(), own.value_set())? })
+}
+
+/// A client that clamped keys would take two of them for one.
+fn check_keys(theirs: &FieldDef, own: &FieldDef) -> Result<(), SchemaError> {
+    let (server, client) = match (&theirs.kind, &own.kind) {
+        (FieldKind::Int { min, max }, FieldKind::Int { min: lowest, max: highest })
+            if min < lowest || max > highest =>
+        {
+            (format!("from {min} to {max}"), format!("only from {lowest} to {highest}"))
+        }
+        _ => (sort_of(theirs), sort_of(own)),
+    };
+    let cause = || format!("a key is {server} on the server and {client} on the client");
+    if server == client { Ok(()) } else { Err(SchemaError::new(cause())) }
 }
 
 fn map_fields(theirs: &FieldSet, own: &FieldSet) -> Result<Vec<FieldLayout>, SchemaError> {
@@ -91,7 +109,7 @@ fn map_fields(theirs: &FieldSet, own: &FieldSet) -> Result<Vec<FieldLayout>, Sch
         let (gate, selects) = (field.gate, field.selects.as_ref().map(|_| theirs.presets.clone()));
         let Some(index) = theirs.defs.iter().position(|other| other.name == def.name) else {
             let stand_in = Some(own.presets[field.range()].into());
-            fields.push(FieldLayout { stand_in, is_plain: false, selects, ..field.clone() });
+            fields.push(FieldLayout { stand_in, selects, ..field.clone() }.classified());
             continue;
         };
         let other = &theirs.defs[index];
@@ -111,8 +129,8 @@ fn map_fields(theirs: &FieldSet, own: &FieldSet) -> Result<Vec<FieldLayout>, Sch
             );
             return Err(SchemaError::new(cause).within(&def.name));
         }
-        let mut mapped = FieldLayout { gate, selects, ..theirs.fields[index].clone() };
-        mapped.is_plain &= mapped.selects.is_none();
+        let is_exact = field.is_exact || theirs.fields[index].is_exact;
+        let mut mapped = FieldLayout { gate, selects, is_exact, ..theirs.fields[index].clone() };
         // A length must not count elements that the client has no fields for.
         if let (Some(_), &FieldKind::Int { max, .. }) = (&mapped.selects, &def.kind) {
             let Codec::Int { min: 0, span: span @ ..=0xFFFF } = &mut mapped.codec else {
@@ -121,7 +139,7 @@ fn map_fields(theirs: &FieldSet, own: &FieldSet) -> Result<Vec<FieldLayout>, Sch
             };
             *span = (*span).min(max as u64);
         }
-        fields.push(mapped);
+        fields.push(mapped.classified());
     }
     Ok(fields)
 }

@@ -2,6 +2,7 @@
 
 mod bearing;
 mod codec;
+mod collection;
 mod compile;
 mod condition;
 mod data;
@@ -24,6 +25,7 @@ use std::fmt;
 use std::sync::Arc;
 
 pub(crate) use codec::{Codec, FieldLayout, FieldSet, WordSpec};
+pub(crate) use collection::{CollectionLayout, ElementKey};
 pub(crate) use condition::Test;
 pub use condition::When;
 pub use data::{Hints, SyncData};
@@ -31,7 +33,7 @@ pub use def::{
     Audience, CallDef, Caller, Content, Importance, Modes, NodeDef, ResourcePolicy, TypeDef,
     UnitDef,
 };
-pub use derived::{enum_fields, member_fields, node_fields, parent_node};
+pub use derived::{Within, enum_fields, key_kind, member_fields, node_fields, parent_node};
 pub use field::{FieldDef, FieldKind, Real, Role, Value};
 pub use field_reader::FieldReader;
 pub(crate) use field_reader::load_reference;
@@ -43,7 +45,7 @@ pub(crate) use layout::*;
 pub(crate) use lens::Lens;
 pub(crate) use quantize::{Axis, ROUNDER, round};
 pub(crate) use tree::Key;
-pub use tree::{Call, Collection, Node, NodeSink, NodeSource, SyncTree};
+pub use tree::{Call, Collection, Map, Node, NodeSink, NodeSource, Set, Subtree, SyncTree};
 
 use crate::error::Error;
 use crate::ids::ObjectType;
@@ -127,9 +129,8 @@ impl Schema {
     ) -> Result<T, Error> {
         let set = &self.0.node(self.0.type_by_id(object_type)?, node.key, false)?.set;
         let (mut words, mut long) = (set.defaults.clone(), Vec::new());
-        FieldWriter::run(&set.fields, &mut words, &mut long, |out| value.write(out))?;
-        T::read(&mut FieldReader::new(&set.fields, &words, &long))
-            .ok_or(Error::NoSuchNode(node.id()))
+        set.write(&mut words, &mut long, |out| value.write(out))?;
+        set.read(&set.fields, &words, &long).ok_or(Error::NoSuchNode(node.id()))
     }
 
     #[inline]

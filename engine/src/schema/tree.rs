@@ -30,21 +30,59 @@ pub trait SyncTree: Sized + 'static {
 pub trait NodeSink {
     /// Takes a data node.
     fn node<T: SyncData>(&mut self, node: Node<T>, value: &T) -> Result<(), Error>;
-    /// Takes one element. A list's keys count from 0.
+
+    /// Takes a removable node that the object lacks.
+    fn absent<T>(&mut self, _: Node<T>) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// Takes one element that has a number for its key. A list's keys count from 0.
     fn element<T: SyncData>(
         &mut self,
-        collection: Collection<T>,
+        of: Collection<T>,
         key: u64,
         value: &T,
-    ) -> Result<(), Error>;
+    ) -> Result<(), Error> {
+        self.entry(of.into(), &key, value)
+    }
+
+    /// Takes one element of a map or a set.
+    fn entry<K: SyncData, T: SyncData>(
+        &mut self,
+        of: Map<K, T>,
+        _: &K,
+        _: &T,
+    ) -> Result<(), Error> {
+        Err(Error::NoSuchNode(of.id()))
+    }
 }
 
 /// Gives the nodes of an object.
 pub trait NodeSource {
-    /// Gives a data node, or its default if this end does not get it.
+    /// Gives a data node, or its default if this end does not get it. A removable one has none.
     fn node<T: SyncData>(&self, node: Node<T>) -> Option<T>;
-    /// Gives the elements in the order of their keys.
-    fn elements<T: SyncData>(&self, collection: Collection<T>) -> Option<Vec<(u64, T)>>;
+    /// Gives the elements in order.
+    fn elements<K: SyncData, T: SyncData>(&self, collection: Map<K, T>) -> Option<Vec<(K, T)>>;
+}
+
+/// Names a `parent` member that has an `id_offset`, as one of two of the same type must.
+///
+/// The derive makes one as a constant of the outer tree. Give it to `within` of an inner constant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Subtree {
+    id_offset: u16,
+}
+
+impl Subtree {
+    /// The subtree whose nodes and calls have their own ids plus this.
+    pub const fn new(id_offset: u16) -> Self {
+        Self { id_offset }
+    }
+
+    /// `None` past the last id.
+    pub(super) fn shift(self, id: u16) -> Option<u16> {
+        id.checked_add(self.id_offset)
+    }
 }
 
 /// A handle without its value type.
@@ -63,36 +101,48 @@ impl Key {
 }
 
 macro_rules! handle {
-    ($(#[$doc:meta])* $name:ident) => {
+    ($(#[$doc:meta])* $name:ident<$($type:ident),*>) => {
         $(#[$doc])*
         ///
         /// The derive makes one as a constant of the tree. For a run-time schema use [`Self::new`].
-        pub struct $name<T = Vec<Value>> {
+        pub struct $name<$($type = Vec<Value>),*> {
             pub(crate) key: Key,
-            value: PhantomData<fn(T) -> T>,
+            value: ($(PhantomData<fn($type) -> $type>,)*),
         }
 
-        impl<T> $name<T> {
+        impl<$($type),*> $name<$($type),*> {
+            const fn of(id: u16, declared_by: Option<TypeId>) -> Self {
+                let value = ($(PhantomData::<fn($type) -> $type>,)*);
+                Self { key: Key { id, declared_by }, value }
+            }
+
             /// The handle with this id, in whichever type it is used on.
             pub const fn new(id: u16) -> Self {
-                Self { key: Key { id, declared_by: None }, value: PhantomData }
+                Self::of(id, None)
+            }
+
+            /// The same in one subtree of an outer type: `Hand::GRIP.within(Hero::LEFT)`.
+            #[must_use]
+            pub const fn within(self, subtree: Subtree) -> Self {
+                let key = Key { id: self.key.id.wrapping_add(subtree.id_offset), ..self.key };
+                Self { key, value: self.value }
             }
 
             #[doc(hidden)]
             pub const fn declared_by<Tree: 'static>(id: u16) -> Self {
-                Self { key: Key { id, declared_by: Some(TypeId::of::<Tree>()) }, value: PhantomData }
+                Self::of(id, Some(TypeId::of::<Tree>()))
             }
         }
 
-        impl<T> Clone for $name<T> {
+        impl<$($type),*> Clone for $name<$($type),*> {
             fn clone(&self) -> Self {
                 *self
             }
         }
 
-        impl<T> Copy for $name<T> {}
+        impl<$($type),*> Copy for $name<$($type),*> {}
 
-        impl<T> fmt::Debug for $name<T> {
+        impl<$($type),*> fmt::Debug for $name<$($type),*> {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                 f.debug_tuple(stringify!($name)).field(&self.key.id).finish()
             }
@@ -102,16 +152,36 @@ macro_rules! handle {
 
 handle!(
     /// Names a data node whose value is a `T`.
-    Node
+    Node<T>
 );
 handle!(
-    /// Names a list or a map whose elements are `T`.
-    Collection
+    /// Names a list, or a map with `u64` keys, whose elements are `T`.
+    Collection<T>
+);
+handle!(
+    /// Names a map from `K` to `T`. At run time a key is a `Vec` of one [`Value`].
+    Map<K, T>
 );
 handle!(
     /// Names a call whose arguments are a `T`.
-    Call
+    Call<T>
 );
+
+/// Names a set of `K`, which is a map whose elements have no fields.
+pub type Set<K = Vec<Value>> = Map<K, ()>;
+
+impl<T> From<Collection<T>> for Map<u64, T> {
+    fn from(collection: Collection<T>) -> Self {
+        Self::of(collection.key.id, collection.key.declared_by)
+    }
+}
+
+impl<K, T> Map<K, T> {
+    /// The id that events name.
+    pub const fn id(self) -> NodeId {
+        NodeId(self.key.id)
+    }
+}
 
 impl<T> Node<T> {
     /// The id that events name.

@@ -114,8 +114,8 @@ impl Server {
         let (_, layout) = layout
             .filter(|(_, layout)| layout.caller == Caller::Server)
             .ok_or(Error::NoSuchCall(call.id()))?;
-        let (body, now) = (wire::encode_args(layout, &layout.set.fields, &args)?, store.tick());
-        let follows = store.units(object.slot()).map(|unit| now.since(unit.last_change(now)));
+        let (body, now) = (wire::encode_args(layout, None, &args)?, store.tick());
+        let follows = self.world.last_changes(object.slot()).map(|tick| now.since(tick));
         let is_for_owner = recipients == Recipients::Owner;
         let control = ControlMessage::Call {
             object,

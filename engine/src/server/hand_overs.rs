@@ -3,7 +3,7 @@
 use super::Server;
 use crate::error::Error;
 use crate::ids::{ObjectId, PlayerId};
-use crate::schema::{FieldReader, Key, Node, SyncData};
+use crate::schema::{Key, Node, SyncData};
 use crate::server::authority::Succession;
 use crate::wire::Verdict;
 
@@ -66,7 +66,7 @@ impl Server {
         let layout =
             store.layout().node(store.find(object).ok()?.type_index, node.key, false).ok()?;
         match self.grants.before_write(store, object, layout) {
-            Some(words) => T::read(&mut FieldReader::new(&layout.set.fields, words, &[])),
+            Some(words) => layout.set.read(&layout.set.fields, words, &[]),
             None => self.get(object, node),
         }
     }

@@ -135,10 +135,16 @@ impl Server {
         self.top_level(object).and_then(|slot| self.world.set_in_group(group, slot, false))
     }
 
-    /// Names the group whose members get the object's group-only nodes. It does not change scope,
-    /// and the object's sub-objects do not inherit it.
+    /// Names the group whose members get the object's group-only nodes. It does not change scope.
+    /// Sub-objects get it only by [`Self::inherit_audience`].
     pub fn set_audience(&mut self, object: ObjectId, group: Option<GroupId>) -> Result<(), Error> {
         self.world.store.find(object).and_then(|_| self.world.set_audience(object.slot(), group))
+    }
+
+    /// Gives the object the audience of whichever parent it has, from now until its own is set. Without
+    /// a parent it has none.
+    pub fn inherit_audience(&mut self, object: ObjectId) -> Result<(), Error> {
+        self.world.store.find(object).map(|_| self.world.inherit_audience(object.slot()))
     }
 
     /// Raises or lowers the object's priority for every player.

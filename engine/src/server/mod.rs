@@ -4,6 +4,7 @@ pub(crate) mod authority;
 pub(crate) mod batch;
 mod bulk;
 mod calls;
+mod collections;
 mod config;
 mod encode;
 mod events;

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 use super::{Server, SpawnOptions};
 use crate::error::Error;
 use crate::ids::{ObjectId, ObjectType, Origin};
 use crate::limits::MAX_RESOURCES;
-use crate::schema::{
-    Collection, FieldReader, Node, NodeLayout, NodeSink, NodeSource, SyncData, SyncTree,
-};
-use crate::server::world::store::{Cell, Elements, Life};
+use crate::schema::{Map, Node, NodeSink, NodeSource, SyncData, SyncTree};
+use crate::server::world::store::Life;
 use crate::server::world::{Birth, Template};
 
 /// One object, as the derive fills or reads it.
@@ -21,13 +21,19 @@ impl NodeSink for Nodes<&mut Server> {
         self.0.write_node(self.1, node.key, value, false)
     }
 
-    fn element<T: SyncData>(
+    fn absent<T>(&mut self, node: Node<T>) -> Result<(), Error> {
+        self.0.remove_node(self.1, node)
+    }
+
+    fn entry<K: SyncData, T: SyncData>(
         &mut self,
-        collection: Collection<T>,
-        key: u64,
+        collection: Map<K, T>,
+        key: &K,
         value: &T,
     ) -> Result<(), Error> {
-        self.0.write_element(self.1, collection.key, value, |_, _| Ok(key)).map(drop)
+        self.0.world.store.edit(self.1, collection.key, |layout, journal, tick| {
+            journal.write(layout.write_key(key)?, layout.write_element(value)?, tick)
+        })
     }
 }
 
@@ -36,8 +42,8 @@ impl NodeSource for Nodes<&Server> {
         self.0.get(self.1, node)
     }
 
-    fn elements<T: SyncData>(&self, collection: Collection<T>) -> Option<Vec<(u64, T)>> {
-        Some(self.0.elements(self.1, collection)?.collect())
+    fn elements<K: SyncData, T: SyncData>(&self, collection: Map<K, T>) -> Option<Vec<(K, T)>> {
+        Some(self.0.entries(self.1, collection)?.collect())
     }
 }
 
@@ -226,6 +232,28 @@ impl Server {
         )
     }
 
+    /// Attaches an object to a parent, moves it to another, or with `None` detaches it. It keeps its id,
+    /// its owner and its own sub-objects, and a player who has it before and after gets one
+    /// `ClientEvent::ParentChanged`.
+    ///
+    /// While it has a parent, its own relevance, groups and overrides do not count. A detached object
+    /// is in the world of the parent that it had. A cycle is an error.
+    pub fn set_parent(&mut self, object: ObjectId, parent: Option<ObjectId>) -> Result<(), Error> {
+        let Self { world, sessions, holders, .. } = self;
+        world.store.find(object)?;
+        if world.parent(object.slot()) == parent {
+            return Ok(());
+        }
+        let before: SmallVec<[_; 4]> = world.lineage(object.slot()).skip(1).collect();
+        world.set_parent(object, parent)?;
+        if holders.has(object.slot()) {
+            for session in sessions {
+                session.calls.follow_move(world, holders, object.slot(), &before);
+            }
+        }
+        Ok(())
+    }
+
     /// The parent of a sub-object.
     pub fn parent(&self, object: ObjectId) -> Option<ObjectId> {
         self.contains(object).then(|| self.world.parent(object.slot())).flatten()
@@ -237,7 +265,7 @@ impl Server {
         children.iter().copied().filter(|&child| self.contains(child))
     }
 
-    /// A node's value as it was quantized.
+    /// A node's value as it was quantized. `None` for a removable one that the object lacks.
     pub fn get<T: SyncData>(&self, object: ObjectId, node: Node<T>) -> Option<T> {
         let (store, slot) = (&self.world.store, self.world.store.find(object).ok()?);
         store.read(object.slot(), store.layout().node(slot.type_index, node.key, false).ok()?)
@@ -248,42 +276,5 @@ impl Server {
         self.object_type(object)
             .filter(|&own| Some(own) == self.schema().type_of::<T>())
             .and_then(|_| T::read_nodes(&Nodes(self, object)))
-    }
-
-    fn collection<T>(
-        &self,
-        object: ObjectId,
-        collection: Collection<T>,
-    ) -> Option<(&NodeLayout, &Elements)> {
-        let (store, slot) = (&self.world.store, self.world.store.find(object).ok()?);
-        let node = store.layout().node(slot.type_index, collection.key, true).ok()?;
-        let Cell::Elements(elements) = &store.unit(object.slot(), node.table).cells()[node.cell?]
-        else {
-            return None;
-        };
-        Some((node, elements))
-    }
-
-    /// One element of a list or a map.
-    pub fn element<T: SyncData>(
-        &self,
-        object: ObjectId,
-        collection: Collection<T>,
-        key: u64,
-    ) -> Option<T> {
-        let (node, elements) = self.collection(object, collection)?;
-        T::read(&mut FieldReader::new(&node.set.fields, elements.get(key)?, &[]))
-    }
-
-    /// The elements of a list or a map with their keys, in the order of the keys.
-    pub fn elements<T: SyncData>(
-        &self,
-        object: ObjectId,
-        collection: Collection<T>,
-    ) -> Option<impl Iterator<Item = (u64, T)>> {
-        let (node, elements) = self.collection(object, collection)?;
-        Some(elements.iter().filter_map(|(key, words)| {
-            Some((key, T::read(&mut FieldReader::new(&node.set.fields, words, &[]))?))
-        }))
     }
 }

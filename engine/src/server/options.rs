@@ -24,8 +24,8 @@ pub struct SpawnOptions<'a> {
     pub world: WorldId,
     /// Without this, a sub-object has its parent's owner.
     pub owner: Option<PlayerId>,
-    /// Makes it a sub-object: in scope exactly when its parent is, and despawned with it. It does not
-    /// inherit the parent's audience.
+    /// Makes it a sub-object: in scope exactly when its parent is, and despawned with it. See also
+    /// `Server::set_parent` and `Server::inherit_audience`.
     pub parent: Option<ObjectId>,
     /// The path given to `Server::define_archetype`. It is a resource too.
     pub archetype: Option<&'a str>,

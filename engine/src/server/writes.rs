@@ -8,9 +8,9 @@ use super::Server;
 use crate::cache::prefetch_all;
 use crate::error::Error;
 use crate::ids::ObjectId;
-use crate::schema::{Collection, FieldWriter, Key, Node, Shape, SyncData};
+use crate::schema::{Key, Node, SyncData};
 use crate::server::batch::{Cost, Outputs, Starts};
-use crate::server::world::store::{Elements, Staging, WriteMode, Writer};
+use crate::server::world::store::{Staging, WriteMode, Writer};
 
 /// Quantizing and applying one write.
 const WRITE_COST: Cost = Cost(120);
@@ -20,7 +20,7 @@ const MAX_BATCHES_PER_THREAD: usize = 3;
 const MAX_WRITERS: usize = 1024;
 
 impl Server {
-    /// Writes a node. A value that quantizes to the one that it has changes nothing.
+    /// Writes a node, and adds a removable one that the object lacks. A value that quantizes to the one that it has changes nothing.
     ///
     /// Numbers are clamped to their range and a quantized NaN is zero; text or bytes that are too
     /// long are an error.
@@ -50,6 +50,11 @@ impl Server {
             }
             written => written,
         }
+    }
+
+    /// Takes a removable node from an object, if it has it.
+    pub fn remove_node<T>(&mut self, object: ObjectId, node: Node<T>) -> Result<(), Error> {
+        self.world.store.remove_node(object, node.key)
     }
 
     #[inline]
@@ -174,66 +179,5 @@ impl Server {
         });
         self.apply_lifecycle(count);
         Ok(result)
-    }
-
-    /// Appends an element to a list, and returns its key.
-    pub fn push<T: SyncData>(
-        &mut self,
-        object: ObjectId,
-        list: Collection<T>,
-        value: T,
-    ) -> Result<u64, Error> {
-        self.write_element(object, list.key, &value, |shape, elements| match shape {
-            Shape::List { .. } => Ok(elements.next_key()),
-            _ => Err(Error::invalid("a map has no end to push to: use `insert`")),
-        })
-    }
-
-    /// Sets the element with this key. A map gains it if it is new; a list must have it.
-    pub fn insert<T: SyncData>(
-        &mut self,
-        object: ObjectId,
-        collection: Collection<T>,
-        key: u64,
-        value: T,
-    ) -> Result<(), Error> {
-        let choose = |shape, elements: &Elements| match shape {
-            Shape::List { .. } if elements.get(key).is_none() => Err(Error::NoSuchElement(key)),
-            _ => Ok(key),
-        };
-        self.write_element(object, collection.key, &value, choose).map(drop)
-    }
-
-    /// Removes an element. The others keep their keys.
-    pub fn remove<T>(
-        &mut self,
-        object: ObjectId,
-        collection: Collection<T>,
-        key: u64,
-    ) -> Result<(), Error> {
-        let schema = self.schema().clone();
-        let node = self.world.store.writable(schema.layout(), object, collection.key, true)?;
-        self.world.store.edit(object.slot(), node.place(), |elements, tick| {
-            elements.remove(key, tick).map(|()| ((), true))
-        })
-    }
-
-    pub(super) fn write_element<T: SyncData>(
-        &mut self,
-        object: ObjectId,
-        key: Key,
-        value: &T,
-        choose_key: impl FnOnce(Shape, &Elements) -> Result<u64, Error>,
-    ) -> Result<u64, Error> {
-        let schema = self.schema().clone();
-        let node = self.world.store.writable(schema.layout(), object, key, true)?;
-        self.words.clone_from(&node.set.defaults);
-        FieldWriter::run(&node.set.fields, &mut self.words, &mut Vec::new(), |out| {
-            value.write(out)
-        })?;
-        self.world.store.edit(object.slot(), node.place(), |elements, tick| {
-            let key = choose_key(node.shape, elements)?;
-            Ok((key, elements.insert(key, &self.words, tick)?))
-        })
     }
 }

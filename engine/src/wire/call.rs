@@ -6,14 +6,17 @@ use crate::error::Error;
 use crate::ids::{ObjectId, Tick};
 use crate::schema::{CallLayout, FieldLayout, Invocation, Layout, SyncData};
 
-/// The body of a call. `fields` are those of `args`, placed as in `call`.
+/// The body of a call. A client gives its own `fields`, placed as in `call`.
 pub(crate) fn encode_args<T: SyncData>(
     call: &CallLayout,
-    fields: &[FieldLayout],
+    fields: Option<&[FieldLayout]>,
     args: &T,
 ) -> Result<Vec<u8>, Error> {
     let (mut words, mut long) = (call.set.defaults.clone(), Vec::new());
-    call.set.write_known(fields, &mut words, &mut long, |out| args.write(out))?;
+    match fields {
+        Some(fields) => call.set.write_known(fields, &mut words, &mut long, |out| args.write(out)),
+        None => call.set.write(&mut words, &mut long, |out| args.write(out)),
+    }?;
     Ok(BitWriter::build(|out| put_args(out, &call.set, &words, &long)))
 }
 

@@ -72,8 +72,8 @@ impl CreateHead<'_> {
             origin.placed.put(out);
             origin.parent.put(out);
             put_list(out, &origin.resources);
-            out.put_bit(origin.is_parent);
-            if origin.is_parent {
+            out.put_bit(origin.has_relatives);
+            if origin.has_relatives {
                 put_list(out, &origin.children);
             }
         }
@@ -97,8 +97,8 @@ impl CreateHead<'_> {
             (origin.level, origin.placed, origin.parent) =
                 (Wire::take(input)?, Wire::take(input)?, Wire::take(input)?);
             origin.resources = take_list(input, MAX_RESOURCES)?;
-            origin.is_parent = input.take_bit();
-            if origin.is_parent {
+            origin.has_relatives = input.take_bit();
+            if origin.has_relatives {
                 origin.children = take_list(input, MAX_SUB_OBJECTS)?;
             }
             if (1..origin.children.len())

@@ -1,8 +1,10 @@
 //! The bodies of messages that carry state: transfers, authority's nodes, and the arguments of calls.
 
+use super::elements::take_elements;
 use super::record::{put_words, take_words};
 use crate::bits::{BitReader, BitWriter, Malformed};
-use crate::schema::{AudienceBits, FieldSet, NodeLayout, NodeMask, Shape, UnitLayout};
+use crate::elements::ElementEdits;
+use crate::schema::{AudienceBits, FieldSet, NodeLayout, NodeMask, UnitLayout};
 
 /// Writes the words of some fields and their long one.
 pub(crate) fn put_args(out: &mut BitWriter, set: &FieldSet, words: &[u32], long: &[u8]) {
@@ -49,31 +51,6 @@ pub(crate) fn put_large_node(out: &mut BitWriter, is_present: bool) {
     out.put_bit(is_present);
 }
 
-/// Writes a collection's elements: all of them if `replaces`, or else those that changed. An
-/// element without words was removed.
-pub(crate) fn put_elements<'a>(
-    out: &mut BitWriter,
-    set: &FieldSet,
-    replaces: bool,
-    elements: impl Iterator<Item = (u64, Option<&'a [u32]>)>,
-) {
-    out.put_bit(replaces);
-    let mut next_key = 0u64;
-    for (key, words) in elements {
-        out.put_bit(true);
-        out.put_var(key.wrapping_sub(next_key));
-        next_key = key.wrapping_add(1);
-        out.put_bit(words.is_some());
-        words.into_iter().for_each(|words| put_words(out, &set.specs, words));
-    }
-    out.put_bit(false);
-}
-
-pub(crate) struct ElementEdits {
-    pub replaces: bool,
-    pub elements: Vec<(u64, Option<Box<[u32]>>)>,
-}
-
 pub(crate) enum LargeNode {
     Data { words: Vec<u32>, long: Vec<u8> },
     Collection(ElementEdits),
@@ -95,19 +72,8 @@ pub(crate) fn take_large<'a>(
 }
 
 fn take_large_node(input: &mut BitReader, node: &NodeLayout) -> Result<LargeNode, Malformed> {
-    let (Shape::List { max_len } | Shape::Map { max_len }) = node.shape else {
-        return take_args(input, &node.set).map(|(words, long)| LargeNode::Data { words, long });
-    };
-    let (replaces, mut elements, mut next_key) = (input.take_bit(), Vec::new(), 0u64);
-    while input.take_bit() {
-        // The server keeps no more tombstones than elements.
-        if elements.len() == 2 * max_len as usize {
-            return Err(Malformed);
-        }
-        let key = next_key.wrapping_add(input.take_var());
-        next_key = key.wrapping_add(1);
-        let words = input.take_bit().then(|| take_args(input, &node.set)).transpose()?;
-        elements.push((key, words.map(|(words, _)| words.into())));
+    match &node.collection {
+        Some(collection) => take_elements(input, collection).map(LargeNode::Collection),
+        None => take_args(input, &node.set).map(|(words, long)| LargeNode::Data { words, long }),
     }
-    Ok(LargeNode::Collection(ElementEdits { replaces, elements }))
 }

@@ -4,6 +4,7 @@ mod call;
 mod codebook;
 mod create;
 mod delta;
+mod elements;
 mod groups;
 mod handshake;
 mod header;
@@ -19,14 +20,12 @@ pub(crate) use call::{decode_call, encode_args};
 pub(crate) use codebook::{Class, Codebook, UnitCodes, VERSIONS, WordCode};
 pub(crate) use create::{CreateHead, Rebind, put_created, put_table, take_created, take_table};
 pub(crate) use delta::{Column, Deltas, HalfColumn, Past, States};
+pub(crate) use elements::{put_all_elements, put_element_edits};
 pub(crate) use groups::{GroupCoder, MAX_GROUP_HEAD_BITS, MAX_LANES_BITS, put_lanes, take_lanes};
 pub(crate) use handshake::{Close, Hello};
 pub(crate) use header::{Counters, Header, reorder_ticks, session_key};
 pub(crate) use heading::{Address, Base, Basis, Heading};
-pub(crate) use large::{
-    ElementEdits, LargeNode, put_args, put_elements, put_large_node, put_nodes, take_large,
-    take_nodes,
-};
+pub(crate) use large::{LargeNode, put_args, put_large_node, put_nodes, take_large, take_nodes};
 pub(crate) use message::{ControlMessage, Readiness, Verdict};
 
 pub(crate) use parallel::{MAX_STREAMS, Piece, simd_levels};

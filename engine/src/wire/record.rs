@@ -1,9 +1,10 @@
 //! The state of one unit: guard bits down its tree, then the words of each node that changed.
 
 use crate::bits::{BitReader, BitWriter, Gather, Malformed};
+use crate::elements::Elements;
 use crate::ids::fingerprint;
 use crate::limits::MAX_SMALL_UNIT_BYTES;
-use crate::schema::{AudienceBits, NodeLayout, NodeMask, UnitLayout, WordSpec};
+use crate::schema::{AudienceBits, ElementKey, NodeLayout, NodeMask, UnitLayout, WordSpec};
 
 /// Room for the words of any small unit.
 pub(crate) type Scratch = [u32; MAX_SMALL_UNIT_BYTES / 4];
@@ -146,16 +147,15 @@ pub(crate) fn take_absolute(
     })
 }
 
-/// A hash of a node's words, its long field and its elements.
-pub(crate) fn node_checksum<'a>(
-    words: &'a [u32],
-    long: &[u8],
-    elements: impl Iterator<Item = (u64, &'a [u32])>,
-) -> u32 {
-    let long =
-        long.chunks(7).map(|chunk| chunk.iter().fold(1, |word, &byte| word << 8 | u64::from(byte)));
-    let elements = [(0, words)].into_iter().chain(elements);
-    fingerprint(long.chain(
-        elements.flat_map(|(key, words)| words.iter().map(|&word| word.into()).chain([key])),
-    )) as u32
+/// A hash of a node's words, its long field, and the elements that are not in its words.
+pub(crate) fn node_checksum(words: &[u32], long: &[u8], elements: Option<&Elements>) -> u32 {
+    fn packed(bytes: &[u8]) -> impl Iterator<Item = u64> {
+        bytes.chunks(7).map(|chunk| chunk.iter().fold(1, |word, &byte| word << 8 | u64::from(byte)))
+    }
+    let elements = elements.filter(|_| words.is_empty()).into_iter().flat_map(Elements::iter);
+    let elements = elements.flat_map(|(key, words)| {
+        let text = if let ElementKey::Text(bytes) = key { &**bytes } else { &[] };
+        words.iter().map(|&word| word.into()).chain(packed(text)).chain([key.number()])
+    });
+    fingerprint(packed(long).chain(words.iter().map(|&word| word.into())).chain(elements)) as u32
 }

@@ -1,7 +1,7 @@
 //! A small game with every sort of node and call. The fuzz targets and the tests that forge packets
 //! play it too.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use syncgrove::sim::{LinkConfig, Rig};
@@ -51,6 +51,12 @@ pub struct Cart {
     pub riders: BTreeMap<u64, u8>,
     #[sync(id = 16, unit, max_len = 3000)]
     pub paint: Vec<u8>,
+    #[sync(id = 17, list, max_len = 3, same_unit)]
+    pub lamps: Vec<u8>,
+    #[sync(id = 18, set, max_len = 4, key_max_len = 6)]
+    pub tags: BTreeSet<String>,
+    #[sync(id = 19, removable)]
+    pub brake: Option<u16>,
 }
 
 /// Not quantized, so that a writer can send any bits.

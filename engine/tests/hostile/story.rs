@@ -69,7 +69,7 @@ impl Story {
         let (player, client) = (seats[0].player, &mut seats[0].client);
         let delivery = [Delivery::RELIABLE, Delivery::UNRELIABLE][place % 2];
         let wild = [f32::NAN, f32::INFINITY, f32::MIN, 1e20, 5.0][place];
-        let _ = match self.rng.below(24) {
+        let _ = match self.rng.below(30) {
             0..=2 => server.set(cart, Body::MOTION, motion),
             3 => server.set(cart, Body::LABEL, "é".repeat(place)),
             4 => server.set(cart, Cart::TOWS, self.rng.pick(&self.carts).copied()),
@@ -103,6 +103,14 @@ impl Story {
             }
             20 => client.send(&vec![2; place * place * 90], delivery),
             21 => client.request_authority(cart).and(client.release_authority(self.carts[2])),
+            22 => server.set_list(cart, Cart::LAMPS, &number.to_le_bytes()[place % 3..3]),
+            23 => server.sort_by(cart, Cart::CARGO, u16::cmp),
+            24 => {
+                server.set_keys(cart, Cart::TAGS, (0..place).map(|tag| (number >> tag).to_string()))
+            }
+            25 => server.set(cart, Cart::BRAKE, number as u16),
+            26 => server.remove_node(cart, Cart::BRAKE),
+            27 => server.set_parent(cart, number.is_multiple_of(2).then_some(self.carts[0])),
             _ if place == 0 => server.set(cart, Cart::HEALTH, number as u8),
             _ => server.despawn(cart).map(|()| self.carts[place] = self.spawn()),
         };

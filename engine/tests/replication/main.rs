@@ -23,6 +23,8 @@ mod presence;
 mod priority;
 mod races;
 mod sessions;
+#[cfg(feature = "glam")]
+mod shooter_types;
 mod state;
 mod statistics;
 mod support;

@@ -48,6 +48,8 @@ fn a_wrong_node_is_refused() {
     let plain = || node_with(1, [int("f", 1)]);
     let list =
         |max_len, field| NodeDef::new(1, "n1", Content::List { max_len, element: vec![field] });
+    let set = |key| NodeDef::new(1, "n1", Content::Map { max_len: 1, element: vec![] }).key(key);
+    let position = field_of(FieldKind::Vector(vec![Real::F32; 2])).role(Role::Position);
     for (node, cause) in [
         (plain().modes(Modes::UPDATE), "needs the create mode"),
         (plain().modes(Modes::INIT_ONLY | Modes::CRITICAL), "cannot be critical"),
@@ -56,6 +58,13 @@ fn a_wrong_node_is_refused() {
         (plain().smooth(), "has a position"),
         (NodeDef::parent(1, "n1", []).every_write(), "only a data node"),
         (list(0, int("f", 1)), "above zero"),
+        (list(1, int("f", 1)).removable(), "only a data node"),
+        (node_with(1, [position]).removable(), "must always be present"),
+        (plain().same_unit(), "is for a collection"),
+        (list(1, int("f", 1)).same_unit().unit(UnitDef::default()), "is for a collection"),
+        (list(1, int("f", 1)).key(FieldKind::Reference), "only a map or a set"),
+        (set(FieldKind::Bool), "an integer, text or an id"),
+        (set(FieldKind::Text { max_len: 256 }), "a key is at most 255"),
         (list(1, field_of(FieldKind::Text { max_len: 256 })), "at most 255"),
     ] {
         assert_refused(type_with([node]), "T.n1", cause);

@@ -66,6 +66,26 @@ fn a_changed_kind_is_refused_by_name() {
 }
 
 #[test]
+fn a_node_stays_removable_and_a_client_can_hold_every_key() {
+    let node = || node_with(1, [int("f", 1)]);
+    assert!(
+        refusal(type_with([node()]), type_with([node().removable()]))
+            .unwrap()
+            .contains("removable")
+    );
+    let plain = || NodeDef::new(1, "n1", Content::Map { max_len: 1, element: Vec::new() });
+    let keyed = |key| type_with([plain().key(key)]);
+    let text = |max_len| keyed(FieldKind::Text { max_len });
+    assert_eq!(refusal(text(4), text(40)), None);
+    assert_eq!(refusal(type_with([plain()]), type_with([plain().same_unit()])), None);
+    assert!(refusal(text(4), keyed(FieldKind::Reference)).unwrap().contains("a key is text"));
+    let narrow = build([keyed(FieldKind::Int { min: 0, max: 255 })]).unwrap();
+    let wide = build([type_with([plain()])]).unwrap();
+    assert_eq!(narrow.can_serve(&wide), Ok(()));
+    assert!(wide.can_serve(&narrow).unwrap_err().cause.contains("only from 0 to 255"));
+}
+
+#[test]
 fn a_node_keeps_its_shape_and_a_call_its_direction() {
     let shaped = |content| type_with([NodeDef::new(1, "n1", content)]);
     let list = |max_len| shaped(Content::List { max_len, element: Vec::new() });

@@ -120,3 +120,15 @@ fn a_file_with_any_character_missing_is_read_or_refused_within_its_text() {
     let last_line = errors.map(|error| error.line).max();
     assert!((text.lines().count()..=text.lines().count() + 1).contains(&last_line.unwrap()));
 }
+
+#[test]
+fn a_wrong_key_or_set_is_placed() {
+    let cases = [
+        ("set = true, key = ^\"text\"", "a table such as"),
+        ("set = true, key = ^{ kind = \"text\" }", "add `max_len"),
+        ("set = true, key = { kind = \"u8\", ^optional = true }", "not a key of `key`"),
+        ("set = true, ^kind = \"u8\"", "a set has only keys"),
+    ];
+    let node = "node = [{ id = 1, name = \"n\", max_len = 4, $ }]";
+    assert_mistakes(&format!("version = 1\n[[type]]\nid = 1\nname = \"T\"\n{node}"), &cases);
+}

@@ -98,6 +98,12 @@ fn kind() -> impl Strategy<Value = (FieldKind, Value)> {
     ]
 }
 
+fn key() -> impl Strategy<Value = Option<FieldKind>> {
+    let integers = [(-5, 300), (0, 255)].map(|(min, max)| FieldKind::Int { min, max });
+    let others = [FieldKind::Text { max_len: 9 }, FieldKind::Reference];
+    prop::option::of(select([integers, others].concat()))
+}
+
 fn fields() -> impl Strategy<Value = Vec<FieldDef>> {
     let role = select(vec![None, Some(Role::Position), Some(Role::Velocity)]);
     let fields =
@@ -123,9 +129,13 @@ proptest! {
     #![proptest_config(seeded_cases())]
 
     #[test]
-    fn any_names_and_fields_come_back(name in name(), fields in fields(), max_len in 1u32..99) {
+    fn any_names_and_fields_come_back(name in name(), fields in fields(), max_len in 1u32..99, key in key()) {
         let list = Content::List { max_len, element: fields.clone() };
-        let nodes = [NodeDef::data(1, &name, fields.clone()), NodeDef::new(2, "list", list)];
+        let mut map = NodeDef::new(3, "map", Content::Map { max_len, element: fields.clone() });
+        (map.key, map.same_unit) = (key, max_len % 2 == 0);
+        let mut data = NodeDef::data(1, &name, fields.clone());
+        data.removable = max_len % 3 == 0 && fields.iter().all(|field| field.role.is_none());
+        let nodes = [data, NodeDef::new(2, "list", list), map];
         let def = TypeDef::new(0, &name, [NodeDef::parent(u16::MAX, &name, nodes)]);
         let schema = build([def.call(CallDef::new(1, &name, Caller::Owner, fields))]).unwrap();
         let loaded = Schema::from_toml(&schema.to_toml())?;

@@ -98,6 +98,8 @@ impl UnitCopy {
             |node: &NodeLayout| {
                 let own = self.words(node).filter(|_| node.modes != Modes::MIGRATE);
                 let server = state.has(unit, node).then(|| &state.words()[node.words()]);
+                let [own, server] =
+                    [own, server].map(|own| own.filter(|words| node.set.is_present(words)));
                 let value = ..node.smoothing.map_or(node.len, |smoothing| smoothing.clock);
                 let old = |words| Old {
                     type_index: unit.type_index,

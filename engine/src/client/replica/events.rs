@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use crate::cache::copy_words;
 use crate::error::DisconnectReason;
 use crate::ids::{NodeId, ObjectId, ObjectType, PlayerId, Tick};
-use crate::schema::Invocation;
+use crate::schema::{ElementKey, FieldLayout, FieldSet, Invocation, SyncData};
 
 /// The words that a node or an element had.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,6 +20,11 @@ pub(crate) struct Old {
 }
 
 impl Old {
+    /// `None` if the words are not of this set, as those of another client's event may be.
+    pub fn read<T: SyncData>(&self, set: &FieldSet, fields: &[FieldLayout]) -> Option<T> {
+        (self.words.len() == set.specs.len()).then(|| set.read(fields, &self.words, &self.long))?
+    }
+
     /// `SmallVec::from_slice` without its two calls.
     #[inline(always)]
     pub fn words_of(words: &[u32]) -> SmallVec<[u32; 12]> {
@@ -30,7 +35,7 @@ impl Old {
     }
 }
 
-/// A data node has a new value. `Client::old_value` reads the one before.
+/// A data node has a new value, or has come or gone. `Client::old_value` reads the one before.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Change {
@@ -40,7 +45,7 @@ pub struct Change {
     pub node: NodeId,
     /// The tick of the state that brought the change.
     pub tick: Tick,
-    /// `None` if the player did not get the node before.
+    /// `None` if the player did not have the node before.
     pub(crate) old: Option<Old>,
 }
 
@@ -54,9 +59,11 @@ pub enum Edit {
     Changed,
     /// It is gone.
     Removed,
+    /// It has another place in its list.
+    Moved,
 }
 
-/// An element of a list or map was added, changed or removed. `Client::old_element` reads what it was.
+/// An element was added, changed, moved or removed. `Client::old_element` reads what it was.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ElementChange {
@@ -64,13 +71,20 @@ pub struct ElementChange {
     pub object: ObjectId,
     /// Compare it with `Collection::id`.
     pub node: NodeId,
-    /// The element's key.
+    /// The element's key, if it is a `u64`. Another integer is cast, an id gives its bits, and text
+    /// is 0: `Client::changed_key` reads them all.
     pub key: u64,
     /// What happened.
     pub edit: Edit,
+    /// For an element of a list that was added or moved: the key of the one that it follows, once the
+    /// events before this one are applied. `None` is the front.
+    pub after: Option<u64>,
     /// The tick of the state that brought the change.
     pub tick: Tick,
-    pub(crate) old: Option<Old>,
+    /// In the server's schema.
+    pub(crate) type_index: u16,
+    pub(crate) stored_key: ElementKey,
+    pub(crate) old: Option<Box<Old>>,
 }
 
 /// What a client's game is told. For each object the order is: `Spawned`, then changes and calls,
@@ -104,7 +118,7 @@ pub enum ClientEvent {
     },
     /// A data node has a new value.
     Changed(Change),
-    /// An element of a collection was added, changed or removed.
+    /// An element of a collection was added, changed, moved or removed.
     Element(ElementChange),
     /// The server made a call.
     Call(Invocation),
@@ -186,5 +200,19 @@ pub enum ClientEvent {
         object: ObjectId,
         /// Whether the write was undone, and not corrected.
         rejected: bool,
+    },
+    /// An object has got a removable node, or this player has joined the node's audience.
+    NodeAdded(Change),
+    /// An object has lost a removable node, or this player has left the node's audience.
+    NodeRemoved(Change),
+    /// An object was attached, moved to another parent, or detached. The game has both parents.
+    #[non_exhaustive]
+    ParentChanged {
+        /// The object.
+        object: ObjectId,
+        /// Its new parent.
+        parent: Option<ObjectId>,
+        /// The one that it had.
+        before: Option<ObjectId>,
     },
 }

@@ -1,63 +1,13 @@
 //! Applies transfers, and compares units with the server's checksums.
 
-use std::collections::BTreeMap;
-
-use rustc_hash::FxHashMap;
-
 use super::Replica;
-use super::events::{Change, ClientEvent, Edit, ElementChange, Old};
+use super::events::{Change, Old};
 use super::history::StateStamp;
 use crate::bits::{BitReader, Malformed};
+use crate::elements::ElementEdits;
 use crate::ids::{NodeId, ObjectId, Tick};
-use crate::schema::{AudienceBits, Modes, NodeLayout, Shape, UnitLayout};
-use crate::wire::{self, ElementEdits, LargeNode};
-
-pub(crate) type Elements = BTreeMap<u64, Box<[u32]>>;
-
-enum Cell {
-    Bytes(Vec<u8>),
-    Elements(Elements),
-}
-
-/// What large units keep outside their words, by unit.
-#[derive(Default)]
-pub(super) struct Cells(FxHashMap<u32, Box<[Cell]>>);
-
-impl Cells {
-    fn open(&mut self, index: u32, unit: &UnitLayout) {
-        let cells =
-            unit.nodes.iter().filter(|node| node.cell.is_some()).map(|node| match node.shape {
-                Shape::Data => Cell::Bytes(Vec::new()),
-                _ => Cell::Elements(Elements::new()),
-            });
-        self.0.insert(index, cells.collect());
-    }
-
-    #[inline]
-    pub fn clear(&mut self, unit: u32) {
-        if !self.0.is_empty() {
-            self.0.remove(&unit);
-        }
-    }
-
-    #[inline]
-    fn get(&self, unit: u32, node: &NodeLayout) -> Option<&Cell> {
-        node.cell.and_then(|cell| self.0.get(&unit)?.get(cell))
-    }
-
-    fn get_mut(&mut self, unit: u32, node: &NodeLayout) -> Option<&mut Cell> {
-        node.cell.and_then(|cell| self.0.get_mut(&unit)?.get_mut(cell))
-    }
-
-    #[inline]
-    pub fn long(&self, unit: u32, node: &NodeLayout) -> &[u8] {
-        if let Some(Cell::Bytes(bytes)) = self.get(unit, node) { bytes } else { &[] }
-    }
-
-    pub fn elements(&self, unit: u32, node: &NodeLayout) -> Option<&Elements> {
-        if let Cell::Elements(elements) = self.get(unit, node)? { Some(elements) } else { None }
-    }
-}
+use crate::schema::{AudienceBits, Modes, NodeLayout, UnitLayout};
+use crate::wire::{self, LargeNode};
 
 impl Replica {
     /// The object and the unit that a message names, unless it is from an earlier stay in the scope.
@@ -90,29 +40,27 @@ impl Replica {
         };
         // A node that the player no longer gets goes back to its default.
         let withdrawn = had & !unit.created[usize::from(audience_bits.0)];
-        nodes.extend(unit.nodes_in(withdrawn).map(|node| match node.shape {
-            Shape::Data => {
-                (node, LargeNode::Data { words: node.set.defaults.clone(), long: Vec::new() })
-            }
-            _ => {
-                (node, LargeNode::Collection(ElementEdits { replaces: true, elements: Vec::new() }))
-            }
+        nodes.extend(unit.nodes_in(withdrawn).map(|node| match &node.collection {
+            Some(layout) => (node, LargeNode::Collection(ElementEdits::whole(layout, []))),
+            None => (node, LargeNode::Data { words: node.set.defaults.clone(), long: Vec::new() }),
         }));
         let first_change = self.events.len();
         for (node, content) in nodes {
             match content {
-                LargeNode::Data { words: new, long } => {
-                    let is_new = had & node.mask() == 0;
-                    let is_forced = is_new || withdrawn & node.mask() != 0;
-                    self.replace_node(
-                        index,
-                        (unit, node),
-                        (&mut words[node.words()], &new, long),
-                        (tick, is_new, is_forced),
-                    );
-                }
+                LargeNode::Data { words: new, long } => self.replace_node(
+                    index,
+                    (unit, node),
+                    (&mut words[node.words()], &new, long),
+                    (tick, had & node.mask() != 0, withdrawn & node.mask() == 0),
+                ),
                 LargeNode::Collection(edits) => {
-                    self.edit_elements(index, (unit, node), edits, tick)?
+                    let (storage, mut listeners) = self.split();
+                    listeners.edit_elements(
+                        (index, &storage.units[index], unit),
+                        node,
+                        edits,
+                        tick,
+                    )?
                 }
             }
         }
@@ -126,23 +74,23 @@ impl Replica {
         Ok(())
     }
 
+    /// `had` and `has` say whether the player was and is in the node's audience.
     fn replace_node(
         &mut self,
         index: u32,
         (unit, node): (&UnitLayout, &NodeLayout),
         (words, new, mut long): (&mut [u32], &[u32], Vec<u8>),
-        (tick, is_new, is_forced): (Tick, bool, bool),
+        (tick, had, has): (Tick, bool, bool),
     ) {
         let own = &self.units[index];
-        let differs = is_forced || words != new || self.cells.long(index, node) != long;
-        if let Some(Cell::Bytes(bytes)) = self.cells.get_mut(index, node) {
-            std::mem::swap(bytes, &mut long);
-        }
+        let differs = had != has || words != new || self.cells.long(index, node) != long;
+        self.cells.swap_long(index, node, &mut long);
         if differs && self.lens.knows[node.ordinal as usize] {
-            self.references.replace(own.object, node, Some(words), Some(new));
+            self.references.replace((own.object, node.id), &node.set, (Some(words), Some(new)));
+            let (had, has) = (had && node.set.is_present(words), has && node.set.is_present(new));
             if own.is_announced {
-                self.watches.tell(&mut self.events, (index, node), !is_forced, || {
-                    let old = (!is_new).then(|| Old {
+                self.watches.tell(&mut self.events, (index, node), (had, has), || {
+                    let old = had.then(|| Old {
                         type_index: unit.type_index,
                         words: (*words).into(),
                         long: long.into(),
@@ -152,64 +100,6 @@ impl Replica {
             }
         }
         words.copy_from_slice(new);
-    }
-
-    fn edit_elements(
-        &mut self,
-        index: u32,
-        (unit, node): (&UnitLayout, &NodeLayout),
-        edits: ElementEdits,
-        tick: Tick,
-    ) -> Result<(), Malformed> {
-        let own = &self.units[index];
-        let (Shape::List { max_len } | Shape::Map { max_len }) = node.shape else {
-            return Err(Malformed);
-        };
-        let Some(Cell::Elements(elements)) = self.cells.get_mut(index, node) else {
-            return Err(Malformed);
-        };
-        let is_listed =
-            |key: &u64| edits.elements.binary_search_by_key(key, |element| element.0).is_ok();
-        let left_out: Vec<_> = elements
-            .keys()
-            .take_while(|_| edits.replaces)
-            .filter(|key| !is_listed(key))
-            .map(|&key| (key, None))
-            .collect();
-        let (removed, written): (Vec<_>, Vec<_>) =
-            edits.elements.into_iter().partition(|(_, words)| words.is_none());
-        for (key, after) in left_out.into_iter().chain(removed).chain(written) {
-            let before = match after {
-                Some(words) => elements.insert(key, words),
-                None => elements.remove(&key),
-            };
-            if elements.len() > max_len as usize {
-                return Err(Malformed);
-            }
-            let (before, after) = (before.as_deref(), elements.get(&key).map(|words| &**words));
-            if before == after || !self.lens.knows[node.ordinal as usize] {
-                continue;
-            }
-            self.references.replace(own.object, node, before, after);
-            if own.is_announced {
-                let edit =
-                    before.map_or(Edit::Added, |_| after.map_or(Edit::Removed, |_| Edit::Changed));
-                let old = before.map(|words| Old {
-                    type_index: unit.type_index,
-                    words: words.into(),
-                    long: Box::default(),
-                });
-                self.events.push_back(ClientEvent::Element(ElementChange {
-                    object: own.object,
-                    node: node.id,
-                    key,
-                    edit,
-                    tick,
-                    old,
-                }));
-            }
-        }
-        Ok(())
     }
 
     /// The first node whose checksum differs, if the replica still has the unit as of that tick.
@@ -233,17 +123,9 @@ impl Replica {
             .nodes_in(unit.created[usize::from(audience_bits.0)])
             .filter(|node| node.modes.contains(Modes::CHECKSUM));
         let differs = |&(node, &expected): &(&NodeLayout, &[u8; 4])| {
-            let elements = self
-                .cells
-                .elements(index, node)
-                .into_iter()
-                .flatten()
-                .map(|(&key, words)| (key, &**words));
-            wire::node_checksum(
-                &state.words()[node.words()],
-                self.cells.long(index, node),
-                elements,
-            ) != u32::from_le_bytes(expected)
+            let (long, elements) = (self.cells.long(index, node), self.cells.elements(index, node));
+            wire::node_checksum(&state.words()[node.words()], long, elements)
+                != u32::from_le_bytes(expected)
         };
         nodes.zip(checksums.as_chunks().0).find(differs).map(|(node, _)| node.id)
     }

@@ -1,8 +1,10 @@
 //! The client's copy: what has arrived, its recent history, and what of it the game has been shown.
 
 mod bindings;
+mod cells;
 mod deltas;
 mod events;
+mod family;
 mod history;
 mod large;
 mod object;
@@ -24,11 +26,11 @@ use std::collections::{BTreeSet, VecDeque};
 use rustc_hash::FxHashMap;
 
 use bindings::Bindings;
+use cells::Cells;
 pub(crate) use events::Old;
 pub use events::{Change, ClientEvent, Edit, ElementChange};
+use family::Families;
 pub(crate) use history::{History, State};
-use large::Cells;
-pub(crate) use large::Elements;
 use object::Unit;
 pub(crate) use object::{Object, Stage};
 pub(crate) use packet::PacketHead;
@@ -40,6 +42,7 @@ use slab::Slab;
 use slots::Slots;
 use watches::Watches;
 
+use crate::elements::Elements;
 use crate::headroom::{Headroom, fit};
 use crate::ids::{ObjectId, Tick, Time};
 use crate::schema::{Layout, Lens, NodeLayout, Schema};
@@ -96,8 +99,7 @@ pub(crate) struct Replica {
     /// The object of each despawn event in the queue, and by id the newest of them that is gone.
     departing: VecDeque<u32>,
     ghosts: FxHashMap<ObjectId, u32>,
-    /// The sub-objects that have arrived, by parent.
-    children: FxHashMap<ObjectId, BTreeSet<ObjectId>>,
+    families: Families,
     /// Since when a resource has kept each of these objects hidden.
     waiting_since: FxHashMap<u32, Time>,
     pub paths: KnownPaths,
@@ -134,7 +136,7 @@ impl Replica {
             bindings: Bindings::default(),
             departing: VecDeque::new(),
             ghosts: FxHashMap::default(),
-            children: FxHashMap::default(),
+            families: Families::default(),
             waiting_since: FxHashMap::default(),
             paths: KnownPaths::default(),
             references: References::default(),
@@ -187,14 +189,20 @@ impl Replica {
         self.rings.compact(|unit, place| self.units[unit].ring.move_to(place));
     }
 
-    /// The index of an object that has arrived and has not been removed.
+    /// The index of an object that has arrived and is not gone.
     #[inline]
     fn find(&self, id: ObjectId) -> Option<u32> {
+        self.find_in_slot(id).or_else(|| self.families.find_leaving(id))
+    }
+
+    /// The same, unless its remove has come and it only waits for its sub-objects.
+    #[inline]
+    fn find_in_slot(&self, id: ObjectId) -> Option<u32> {
         let index = self.slots.object(id.slot());
         self.objects.get(index).filter(|object| object.id == id).map(|_| index)
     }
 
-    /// An object that has arrived and has not been removed, whether or not the game has it.
+    /// An object that has arrived and is not gone, whether or not the game has it.
     #[inline]
     pub fn present(&self, id: ObjectId) -> Option<&Object> {
         self.find(id).map(|index| &self.objects[index])
@@ -209,16 +217,6 @@ impl Replica {
 
     pub fn shown(&self) -> impl Iterator<Item = &Object> {
         self.objects.places().iter().filter(|object| object.is_shown())
-    }
-
-    /// The sub-objects of `parent` that the game has.
-    pub fn shown_children(&self, parent: ObjectId) -> impl Iterator<Item = ObjectId> {
-        self.children
-            .get(&parent)
-            .into_iter()
-            .flatten()
-            .copied()
-            .filter(|&child| self.present(child).is_some_and(Object::is_shown))
     }
 
     /// The object's unit in this table, if it has arrived.
@@ -278,8 +276,8 @@ impl Replica {
         let Some(object) = self.present(change.object) else { return };
         let Some(node) = schema.layout().node_by_id(object.type_index, change.node) else { return };
         let unit = self.unit_with(object, node).map_or(NONE, |(index, _)| index);
-        let is_same_audience = unit != NONE && change.old.is_some();
-        self.watches.tell(&mut self.events, (unit, node), is_same_audience, || change);
+        let has = self.node(object, node).is_some_and(|state| node.set.is_present(state.words));
+        self.watches.tell(&mut self.events, (unit, node), (change.old.is_some(), has), || change);
     }
 
     /// Gives `take` the object, the words and the long field of each change of a watched node. Those
@@ -317,7 +315,7 @@ impl Replica {
     /// Changes a node of the replica behind the protocol's back. False if it has no words.
     pub fn corrupt(&mut self, id: ObjectId, node: &NodeLayout) -> bool {
         let unit = self.present(id).and_then(|object| self.unit_index(object, node.table));
-        let unit = unit.zip(node.set.specs[..node.len].first());
+        let unit = unit.zip(node.set.specs.first());
         unit.map(|(unit, spec)| self.rings.corrupt(self.units[unit].ring, node.start, spec.max))
             .is_some()
     }

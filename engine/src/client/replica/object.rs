@@ -119,6 +119,12 @@ impl Object {
         matches!(self.stage, Stage::Shown | Stage::Degraded)
     }
 
+    /// The parent that the game knows of, or will when it gets the object.
+    #[inline]
+    pub(super) fn parent(&self) -> Option<ObjectId> {
+        self.origin.as_ref()?.parent
+    }
+
     /// One for each table of its type, whether or not it has arrived.
     #[inline]
     pub(super) fn units(&self) -> Range<u32> {

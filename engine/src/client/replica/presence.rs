@@ -100,19 +100,27 @@ impl Replica {
         tick: Tick,
     ) -> Result<Option<u32>, ReceiveError> {
         let (index, tombstone) = (self.slots.object(id.slot()), self.slots.tombstone(id.slot()));
+        let known = self.objects.get(index).filter(|object| object.id == id);
+        let known = known.or_else(|| Some(&self.objects[self.families.find_leaving(id)?]));
         match self.objects.get(index) {
             _ if tick <= tombstone.removed || id.generation() < tombstone.spared => Ok(None),
-            Some(object) if object.id == id && object.type_index == type_index => Ok(Some(index)),
-            Some(object) if object.id == id => Err(ReceiveError::Malformed),
+            _ if known.is_some_and(|own| own.type_index != type_index) => {
+                Err(ReceiveError::Malformed)
+            }
+            Some(object) if object.id == id => Ok(Some(index)),
             _ if tick <= self.newest_record(id.slot()) => Ok(None),
-            None if self.objects.len() >= self.max_objects => Err(ReceiveError::Full),
+            None if self.objects.len() >= self.max_objects && known.is_none() => {
+                Err(ReceiveError::Full)
+            }
             _ => {
                 self.discard(index, Tick(u64::MAX));
-                let tables = self.layout().object_type(type_index).tables.clone();
-                let count = tables.len() as u32;
-                let first = self.units.insert(tables.map(|table| Unit::new(id, table)));
-                let object = Object::new(id, type_index, first..first + count);
-                let index = self.objects.insert([object].into_iter());
+                let index = self.families.recall(id).unwrap_or_else(|| {
+                    let tables = self.layout().object_type(type_index).tables.clone();
+                    let count = tables.len() as u32;
+                    let first = self.units.insert(tables.map(|table| Unit::new(id, table)));
+                    self.objects
+                        .insert([Object::new(id, type_index, first..first + count)].into_iter())
+                });
                 self.slots.fill(id.slot(), index);
                 Ok(Some(index))
             }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::Replica;
 use super::events::ClientEvent;
 use crate::ids::{NodeId, ObjectId};
-use crate::schema::{NodeLayout, load_reference};
+use crate::schema::{CollectionLayout, ElementKey, FieldSet, NodeLayout, load_reference};
 
 #[derive(Default)]
 pub(super) struct References {
@@ -16,21 +16,35 @@ pub(super) struct References {
 }
 
 impl References {
-    /// A node or an element of `holder` goes from one value to another.
+    /// An element of `holder` comes, changes or goes.
+    pub fn replace_element(
+        &mut self,
+        holder: (ObjectId, NodeId),
+        layout: &CollectionLayout,
+        key: &ElementKey,
+        (before, after): (Option<&[u32]>, Option<&[u32]>),
+    ) {
+        self.replace(holder, &layout.element, (before, after));
+        if !layout.key.references.is_empty() {
+            let key = &layout.key_words(key)[..];
+            self.replace(holder, &layout.key, (before.map(|_| key), after.map(|_| key)));
+        }
+    }
+
+    /// Some fields of a node of `holder` go from one value to another.
     pub fn replace(
         &mut self,
-        holder: ObjectId,
-        node: &NodeLayout,
-        before: Option<&[u32]>,
-        after: Option<&[u32]>,
+        (holder, node): (ObjectId, NodeId),
+        set: &FieldSet,
+        (before, after): (Option<&[u32]>, Option<&[u32]>),
     ) {
         if !self.holders.contains(&holder) {
             return;
         }
         let keys = |words: Option<&[u32]>| {
             let targets =
-                node.set.references.iter().filter_map(|&at| load_reference(&words?[at as usize..]));
-            targets.map(|target| (target, holder, node.id)).collect::<smallvec::SmallVec<[_; 2]>>()
+                set.references.iter().filter_map(|&at| load_reference(&words?[at as usize..]));
+            targets.map(|target| (target, holder, node)).collect::<smallvec::SmallVec<[_; 2]>>()
         };
         keys(after).into_iter().for_each(|key| *self.counts.entry(key).or_default() += 1);
         for key in keys(before) {
@@ -68,22 +82,24 @@ impl Replica {
         self.references.holders.insert(target);
         for (index, unit) in object.units().map(|index| (index, &self.units[index])) {
             let is_counted = |node: &&NodeLayout| {
-                !node.set.references.is_empty() && self.lens.knows[node.ordinal as usize]
+                node.has_references() && self.lens.knows[node.ordinal as usize]
             };
             for node in layout.table(unit.table).nodes.iter().filter(is_counted) {
-                let mut count = |words| {
-                    let (before, after) =
-                        if is_shown { (None, Some(words)) } else { (Some(words), None) };
-                    self.references.replace(target, node, before, after);
-                };
-                match self.cells.elements(index, node) {
-                    Some(elements) => elements.values().for_each(|words| count(words)),
-                    None => self
-                        .rings
-                        .history(unit.ring)
-                        .newest()
-                        .into_iter()
-                        .for_each(|state| count(&state.words()[node.words()])),
+                let change =
+                    |words| if is_shown { (None, Some(words)) } else { (Some(words), None) };
+                let holder = (target, node.id);
+                if let Some((layout, all)) =
+                    node.collection.as_ref().zip(self.cells.elements(index, node))
+                {
+                    for (key, words) in all.iter() {
+                        self.references.replace_element(holder, layout, key, change(words));
+                    }
+                } else if let Some(state) = self.rings.history(unit.ring).newest() {
+                    self.references.replace(
+                        holder,
+                        &node.set,
+                        change(&state.words()[node.words()]),
+                    );
                 }
             }
         }

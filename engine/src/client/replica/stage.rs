@@ -20,7 +20,7 @@ enum Needs {
 
 impl Replica {
     /// `None` for a type that this client does not know, and never shows.
-    fn policy(&self, object: &Object) -> Option<ResourcePolicy> {
+    pub(super) fn policy(&self, object: &Object) -> Option<ResourcePolicy> {
         let local = self.lens.types[usize::from(object.type_index)].as_ref()?.local;
         Some(self.local.layout().object_type(local).resources)
     }
@@ -49,11 +49,13 @@ impl Replica {
             Stage::Degraded => Some(Readiness::Degraded),
             Stage::Cancelled => Some(Readiness::Cancelled),
         });
-        (self.newest_record(id.slot()), readiness)
+        // Only the leading unit's create says whose sub-object it is.
+        let created = |index: u32| self.units[self.objects[index].units().start].created;
+        (readiness.and(reported).map_or_else(|| self.newest_record(id.slot()), created), readiness)
     }
 
     /// Has the server told of the object's readiness, if it cannot work that out from its ACKs.
-    fn report(&mut self, index: u32) {
+    pub(super) fn report(&mut self, index: u32) {
         let object = &self.objects[index];
         let may_wait = object.origin.as_deref().is_some_and(Origin::may_wait);
         let is_given_up = object.stage == Stage::Cancelled || self.policy(object).is_none();
@@ -64,11 +66,7 @@ impl Replica {
             let object = &mut self.objects[index];
             object.is_reported = true;
             self.notifications.unreported.insert(object.id);
-            next = object
-                .origin
-                .as_ref()
-                .and_then(|origin| origin.parent)
-                .and_then(|id| self.find(id));
+            next = object.parent().and_then(|id| self.find(id));
         }
     }
 
@@ -105,27 +103,25 @@ impl Replica {
     /// Takes what the newest create of an object's leading unit says about it.
     #[inline]
     pub(super) fn set_origin(&mut self, index: u32, origin: Option<Box<Origin>>, is_first: bool) {
-        let id = self.objects[index].id;
+        let Object { id, type_index, .. } = self.objects[index];
         match (&mut self.objects[index].origin, origin) {
-            // Of an origin, only the sub-objects ever change, and later ones are not waited for.
+            // Of an origin, only the relatives ever change, and later sub-objects are not waited for.
             (Some(known), origin) => {
                 let origin = origin.unwrap_or_default();
-                known.is_parent |= origin.is_parent;
+                known.has_relatives |= origin.has_relatives;
                 known.children.retain(|child| origin.children.contains(child));
+                self.take_parent(index, origin.parent);
             }
             (None, None) => {}
             (known @ None, Some(mut origin)) => {
                 origin.children.retain(|_| is_first);
-                let origin = known.insert(origin);
-                origin
-                    .parent
-                    .into_iter()
-                    .for_each(|parent| _ = self.children.entry(parent).or_default().insert(id));
-                if self.lens.types[usize::from(self.objects[index].type_index)].is_some() {
-                    let origin = self.objects[index].origin.as_deref();
-                    origin
-                        .into_iter()
-                        .for_each(|origin| self.paths.enter(id, origin, &mut self.events));
+                let (parent, origin) = (origin.parent.take(), known.insert(origin));
+                let is_known = self.lens.types[usize::from(type_index)].is_some();
+                if is_known {
+                    self.paths.enter(id, origin, &mut self.events);
+                }
+                self.take_parent(index, parent);
+                if is_known {
                     self.judge_resources(index);
                 }
             }
@@ -203,9 +199,7 @@ impl Replica {
         let is_in_place = |&child: &ObjectId| {
             self.find(child).is_some_and(|index| {
                 let child = &self.objects[index];
-                let is_own =
-                    child.origin.as_ref().is_some_and(|origin| origin.parent == Some(object.id));
-                is_own
+                self.families.named_parent(child) == Some(object.id)
                     && (child.stage != Stage::Hidden
                         || self.policy(child).is_none()
                         || self.has(needs, index, depth + 1))
@@ -235,28 +229,18 @@ impl Replica {
     }
 
     /// The highest object that must be shown together with this one, and its depth. `None` if that
-    /// has not arrived.
+    /// has not arrived, or if outdated parents put it too far up.
     #[inline]
     fn hidden_top(&self, mut index: u32) -> Option<(u32, usize)> {
         for _ in 0..=MAX_SUB_OBJECT_DEPTH {
-            let Some(parent) = self.objects[index].origin.as_ref().and_then(|origin| origin.parent)
-            else {
-                break;
-            };
-            match self.find(parent) {
-                Some(parent) if self.objects[parent].is_shown() => break,
-                Some(parent) => index = parent,
-                None => return None,
+            let Some(parent) = self.objects[index].parent() else { return Some((index, 0)) };
+            let parent = self.find(parent)?;
+            if self.objects[parent].is_shown() {
+                return Some((index, self.lineage(Some(parent)).count()));
             }
+            index = parent;
         }
-        let depth = std::iter::successors(Some(index), |&index| {
-            self.find(self.objects[index].origin.as_ref()?.parent?)
-        });
-        Some((index, depth.take(MAX_SUB_OBJECT_DEPTH + 2).count() - 1))
-    }
-
-    fn arrived_children(&self, id: ObjectId) -> Vec<u32> {
-        self.children.get(&id).into_iter().flatten().filter_map(|&child| self.find(child)).collect()
+        None
     }
 
     fn show(&mut self, index: u32, depth: usize) {
@@ -284,7 +268,7 @@ impl Replica {
         }
     }
 
-    fn hide(&mut self, index: u32, depth: usize) {
+    pub(super) fn hide(&mut self, index: u32, depth: usize) {
         let id = self.objects[index].id;
         if !self.objects[index].is_shown() || depth > 2 * MAX_SUB_OBJECT_DEPTH {
             return;
@@ -298,6 +282,7 @@ impl Replica {
             return;
         }
         (object.stage, object.despawns) = (Stage::Hidden, object.despawns + 1);
+        self.families.note_hidden(object);
         for index in object.units() {
             let unit = &mut self.units[index];
             (unit.is_announced, unit.is_muted) = (false, false);
@@ -309,26 +294,25 @@ impl Replica {
         self.notifications.lost.push((id, None));
     }
 
-    /// Lets go of an object whose slot is empty, or has another object, as of `tick`.
+    /// An object's slot is empty, or has another object, as of `tick`.
     pub(super) fn discard(&mut self, index: u32, tick: Tick) {
         if index == NONE {
             return;
         }
+        self.objects[index].units().for_each(|unit| self.units[unit].address = ViewLane::NOWHERE);
+        if !self.keep_for_sub_objects(index, tick) {
+            self.let_go(index, tick);
+        }
+    }
+
+    pub(super) fn let_go(&mut self, index: u32, tick: Tick) {
         self.hide(index, 0);
         let object = &mut self.objects[index];
         let id = object.id;
         object.stage = Stage::Gone;
-        object.units().for_each(|unit| self.units[unit].address = ViewLane::NOWHERE);
         if let Some(origin) = &object.origin {
             self.paths.leave(id, origin, &mut self.events);
-            if let Some(parent) = origin.parent
-                && self
-                    .children
-                    .get_mut(&parent)
-                    .is_some_and(|siblings| siblings.remove(&id) && siblings.is_empty())
-            {
-                self.children.remove(&parent);
-            }
+            self.families.forget(object);
         }
         // A report may reach the server during the object's next stay. One that may wait
         // reports again then; any other's must be taken back.
@@ -376,12 +360,7 @@ impl Replica {
 
     /// Whether the object, or a relative that it comes with, lacks a resource.
     pub fn is_waiting_for_resources(&self, id: ObjectId) -> bool {
-        let parent = |&index: &u32| self.find(self.objects[index].origin.as_ref()?.parent?);
-        let mut relatives: Vec<u32> = std::iter::successors(self.find(id), parent)
-            .take(MAX_SUB_OBJECT_DEPTH + 1)
-            .last()
-            .into_iter()
-            .collect();
+        let mut relatives = Vec::from_iter(self.lineage(self.find(id)).last());
         for _ in 0..=MAX_SUB_OBJECT_DEPTH {
             if relatives.iter().any(|&index| {
                 !self.objects[index].is_shown() && !self.has_resources(&self.objects[index])

@@ -9,7 +9,8 @@ use super::bindings::Binding;
 use super::events::{Change, ClientEvent, Old};
 use super::history::{State, StateStamp};
 use super::{
-    NONE, Notifications, PacketHead, References, Replica, Retention, Rings, Slab, Unit, Watches,
+    Cells, NONE, Notifications, PacketHead, References, Replica, Retention, Rings, Slab, Unit,
+    Watches,
 };
 use crate::bits::BitReader;
 use crate::cache::copy_words;
@@ -80,7 +81,8 @@ impl Replica {
         Rebind { object, table }: Rebind,
         tick: Tick,
     ) -> Target {
-        let index = self.present(object).and_then(|object| self.unit_index(object, table));
+        let index =
+            self.find_in_slot(object).and_then(|at| self.unit_index(&self.objects[at], table));
         self.bindings.bind(view, at, Binding { tick, unit: index.unwrap_or(NONE), table });
         let index = index.filter(|&index| self.units[index].created < tick);
         index.into_iter().for_each(|index| self.units[index].bind(at, tick));
@@ -118,8 +120,17 @@ impl Replica {
         let quads = &words.as_chunks().0[..unit.maxima.len()];
         let (Storage { units, rings, retention }, mut listeners) = self.split();
         let own = &mut units[index];
-        if let Some(old) = rings.history(own.ring).newest().filter(|old| old.tick() < stamp.tick) {
-            listeners.compare((index, own, unit), old, stamp, (quads, nodes));
+        match rings.history(own.ring).newest() {
+            Some(old) if old.tick() < stamp.tick => {
+                listeners.compare((index, own, unit), old, stamp, (quads, nodes))
+            }
+            None if unit.cells > 0 => {
+                listeners.cells.open(index, unit);
+                for node in &unit.nodes {
+                    listeners.follow_words((index, own, unit), node, (words, stamp.tick));
+                }
+            }
+            _ => {}
         }
         rings.file((&mut own.ring, index), (stamp, quads), retention.horizon(None));
     }
@@ -127,11 +138,20 @@ impl Replica {
     #[inline(always)]
     pub(super) fn split(&mut self) -> (Storage<'_>, Listeners<'_>) {
         let Self {
-            units, rings, retention, lens, events, watches, references, notifications, ..
+            units,
+            rings,
+            retention,
+            lens,
+            events,
+            watches,
+            references,
+            notifications,
+            cells,
+            ..
         } = self;
         (
             Storage { units, rings, retention },
-            Listeners { lens, events, watches, references, notifications },
+            Listeners { lens, events, watches, references, notifications, cells },
         )
     }
 }
@@ -150,6 +170,7 @@ pub(super) struct Listeners<'a> {
     pub watches: &'a mut Watches,
     pub references: &'a mut References,
     pub notifications: &'a mut Notifications,
+    pub cells: &'a mut Cells,
 }
 
 impl Listeners<'_> {
@@ -175,19 +196,25 @@ impl Listeners<'_> {
             {
                 continue;
             }
+            if node.collection.is_some() {
+                self.follow_words((index, own, unit), node, (quads.as_flattened(), stamp.tick));
+                continue;
+            }
+            let words = || (&old.words()[node.words()], &quads.as_flattened()[node.words()]);
             if !node.set.references.is_empty() {
-                self.references.replace(
-                    own.object,
-                    node,
-                    Some(&old.words()[node.words()]),
-                    Some(&quads.as_flattened()[node.words()]),
-                );
+                let (old, new) = words();
+                self.references.replace((own.object, node.id), &node.set, (Some(old), Some(new)));
+            }
+            let (mut had, mut has) = (had & node.mask() != 0, has & node.mask() != 0);
+            if node.set.is_removable {
+                had &= node.set.is_present(words().0);
+                has &= node.set.is_present(words().1);
             }
             if own.is_announced {
-                self.watches.tell(self.events, (index, node), is_same_audience, || {
-                    let old = (had & node.mask() != 0).then(|| Old {
+                self.watches.tell(self.events, (index, node), (had, has), || {
+                    let old = had.then(|| Old {
                         type_index: unit.type_index,
-                        words: Old::words_of(&old.words()[node.words()]),
+                        words: Old::words_of(words().0),
                         long: Box::default(),
                     });
                     Change { object: own.object, node: node.id, tick: stamp.tick, old }

@@ -42,11 +42,20 @@ impl Watches {
         &mut self,
         events: &mut VecDeque<ClientEvent>,
         (unit, node): (u32, &NodeLayout),
-        is_same_audience: bool,
+        (had, has): (bool, bool),
         change: impl FnOnce() -> Change,
     ) {
-        let Some(place) = self.place(node).filter(|_| is_same_audience) else {
-            return events.push_back(ClientEvent::Changed(change()));
+        let Some(place) = self.place(node).filter(|_| had & has) else {
+            return match (had, has) {
+                (false, false) => {}
+                (false, true) if node.set.is_removable => {
+                    events.push_back(ClientEvent::NodeAdded(change()))
+                }
+                (true, false) if node.set.is_removable => {
+                    events.push_back(ClientEvent::NodeRemoved(change()))
+                }
+                _ => events.push_back(ClientEvent::Changed(change())),
+            };
         };
         let (Watch { changed, listed, .. }, index) =
             (&mut self.watches[place], unit as usize / LANES);

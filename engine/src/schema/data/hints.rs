@@ -53,6 +53,8 @@ impl Hints {
             ("default", self.default.is_some()),
         ];
         match given.iter().find(|(_, is_given)| *is_given) {
+            Some(("bits", _)) => Err("`bits` is for a `rotation`, an `angle` or a `direction`: give any other number a `range`".into()),
+            Some(("angle", _)) => Err("`angle` does not apply to this type: it is for one `f32` or `f64`".into()),
             Some((name, _)) => Err(format!("`{name}` does not apply to this type: remove it")),
             None => Ok(()),
         }

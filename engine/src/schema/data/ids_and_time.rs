@@ -3,9 +3,9 @@
 use std::num::NonZeroU64;
 use std::time::Duration;
 
-use super::{SyncData, sync_data};
+use super::{Hints, SyncData, sync_data};
 use crate::ids::{ObjectId, PlayerId, Tick, Time};
-use crate::schema::{FieldKind, Value};
+use crate::schema::{FieldDef, FieldKind, Value};
 
 const MICROS_PER_SECOND: f64 = 1e6;
 
@@ -26,21 +26,22 @@ sync_data!(
 sync_data!(Tick, |hints| u64::fields(hints), |tick, out| tick.0.write(out), |input| {
     u64::read(input).map(Self)
 });
-sync_data!(
-    Duration,
-    |hints| f64::fields(hints),
-    |span, out| span.as_secs_f64().write(out),
-    |input| f64::read(input).map(|seconds| {
+sync_data!(Duration, |hints| seconds(hints), |span, out| span.as_secs_f64().write(out), |input| {
+    f64::read(input).map(|seconds| {
         Self::try_from_secs_f64(seconds).unwrap_or(if seconds > 0.0 {
             Self::MAX
         } else {
             Self::ZERO
         })
     })
-);
-sync_data!(Time, |hints| f64::fields(hints), |&time, out| seconds_of(time).write(out), |input| {
+});
+sync_data!(Time, |hints| seconds(hints), |&time, out| seconds_of(time).write(out), |input| {
     f64::read(input).map(|seconds| Self::from_micros((seconds * MICROS_PER_SECOND).round() as u64))
 });
+
+fn seconds(hints: Hints) -> Result<Vec<FieldDef>, String> {
+    Hints { angle: hints.angle, ..Hints::default() }.none_left().and_then(|()| f64::fields(hints))
+}
 
 fn number_of(player: PlayerId) -> u64 {
     if player == PlayerId::PLACEHOLDER { 0 } else { player.to_bits().get() }

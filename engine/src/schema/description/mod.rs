@@ -150,6 +150,10 @@ fn put_node(out: &mut BitWriter, def: &NodeDef) {
     put_choice(out, &AUDIENCES, def.audience);
     out.put_bit(def.every_write);
     out.put_bit(def.smooth);
+    out.put_bit(def.removable);
+    out.put_bit(def.same_unit);
+    out.put_bit(def.key.is_some());
+    def.key.iter().for_each(|kind| put_kind(out, kind));
     out.put_bit(def.unit.is_some());
     if let Some(unit) = def.unit {
         put_unit(out, unit);
@@ -173,10 +177,18 @@ fn take_nodes(input: &mut Input, parents: usize) -> Taken<Vec<NodeDef>> {
             audience: input.choice(&AUDIENCES)?,
             every_write: input.bits.take_bit(),
             smooth: input.bits.take_bit(),
+            removable: input.bits.take_bit(),
+            same_unit: input.bits.take_bit(),
+            key: input.bits.take_bit().then(|| take_key(input)).transpose()?,
             unit: input.bits.take_bit().then(|| take_unit(input)).transpose()?,
             ..NodeDef::new(id, name, content)
         })
     })
+}
+
+fn take_key(input: &mut Input) -> Taken<FieldKind> {
+    let code = input.bits.take(KIND_BITS);
+    take_kind(input, code)
 }
 
 fn put_call(out: &mut BitWriter, def: &CallDef) {

@@ -29,13 +29,15 @@ fn every_feature() -> Vec<TypeDef> {
     let (element, writable) = (fields.to_vec(), UnitDef::default().client_writable());
     let children = [
         NodeDef::data(0, "data", fields.clone()).smooth().audience(Audience::Owner),
-        NodeDef::data(1, "kept", []).modes(Modes::MIGRATE).every_write(),
+        NodeDef::data(1, "kept", []).modes(Modes::MIGRATE).every_write().removable(),
     ];
     let nodes = [
         NodeDef::parent(u16::MAX, "parent", children).unit(writable.level(MAX_UPDATE_LEVEL)),
         NodeDef::new(2, "list", Content::List { max_len: 7, element }).audience(Audience::Others),
         NodeDef::new(3, "map", Content::Map { max_len: 9, element: Vec::new() })
-            .audience(Audience::Group),
+            .audience(Audience::Group)
+            .key(FieldKind::Text { max_len: 5 })
+            .same_unit(),
     ];
     let full = TypeDef::new(u16::MAX, "full", nodes)
         .call(CallDef::new(1, "up", Caller::AnyPlayer, fields).unreliable())

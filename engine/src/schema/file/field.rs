@@ -85,6 +85,15 @@ pub(super) fn read_field(table: Table, name: String, length: &str) -> Read<Field
     })
 }
 
+pub(super) fn read_key(item: Item) -> Read<FieldKind> {
+    if !item.is_table() {
+        return item.expected("a table such as `{ kind = \"text\", max_len = 16 }`");
+    }
+    let table = item.table("`key`")?;
+    table.allow(&[&["kind", "range", "max_len"]])?;
+    read_kind(table, "max_len")
+}
+
 fn read_when(item: Item) -> Read<When> {
     let table = item.table("`when`")?;
     table.allow(&[&["field", "is", "above"]])?;

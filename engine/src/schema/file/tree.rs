@@ -2,7 +2,7 @@
 
 use std::ops::BitOr;
 
-use super::field::{FIELD_KEYS, KIND_KEYS, read_field, read_fields};
+use super::field::{FIELD_KEYS, KIND_KEYS, read_field, read_fields, read_key};
 use super::table::{Item, Read, Table};
 use super::{AUDIENCES, CALLERS, IMPORTANCES, MODE_SWITCHES, MODES, POLICIES};
 use crate::schema::data::PLAIN_FIELD;
@@ -14,7 +14,17 @@ const MODE_FLAGS: &[&str] = &["init_only", "critical", "no_checksum", "migrate_o
 const SETTING_KEYS: &[&str] =
     &["modes", "owner_only", "except_owner", "group_only", "every_write", "smooth", "unit"];
 /// What a parent cannot have, besides the keys of a field.
-const LEAF_KEYS: &[&str] = &["fields", "list", "map", "max_len", "element_max_len"];
+const LEAF_KEYS: &[&str] = &[
+    "fields",
+    "list",
+    "map",
+    "set",
+    "key",
+    "max_len",
+    "element_max_len",
+    "removable",
+    "same_unit",
+];
 
 pub(super) fn read_type(table: Table) -> Read<TypeDef> {
     table.allow(&[&["id", "name", "node", "call", "importance", "resources"], UNIT_KEYS])?;
@@ -46,6 +56,9 @@ fn read_node(table: Table) -> Read<NodeDef> {
         unit: is_unit.then_some(unit),
         every_write: table.flag("every_write")?,
         smooth: table.flag("smooth")?,
+        removable: table.flag("removable")?,
+        same_unit: table.flag("same_unit")?,
+        key: table.get("key").map(read_key).transpose()?,
         ..node
     })
 }
@@ -55,12 +68,21 @@ fn read_content(table: Table) -> Read<Content> {
         table.conflict("node", &[LEAF_KEYS, FIELD_KEYS, KIND_KEYS].concat())?;
         return table.tables("node", "a node", read_node).map(Content::Parent);
     }
-    let Some(is_list) = table.one_flag(&[("list", true), ("map", false)])? else {
+    let Some(is_list) = table.one_flag(&[("list", true), ("map", false), ("set", false)])? else {
         let why = |key: &str| format!("`{key}` is for a `list` or a `map`: use `max_len`");
         table.refuse(|key| key == "element_max_len", why)?;
         return read_leaf(table, "max_len").map(Content::Data);
     };
     let max_len = table.need("max_len", "16")?.unsigned()?;
+    if table.flag("set")? {
+        let is_of_element = |key: &str| {
+            [FIELD_KEYS, KIND_KEYS, &["fields", "element_max_len"]].concat().contains(&key)
+        };
+        table.refuse(is_of_element, |key| {
+            format!("a set has only keys, so no `{key}`: write `key = {{ kind = \"u16\" }}`")
+        })?;
+        return Ok(Content::Map { max_len, element: Vec::new() });
+    }
     let element = read_leaf(table, "element_max_len")?;
     Ok(if is_list { Content::List { max_len, element } } else { Content::Map { max_len, element } })
 }

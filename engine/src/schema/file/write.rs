@@ -90,6 +90,8 @@ fn put_node(def: &NodeDef, heading: &str, out: &mut String) {
     AUDIENCES.iter().for_each(|&(flag, audience)| entries.flag(flag, def.audience == audience));
     entries.flag("every_write", def.every_write);
     entries.flag("smooth", def.smooth);
+    entries.flag("removable", def.removable);
+    entries.flag("same_unit", def.same_unit);
     entries.flag("unit", def.unit == Some(UnitDef::default()));
     put_unit(&mut entries, def.unit.unwrap_or_default());
     match &def.content {
@@ -101,9 +103,27 @@ fn put_node(def: &NodeDef, heading: &str, out: &mut String) {
         }
         Content::Data(fields) => put_leaf(&mut entries, fields, "max_len"),
         Content::List { max_len, element } | Content::Map { max_len, element } => {
-            entries.set(if let Content::List { .. } = def.content { "list" } else { "map" }, true);
+            let is_list = matches!(def.content, Content::List { .. });
+            let is_set = !is_list && element.is_empty();
+            entries.set(
+                if is_list {
+                    "list"
+                } else if is_set {
+                    "set"
+                } else {
+                    "map"
+                },
+                true,
+            );
             entries.set("max_len", max_len);
-            put_leaf(&mut entries, element, "element_max_len");
+            if let Some(kind) = def.key.clone() {
+                let mut key = Entries::default();
+                put_field(&mut key, &FieldDef::new("key", kind), "max_len");
+                entries.set("key", key.inline());
+            }
+            if !is_set {
+                put_leaf(&mut entries, element, "element_max_len");
+            }
         }
     }
     entries.put_under(heading, out);

@@ -46,7 +46,7 @@ impl LargeCache {
         });
         let nodes = changed & unit.layout.created[usize::from(audience_bits.0)];
         let baseline =
-            baseline.filter(|_| unit.cells().iter().any(|cell| matches!(cell, Cell::Elements(_))));
+            baseline.filter(|_| unit.cells().iter().any(|cell| cell.elements().is_some()));
         let version = Version {
             object,
             table,
@@ -81,17 +81,12 @@ fn put_body(out: &mut BitWriter, unit: Unit, version: Version) {
     for node in unit.layout.nodes_in(unit.layout.created[usize::from(version.audience_bits.0)]) {
         let is_present = version.nodes & node.mask() != 0;
         wire::put_large_node(out, is_present);
-        match node.cell.map(|cell| &unit.cells()[cell]) {
+        match node.collection.as_deref().zip(unit.cell(node)) {
             _ if !is_present => {}
-            Some(Cell::Elements(elements)) => {
-                match version.baseline.and_then(|baseline| elements.changes_after(baseline)) {
-                    Some(changes) => wire::put_elements(out, &node.set, false, changes),
-                    None => wire::put_elements(
-                        out,
-                        &node.set,
-                        true,
-                        elements.iter().map(|(key, words)| (key, Some(words))),
-                    ),
+            Some((layout, Cell::Collection(journal))) => {
+                match version.baseline.and_then(|baseline| journal.edits_after(baseline)) {
+                    Some(edits) => wire::put_element_edits(out, layout, &edits),
+                    None => wire::put_all_elements(out, layout, journal.elements()),
                 }
             }
             _ => wire::put_args(out, &node.set, &unit.words(node.words()), unit.long(node)),
@@ -109,10 +104,7 @@ pub(crate) fn checksums(unit: Unit, old: &[u32], audience_bits: AudienceBits) ->
     let checksums = nodes.map(|node| {
         let present = unit.words(node.words());
         let words = old.get(node.words()).unwrap_or(&present);
-        match node.cell.map(|cell| &unit.cells()[cell]) {
-            Some(Cell::Elements(elements)) => wire::node_checksum(words, &[], elements.iter()),
-            _ => wire::node_checksum(words, unit.long(node), std::iter::empty()),
-        }
+        wire::node_checksum(words, unit.long(node), unit.cell(node).and_then(Cell::elements))
     });
     checksums.flat_map(u32::to_le_bytes).collect()
 }

@@ -32,7 +32,7 @@ impl Holders {
     }
 
     pub fn release(&mut self, slot: Slot) {
-        if count_down(&mut self.counts, slot) {
+        if count_down(&mut self.counts, slot, 1) {
             self.released.push(slot);
         }
     }
@@ -50,16 +50,15 @@ impl Holders {
 }
 
 /// Says whether the count reached zero.
-fn count_down(counts: &mut FxHashMap<Slot, u32>, slot: Slot) -> bool {
+fn count_down(counts: &mut FxHashMap<Slot, u32>, slot: Slot, by: u32) -> bool {
     let is_last =
-        counts.get_mut(&slot).is_some_and(|count| std::mem::replace(count, *count - 1) == 1);
+        counts.get_mut(&slot).is_some_and(|count| std::mem::replace(count, *count - by) == by);
     is_last && counts.remove(&slot).is_some()
 }
 
 /// The lane and the last change of each of the object's units.
 fn last_changes(world: &World, object: ObjectId) -> impl Iterator<Item = (BlockLane, Tick)> {
-    let (store, slot) = (&world.store, object.slot());
-    store.lanes(slot).zip(store.units(slot).map(|unit| unit.last_change(store.tick())))
+    world.store.lanes(object.slot()).zip(world.last_changes(object.slot()))
 }
 
 /// An object's newest call.
@@ -139,13 +138,29 @@ impl PendingCalls {
         let follows = last_changes(world, object).map(|(_, tick)| tick).collect();
         let pending = Pending { message, follows, despawned: None };
         if self.by_object.insert(object, pending).is_none() {
-            for slot in world.lineage(object.slot()) {
-                let count = self.holds.entry(slot).or_default();
-                *count += 1;
-                if *count == 1 {
-                    *holders.counts.entry(slot).or_default() += 1;
-                }
-            }
+            world.lineage(object.slot()).for_each(|slot| self.hold(holders, slot, 1));
+        }
+    }
+
+    fn hold(&mut self, holders: &mut Holders, slot: Slot, count: u32) {
+        let held = self.holds.entry(slot).or_default();
+        if std::mem::replace(held, *held + count) == 0 {
+            *holders.counts.entry(slot).or_default() += 1;
+        }
+    }
+
+    /// The calls at and below `slot` now hold its new ancestors, and not those `before`.
+    pub fn follow_move(
+        &mut self,
+        world: &World,
+        holders: &mut Holders,
+        slot: Slot,
+        before: &[Slot],
+    ) {
+        let Some(&count) = self.holds.get(&slot) else { return };
+        world.lineage(slot).skip(1).for_each(|above| self.hold(holders, above, count));
+        for &above in before.iter().filter(|&&above| count_down(&mut self.holds, above, count)) {
+            holders.release(above);
         }
     }
 
@@ -184,7 +199,7 @@ impl PendingCalls {
             }
             self.by_object.remove(&object);
             for slot in
-                world.lineage(object.slot()).filter(|&slot| count_down(&mut self.holds, slot))
+                world.lineage(object.slot()).filter(|&slot| count_down(&mut self.holds, slot, 1))
             {
                 self.released.push(slot);
                 presence.release(world, slot);

@@ -97,19 +97,37 @@ impl Groups {
 impl World {
     pub fn set_audience(&mut self, slot: Slot, audience: Option<GroupId>) -> Result<(), Error> {
         audience.map(|id| self.groups.check(id)).transpose()?;
+        self.relations_mut(slot).inherits_audience = false;
+        self.give_audience(slot, audience);
+        Ok(())
+    }
+
+    pub fn inherit_audience(&mut self, slot: Slot) {
+        self.relations_mut(slot).inherits_audience = true;
+        self.follow_audience(slot);
+    }
+
+    /// Gives the object its parent's audience, if it inherits that.
+    pub(super) fn follow_audience(&mut self, slot: Slot) {
+        if self.relations(slot).is_some_and(|relations| relations.inherits_audience) {
+            let audience = self.parent(slot).and_then(|own| self.relations(own.slot())?.audience);
+            self.give_audience(slot, audience);
+        }
+    }
+
+    fn give_audience(&mut self, slot: Slot, audience: Option<GroupId>) {
         let before = std::mem::replace(&mut self.relations_mut(slot).audience, audience);
-        for (id, is_audience) in
-            before.map(|id| (id, false)).into_iter().chain(audience.map(|id| (id, true)))
-        {
-            let objects = &mut self.groups.get_mut(id)?.audience_of;
-            if is_audience {
-                objects.insert(slot)
+        for id in before.into_iter().chain(audience).filter(|_| before != audience) {
+            let group = self.groups.get_mut(id).expect("a removed group is nobody's audience");
+            if audience == Some(id) {
+                group.audience_of.insert(slot)
             } else {
-                objects.remove(&slot)
+                group.audience_of.remove(&slot)
             };
             self.groups.mark_stale(id, slot);
         }
-        Ok(())
+        let children = self.children(slot).to_vec();
+        children.into_iter().for_each(|child| self.follow_audience(child.slot()));
     }
 
     pub fn set_in_group(&mut self, id: GroupId, slot: Slot, is_in: bool) -> Result<(), Error> {

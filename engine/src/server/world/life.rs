@@ -1,12 +1,10 @@
 //! An object from its spawn until its slot is free, and the lanes that it has meanwhile.
 
-use smallvec::SmallVec;
-
 use super::relations::Relevance;
-use super::{BlockLane, Departure, Occupant, RareEvents, Settings, Traits, World};
+use super::{BlockLane, Departure, Occupant, Settings, Traits, World};
 use crate::error::Error;
-use crate::ids::{LaneMask, ObjectId, Origin, PlayerId, Slot, WorldId};
-use crate::limits::{MAX_SUB_OBJECT_DEPTH, MAX_SUB_OBJECTS, MAX_UPDATE_LEVEL};
+use crate::ids::{ObjectId, Origin, PlayerId, Slot, WorldId};
+use crate::limits::MAX_UPDATE_LEVEL;
 use crate::server::world::store::Life;
 
 /// All that is fixed about an object before its state is written.
@@ -54,17 +52,7 @@ impl World {
     }
 
     fn check_origin(&self, origin: &Origin) -> Result<(), Error> {
-        if let Some(parent) = origin.parent {
-            self.store.find(parent)?;
-            Error::check_limit(
-                "levels of sub-objects",
-                self.lineage(parent.slot()).count(),
-                MAX_SUB_OBJECT_DEPTH,
-            )?;
-            let exists = |child: &&ObjectId| self.store.find(**child).is_ok();
-            let siblings = self.children(parent.slot()).iter().filter(exists).count();
-            Error::check_limit("sub-objects of one object", siblings + 1, MAX_SUB_OBJECTS)?;
-        }
+        origin.parent.map_or(Ok(()), |parent| self.check_room(parent, 0))?;
         match origin.placed.map(|path| self.paths.get(path)) {
             Some(path) if path.is_taken => {
                 Err(Error::invalid(format!("an object is already placed as `{}`", path.text)))
@@ -89,21 +77,6 @@ impl World {
         self.relations_mut(object.slot()).origin = origin;
     }
 
-    /// Deferred and lingering ones included.
-    pub fn children(&self, slot: Slot) -> &[ObjectId] {
-        self.origin(slot).map_or(&[], |origin| &origin.children)
-    }
-
-    /// The slot and those of all its sub-objects, parents first.
-    pub fn family(&self, slot: Slot) -> SmallVec<[Slot; 4]> {
-        let (mut family, mut next) = (SmallVec::from_elem(slot, 1), 0);
-        while let Some(&member) = family.get(next) {
-            family.extend(self.children(member).iter().map(|child| child.slot()));
-            next += 1;
-        }
-        family
-    }
-
     /// Lets players have a deferred object and its sub-objects, unless its own parent is deferred.
     #[inline]
     pub fn finish_spawn(&mut self, slot: Slot) {
@@ -124,27 +97,10 @@ impl World {
                 self.paths.restore(path);
             }
             if let Some(parent) = self.parent(member) {
-                self.relations_mut(parent.slot()).origin.is_parent = true;
+                self.relations_mut(parent.slot()).origin.has_relatives = true;
             }
         }
         self.tell_parent(slot, |events| &mut events.adopted);
-    }
-
-    /// A replica waits for the sub-objects that a parent's create lists, so it needs a new list when
-    /// one of them will never come.
-    fn renew_parent(&mut self, slot: Slot) {
-        self.tell_parent(slot, |events| &mut events.renewed);
-    }
-
-    /// Sets the lane of the object's parent in one mask of its block's events.
-    #[inline]
-    fn tell_parent(&mut self, slot: Slot, mask: fn(&mut RareEvents) -> &mut LaneMask) {
-        let Some(parent) = self.parent(slot) else { return };
-        self.describe_lanes(parent.slot());
-        let at = self.store.leading_lane(parent.slot());
-        if at.is_somewhere() {
-            *mask(self.store.shards_mut().rare_events_mut(at.block())) |= at.mask();
-        }
     }
 
     /// Ends an object and its sub-objects for the game. If they `linger`, players with calls on them
@@ -177,12 +133,7 @@ impl World {
 
     /// Frees the slots of an object and its sub-objects.
     pub fn free(&mut self, slot: Slot) {
-        if let Some(parent) = self.parent(slot) {
-            self.relations_mut(parent.slot()).origin.children.retain(|child| child.slot() != slot);
-            if self.store.slot(slot).life == Life::Live {
-                self.renew_parent(slot);
-            }
-        }
+        self.leave_parent(slot);
         for member in self.family(slot) {
             let (object, life) = (self.store.id_at(member), self.store.slot(member).life);
             self.settings[member.index()].last_lane = self.store.leading_lane(member);

@@ -1,5 +1,6 @@
 //! The world: its objects, where each unit's lane is, and what decides who sees it.
 
+mod family;
 mod grid;
 mod groups;
 mod life;

@@ -7,7 +7,7 @@ use super::World;
 use super::groups::GroupKind;
 use super::viewers::Viewer;
 use super::{BlockKey, BlockLane};
-use crate::ids::{GroupId, ObjectId, Origin, PlayerId, Slot, WorldId};
+use crate::ids::{GroupId, Origin, PlayerId, Slot, Tick, WorldId};
 use crate::schema::AudienceBits;
 use crate::server::world::store::Life;
 
@@ -67,10 +67,13 @@ pub(crate) struct Relations {
     pub owner: Option<PlayerId>,
     /// The group whose members get its group-only nodes.
     pub audience: Option<GroupId>,
+    pub inherits_audience: bool,
     pub groups: FxHashSet<GroupId>,
     /// The slots of the players who have a [`Overrides`] on it.
     pub overriders: FxHashSet<u32>,
     pub origin: Origin,
+    /// The tick of its last change of parent, or zero.
+    pub reparented: Tick,
     /// It was despawned, and only the players with calls on it or its sub-objects keep it.
     pub is_lingering: bool,
 }
@@ -110,21 +113,6 @@ impl World {
     #[inline]
     pub fn origin(&self, slot: Slot) -> Option<&Origin> {
         self.relations(slot).map(|relations| &relations.origin)
-    }
-
-    pub fn parent(&self, slot: Slot) -> Option<ObjectId> {
-        self.origin(slot)?.parent
-    }
-
-    /// The slot, then those of its parent, its parent's parent and so on.
-    pub fn lineage(&self, slot: Slot) -> impl Iterator<Item = Slot> {
-        std::iter::successors(Some(slot), |&slot| self.parent(slot).map(ObjectId::slot))
-    }
-
-    /// The object that the slot's is a part of, or the slot's own.
-    #[inline]
-    pub fn top_level(&self, slot: Slot) -> Slot {
-        self.lineage(slot).last().unwrap_or(slot)
     }
 
     pub fn owner(&self, slot: Slot) -> Option<PlayerId> {

@@ -334,7 +334,7 @@ impl World {
 
     /// Gives the position that this lane's unit has to all the lanes of its family, from
     /// the object's unit `first` on.
-    fn relay(&mut self, at: BlockLane, first: u8) {
+    pub(super) fn relay(&mut self, at: BlockLane, first: u8) {
         // A sub-object is where its parent is, whatever its own position says.
         let Some(slot) = self.occupant(at).filter(|&slot| self.parent(slot).is_none()) else {
             return;

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::record::{Fields, Record};
-use super::replica::{Watch, knows, policy};
+use super::record::Record;
+use super::replica::{Watch, is_taken_to_unknown, knows, policy};
 use super::scope::Scope;
+use super::state::Fields;
 use super::{Promise, Violation, require};
 use crate::{
     Audience, Call, Caller, Client, Invocation, NodeId, ObjectId, PlayerId, Recipients, Server,
@@ -62,7 +63,7 @@ impl Made {
     }
 
     fn is_owed_to(&self, record: &Record, watch: &Watch, id: ObjectId, first: Tick) -> bool {
-        !watch.disturbed.contains(&record.top(id))
+        !watch.is_disturbed(record, id)
             && self.is_owed(record, (watch.player, id), first.min(self.tick), Record::access)
     }
 
@@ -87,13 +88,14 @@ fn take(queue: Option<&mut Vec<Made>>, is_it: impl Fn(&Made) -> bool) -> Option<
 pub(super) struct Calls {
     down: Queues,
     up: Queues,
-    /// The top objects of the families on which a player was sent a reliable call.
+    /// The objects on which a player was sent a reliable call.
     held: BTreeSet<(PlayerId, ObjectId)>,
 }
 
 impl Calls {
-    pub fn has_held(&self, player: PlayerId, top: ObjectId) -> bool {
-        self.held.contains(&(player, top))
+    /// Whether a call on the object or its kin may keep it beyond its despawn.
+    pub fn has_held(&self, record: &Record, player: PlayerId, id: ObjectId) -> bool {
+        record.kin(id).iter().any(|&member| self.held.contains(&(player, member)))
     }
 
     pub fn send_down<T: SyncData>(
@@ -116,7 +118,7 @@ impl Calls {
             };
             let scope = record.scope(player, id, made.tick);
             if is_named && scope != Scope::Out {
-                self.held.extend(made.is_reliable.then(|| (player, record.top(id))));
+                self.held.extend(made.is_reliable.then_some((player, id)));
                 let made = Made { is_doubtful: scope == Scope::Either, ..made.clone() };
                 self.down.entry((player, id)).or_default().push(made);
             }
@@ -216,10 +218,10 @@ impl Calls {
         last: Tick,
     ) -> Result<(), Violation> {
         let player = watch.player;
-        let first = record.objects[&id]
-            .parent
-            .map_or(last, |_| Tick(0))
-            .max(record.objects[&id].born.unwrap_or_default());
+        let object = &record.objects[&id];
+        let was_sub_object = object.rules.values().any(|rules| rules.parent.is_some());
+        let first =
+            if was_sub_object { Tick(0) } else { last }.max(object.born.unwrap_or_default());
         let mut left = self.down.get(&(player, id)).into_iter().flatten();
         let owed = left.find(|made| made.is_owed_to(record, watch, id, first));
         require!(owed.is_none(), CallsFollowState, "{player} despawned {id} before {owed:?}");
@@ -236,6 +238,7 @@ impl Calls {
         let player = watch.player;
         for (&(_, id), queue) in self.down.iter().filter(|(key, _)| key.0 == player) {
             let can_run = record.lineage(id).all(|id| policy(record, client, id).is_some())
+                && !is_taken_to_unknown(record, client, id)
                 && watch.has_resources(record, id);
             let owed = queue.iter().find(|made| made.is_owed_to(record, watch, id, made.tick));
             require!(

@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::record::{Fields, Record, State};
+use super::record::Record;
+use super::state::{Fields, State};
 use super::{Promise, Violation, require};
 use crate::{
-    Audience, Change, Client, Collection, Edit, ElementChange, Node, NodeId, ObjectId, PlayerId,
-    Value,
+    Audience, Change, Client, ClientEvent, Edit, ElementChange, Map, Node, NodeId, ObjectId,
+    PlayerId,
 };
 
 /// What the events of one look have told so far.
@@ -18,23 +19,13 @@ pub(super) struct Told {
     pub references: BTreeSet<(ObjectId, NodeId, ObjectId, bool)>,
 }
 
-/// The objects that a node names.
-pub(super) fn targets(state: &State) -> Vec<ObjectId> {
-    let all: Vec<&Fields> = match state {
-        State::Data(fields) => vec![fields],
-        State::Elements(elements) => elements.values().collect(),
-    };
-    let target = |value: &Value| if let Value::Reference(id) = *value { Some(id) } else { None };
-    all.into_iter().flat_map(|fields| &fields.0).filter_map(target).collect()
-}
-
 impl Told {
     /// `seen` is the node's value at the last look.
     pub fn change(
         &mut self,
         record: &Record,
         (player, client): (PlayerId, &Client),
-        change: &Change,
+        (event, change): (&ClientEvent, &Change),
         seen: &Option<State>,
     ) -> Result<(), Violation> {
         let Change { object, node, tick, .. } = *change;
@@ -43,11 +34,20 @@ impl Told {
         };
         let new = record.is_in_audience(player, object, layout.audience, tick);
         let new = new.then(|| timeline.at(tick).clone());
+        let is_gone = State::told(&new).is_none();
         let before = self.values.insert((object, node), new);
         let old = client.old_value(change, Node::new(node.0)).map(Fields).map(State::Data);
-        let before = before.as_ref().unwrap_or(seen);
+        let before = State::told(before.as_ref().unwrap_or(seen));
+        let is_removable = layout.set.is_removable;
         require!(
-            old == *before,
+            matches!(event, ClientEvent::NodeAdded(_)) == (is_removable && old.is_none())
+                && matches!(event, ClientEvent::NodeRemoved(_)) == (is_removable && is_gone),
+            SpawnOrder,
+            "{player} got the wrong sort of event for `{}`: {event:?}",
+            layout.name
+        );
+        require!(
+            old.as_ref() == before,
             WholeStates,
             "{player} is told that `{}` of {object} was {old:?} before {tick}, and not {before:?}",
             layout.name
@@ -63,23 +63,37 @@ impl Told {
         change: &ElementChange,
         seen: &Option<State>,
     ) -> Result<(), Violation> {
-        let ElementChange { object, node, key, edit, tick, .. } = *change;
+        let ElementChange { object, node, edit, after, tick, .. } = *change;
         let mut nodes = record.nodes(object).filter(|(own, _)| own.audience == Audience::Everyone);
-        let (Some(State::Elements(new)), Some(State::Elements(elements))) = (
-            nodes.find(|(own, _)| own.id == node).map(|(_, timeline)| timeline.at(tick)),
+        let (Some((layout, State::Elements(new))), Some(State::Elements(copy)), map) = (
+            nodes.find(|(own, _)| own.id == node).map(|(own, timeline)| (own, timeline.at(tick))),
             self.values.entry((object, node)).or_insert_with(|| seen.clone()),
+            Map::new(node.0),
         ) else {
             return Ok(());
         };
-        let (before, new) = (elements.remove(&key), new.get(&key));
-        elements.extend(new.map(|fields| (key, fields.clone())));
-        let old = client.old_element(change, Collection::new(node.0)).map(Fields);
+        let is_list = layout.collection.as_ref().is_some_and(|own| own.is_list);
+        let key = Fields(client.changed_key(change, map).unwrap_or_default());
+        let (before, new) = (copy.get(&key).cloned(), new.get(&key));
+        match new {
+            Some(new) => copy.insert(is_list, key.clone(), new.clone()),
+            None => _ = copy.remove(&key),
+        }
+        let is_placed = is_list && matches!(edit, Edit::Added | Edit::Moved);
+        let old = client.old_entry(change, map).map(Fields);
         require!(
-            old == before
-                && (edit == Edit::Added, edit == Edit::Removed) == (old.is_none(), new.is_none()),
+            if edit == Edit::Moved { before.as_ref() == new } else { old == before }
+                && (edit == Edit::Added, edit == Edit::Removed)
+                    == (before.is_none(), new.is_none())
+                && (!is_placed || copy.move_after(&key, after.map(Into::into)).is_some()),
             WholeStates,
             "{player} is told {change:?} from {old:?}, but it went from {before:?} to {new:?}"
         );
         Ok(())
+    }
+
+    /// What a copy that is kept from the events alone has for a node that they have named.
+    pub fn value(&self, object: ObjectId, node: NodeId) -> Option<&Option<State>> {
+        self.values.get(&(object, node))
     }
 }

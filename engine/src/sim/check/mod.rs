@@ -2,11 +2,13 @@
 
 mod calls;
 mod events;
+mod family;
 mod record;
 mod replica;
 mod scope;
 mod service;
 mod settle;
+mod state;
 mod syncs;
 #[cfg(test)]
 mod tests;
@@ -16,15 +18,16 @@ mod writers;
 use std::collections::BTreeMap;
 
 use calls::Calls;
-use record::{Fields, Record, State};
+use record::Record;
 use replica::Watch;
+use state::{Fields, State};
 use waits::Waits;
 use writers::Writers;
 
 use super::Rig;
 use crate::schema::NodeSink;
 use crate::{
-    Call, Collection, DisconnectReason, Error, GroupId, GroupKind, Node, NodeId, ObjectId,
+    Call, Collection, DisconnectReason, Error, GroupId, GroupKind, Map, Node, NodeId, ObjectId,
     ObjectType, PlayerId, Recipients, Relevance, ServerEvent, SpawnOptions, SyncData, SyncTree,
     Time, Viewpoint, Visibility, WorldId,
 };
@@ -119,6 +122,16 @@ pub enum Action<'a> {
     SetResource(PlayerId, &'a str, bool),
     /// `Server::request_sync`.
     RequestSync(PlayerId),
+    /// `Server::remove_node`.
+    RemoveNode(ObjectId, NodeId),
+    /// `Server::move_before`. Also the second half of `Server::insert_before`, after [`Checker::inserted`].
+    MoveBefore(ObjectId, NodeId, u64, Option<u64>),
+    /// `Server::clear`. To record a sort or a whole collection, note this and then insert each element.
+    Clear(ObjectId, NodeId),
+    /// `Server::set_parent`.
+    SetParent(ObjectId, Option<ObjectId>),
+    /// `Server::inherit_audience`.
+    InheritAudience(ObjectId),
 }
 
 /// Checks a game on a [`Rig`] against the contract.
@@ -229,13 +242,34 @@ impl Checker {
         key: u64,
         value: &T,
     ) {
-        self.attempt(("an insert", object, collection), |Self { record, .. }| {
-            let fields = Fields::quantize(&record.node(object, collection.id())?.set, value)?;
-            record.write(object, collection.id(), |state| {
-                if let State::Elements(elements) = state {
-                    elements.insert(key, fields);
-                }
+        self.inserted_entry(object, collection.into(), &key, value);
+    }
+
+    /// Records `Server::insert_entry`.
+    pub fn inserted_entry<K: SyncData, T: SyncData>(
+        &mut self,
+        object: ObjectId,
+        map: Map<K, T>,
+        key: &K,
+        value: &T,
+    ) {
+        self.attempt(("an insert", object, map), |Self { record, .. }| {
+            let layout = record.node(object, map.id())?.collection.as_ref()?;
+            let (key, value) =
+                (Fields::quantize(&layout.key, key)?, Fields::quantize(&layout.element, value)?);
+            record.edit(object, map.id(), |entries, is_list| {
+                entries.insert(is_list, key, value);
+                Some(())
             })
+        });
+    }
+
+    /// Records a `Server::remove_entry` that found the element.
+    pub fn removed_entry<K: SyncData, T>(&mut self, object: ObjectId, map: Map<K, T>, key: &K) {
+        self.attempt(("a removal", object, map), |Self { record, .. }| {
+            let key =
+                Fields::quantize(&record.node(object, map.id())?.collection.as_ref()?.key, key)?;
+            record.edit(object, map.id(), |entries, _| entries.remove(&key).map(drop))
         });
     }
 
@@ -267,6 +301,13 @@ impl Checker {
             && let Some(fields) = Fields::quantize(&node.set, value)
         {
             self.writers.offer(player, object, node, State::Data(fields));
+        }
+    }
+
+    /// Records `Client::remove_node`.
+    pub fn player_removed(&mut self, player: PlayerId, object: ObjectId, node: NodeId) {
+        if let Some(node) = self.record.node(object, node) {
+            self.writers.offer(player, object, node, State::Absent);
         }
     }
 
@@ -353,13 +394,18 @@ impl NodeSink for Nodes<'_> {
         Ok(())
     }
 
-    fn element<T: SyncData>(
+    fn absent<T>(&mut self, node: Node<T>) -> Result<(), Error> {
+        self.0.note(Action::RemoveNode(self.1, node.id()));
+        Ok(())
+    }
+
+    fn entry<K: SyncData, T: SyncData>(
         &mut self,
-        of: Collection<T>,
-        key: u64,
+        collection: Map<K, T>,
+        key: &K,
         value: &T,
     ) -> Result<(), Error> {
-        self.0.inserted(self.1, of, key, value);
+        self.0.inserted_entry(self.1, collection, key, value);
         Ok(())
     }
 }

@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Action;
-use crate::schema::{FieldReader, FieldSet, FieldWriter, NodeLayout, Shape};
+use super::state::{Entries, State};
+use crate::schema::NodeLayout;
 use crate::{
     Config, Grid, GroupId, GroupKind, Modes, NodeId, ObjectId, ObjectType, PlayerId, Relevance,
-    Schema, SpawnOptions, SyncData, Tick, Value, Viewpoint, Visibility, WorldId,
+    Schema, SpawnOptions, Tick, Viewpoint, Visibility, WorldId,
 };
 
 /// Every value that something has had. The first one also stands for all earlier ticks.
@@ -34,52 +35,11 @@ impl<T: Clone> Timeline<T> {
         self.0[self.0.len() - 1].0
     }
 
-    fn edit(&mut self, tick: Tick) -> &mut T {
+    pub fn edit(&mut self, tick: Tick) -> &mut T {
         if self.last_change() < tick {
             self.0.push((tick, self.newest().clone()));
         }
         &mut self.0.last_mut().expect("a timeline is never empty").1
-    }
-}
-
-/// The quantized fields of a node, an element or a call. Floats are equal if their bits are.
-#[derive(Clone, Debug)]
-pub(super) struct Fields(pub Vec<Value>);
-
-impl Fields {
-    pub fn quantize<T: SyncData>(set: &FieldSet, value: &T) -> Option<Self> {
-        let (mut words, mut long) = (set.defaults.clone(), Vec::new());
-        FieldWriter::run(&set.fields, &mut words, &mut long, |out| value.write(out)).ok()?;
-        SyncData::read(&mut FieldReader::new(&set.fields, &words, &long)).map(Self)
-    }
-}
-
-impl PartialEq for Fields {
-    fn eq(&self, other: &Self) -> bool {
-        let is_same = |pair: (&Value, &Value)| match pair {
-            (Value::Float(own), Value::Float(other)) => own.to_bits() == other.to_bits(),
-            (Value::Vector(own), Value::Vector(other)) => {
-                own.iter().map(|value| value.to_bits()).eq(other.iter().map(|v| v.to_bits()))
-            }
-            (own, other) => own == other,
-        };
-        self.0.len() == other.0.len() && self.0.iter().zip(&other.0).all(is_same)
-    }
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub(super) enum State {
-    Data(Fields),
-    Elements(BTreeMap<u64, Fields>),
-}
-
-impl State {
-    fn default_of(node: &NodeLayout) -> Self {
-        let defaults = &mut FieldReader::new(&node.set.fields, &node.set.defaults, &[]);
-        match node.shape {
-            Shape::Data => Self::Data(Fields(SyncData::read(defaults).unwrap_or_default())),
-            _ => Self::Elements(BTreeMap::new()),
-        }
     }
 }
 
@@ -89,7 +49,9 @@ pub(super) struct Rules {
     pub relevance: Relevance,
     pub world: WorldId,
     pub owner: Option<PlayerId>,
+    pub parent: Option<ObjectId>,
     pub audience: Option<GroupId>,
+    pub inherits_audience: bool,
     pub groups: BTreeSet<GroupId>,
     pub overrides: BTreeMap<PlayerId, Visibility>,
 }
@@ -104,8 +66,11 @@ pub(super) struct Viewer {
 #[derive(Debug)]
 pub(super) struct Object {
     pub type_index: u16,
-    pub parent: Option<ObjectId>,
     pub children: Vec<ObjectId>,
+    /// Its place in [`Record::kins`].
+    pub kin: usize,
+    /// The tick of its last change of parent.
+    pub moved: Option<Tick>,
     pub resources: Vec<String>,
     /// The tick in which its spawn was finished, and the one in which it was despawned.
     pub born: Option<Tick>,
@@ -132,6 +97,7 @@ pub(super) struct Record {
     /// The ticks in which anything was done.
     pub busy: BTreeSet<Tick>,
     pub objects: BTreeMap<ObjectId, Object>,
+    pub kins: Vec<Vec<ObjectId>>,
     pub viewers: BTreeMap<PlayerId, Timeline<Viewer>>,
     pub groups: BTreeMap<GroupId, GroupKind>,
     archetypes: BTreeMap<String, Vec<Timeline<State>>>,
@@ -140,7 +106,7 @@ pub(super) struct Record {
 
 impl Record {
     pub fn new(schema: Schema, config: &Config, tick: Tick) -> Self {
-        let (busy, objects, viewers, groups, archetypes) = Default::default();
+        let (busy, objects, kins, viewers, groups, archetypes) = Default::default();
         let Config { grid, relevance, .. } = *config;
         let lag_ticks = (config.max_lag.as_secs_f64() * f64::from(config.tick_rate)) as u64;
         Self {
@@ -150,6 +116,7 @@ impl Record {
             tick,
             busy,
             objects,
+            kins,
             viewers,
             groups,
             archetypes,
@@ -180,21 +147,6 @@ impl Record {
         self.objects.get(&id).filter(|object| object.died.is_none())
     }
 
-    /// The object, then its parent, and so on.
-    pub fn lineage(&self, id: ObjectId) -> impl Iterator<Item = ObjectId> {
-        std::iter::successors(Some(id), |id| self.objects[id].parent)
-    }
-
-    pub fn top(&self, id: ObjectId) -> ObjectId {
-        self.lineage(id).last().unwrap_or(id)
-    }
-
-    /// The object and all below it.
-    pub fn family(&self, id: ObjectId) -> Vec<ObjectId> {
-        let below = self.objects[&id].children.iter().flat_map(|&child| self.family(child));
-        below.chain([id]).collect()
-    }
-
     /// Changes a node. Like all that follows, it gives `None` for what does not exist.
     pub fn write(
         &mut self,
@@ -202,15 +154,37 @@ impl Record {
         node: NodeId,
         edit: impl FnOnce(&mut State),
     ) -> Option<()> {
-        let index = usize::from(self.node(id, node)?.index);
+        let node = self.node(id, node)?;
+        let (index, is_collection) = (usize::from(node.index), node.collection.is_some());
         let timeline = &mut self.objects.get_mut(&id)?.nodes[index];
         let mut state = timeline.newest().clone();
         edit(&mut state);
         if state != *timeline.newest() {
             *timeline.edit(self.tick) = state;
+            // A collection that is cleared and filled again may end as it was.
+            if is_collection && matches!(&timeline.0[..], [.., before, last] if before.1 == last.1)
+            {
+                timeline.0.pop();
+            }
             self.busy.insert(self.tick);
         }
         Some(())
+    }
+
+    /// `edit` learns whether the collection is a list.
+    pub fn edit(
+        &mut self,
+        id: ObjectId,
+        node: NodeId,
+        edit: impl FnOnce(&mut Entries, bool) -> Option<()>,
+    ) -> Option<()> {
+        let (is_list, mut result) = (self.node(id, node)?.collection.as_ref()?.is_list, None);
+        self.write(id, node, |state| {
+            if let State::Elements(entries) = state {
+                result = edit(entries, is_list);
+            }
+        })
+        .and(result)
     }
 
     fn begin(&mut self, id: ObjectId, of: ObjectType, options: SpawnOptions) -> Option<()> {
@@ -231,15 +205,18 @@ impl Record {
             relevance: options.relevance.unwrap_or(self.relevance),
             world: options.world,
             owner,
+            parent: options.parent,
             audience: None,
+            inherits_audience: false,
             groups: BTreeSet::new(),
             overrides: BTreeMap::new(),
         };
         let paths = options.level.iter().chain(&options.archetype).chain(options.resources);
         let object = Object {
             type_index,
-            parent: options.parent,
             children: Vec::new(),
+            kin: self.kins.len(),
+            moved: None,
             resources: paths.map(|&path| path.into()).collect(),
             born: None,
             died: None,
@@ -247,6 +224,8 @@ impl Record {
             nodes,
         };
         self.objects.insert(id, object);
+        self.kins.push(vec![id]);
+        options.parent.into_iter().for_each(|parent| self.join_kins(parent, id));
         Some(())
     }
 
@@ -277,7 +256,7 @@ impl Record {
         match action {
             Action::BeginSpawn(id, of, options) => self.begin(id, of, options)?,
             Action::FinishSpawn(id) => {
-                let parent = self.living(id)?.parent;
+                let parent = self.living(id)?.rules.newest().parent;
                 if parent.is_none_or(|parent| self.objects[&parent].born.is_some())
                     && self.objects[&id].born.is_none()
                 {
@@ -294,17 +273,27 @@ impl Record {
                 let template = nodes.map(|node| Timeline::new(node.newest().clone())).collect();
                 self.archetypes.insert(path.into(), template);
             }
-            Action::Remove(id, node, key) => self.write(id, node, |state| {
-                if let State::Elements(elements) = state {
-                    elements.remove(&key);
-                }
+            Action::Remove(id, node, key) => {
+                self.edit(id, node, |entries, _| entries.remove(&key.into()).map(drop))?
+            }
+            Action::MoveBefore(id, node, key, before) => self.edit(id, node, |entries, _| {
+                entries.move_before(&key.into(), before.map(Into::into))
             })?,
+            Action::Clear(id, node) => {
+                self.write(id, node, |state| *state = State::Elements(Entries::default()))?
+            }
+            Action::RemoveNode(id, node) => self.write(id, node, |state| *state = State::Absent)?,
+            Action::SetParent(id, parent) => self.set_parent(id, parent)?,
+            Action::InheritAudience(id) => self.rules(id)?.inherits_audience = true,
             Action::SetOwner(id, owner) => {
                 self.edit_family(id, |member| member.rules.edit(tick).owner = owner)?
             }
             Action::SetRelevance(id, relevance) => self.rules(id)?.relevance = relevance,
             Action::SetWorld(id, world) => self.rules(id)?.world = world,
-            Action::SetAudience(id, group) => self.rules(id)?.audience = group,
+            Action::SetAudience(id, group) => {
+                let rules = self.rules(id)?;
+                (rules.audience, rules.inherits_audience) = (group, false);
+            }
             Action::SetVisibility(player, id, visibility) => {
                 self.rules(id)?.overrides.insert(player, visibility);
             }

@@ -3,17 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::calls::Calls;
-use super::events::{Told, targets};
-use super::record::{Fields, Record, State};
+use super::events::Told;
+use super::record::Record;
 use super::scope::Scope;
+use super::state::State;
 use super::syncs::Syncs;
 use super::writers::Writers;
 use super::{Promise, Violation, require};
-use crate::schema::{NodeLayout, Shape};
+use crate::schema::NodeLayout;
 use crate::sim::Seat;
 use crate::{
-    Audience, Client, ClientEvent, Collection, DisconnectReason, Node, NodeId, ObjectId, PlayerId,
-    ResourcePolicy, Tick,
+    Audience, Client, ClientEvent, DisconnectReason, NodeId, ObjectId, PlayerId, ResourcePolicy,
+    Tick,
 };
 
 /// What a client has shown of one object.
@@ -31,9 +32,10 @@ pub(super) struct Watch {
     pub shown: BTreeSet<ObjectId>,
     /// Cancelled, and not spawned since.
     pub cancelled: BTreeSet<ObjectId>,
-    /// The top objects of the families of which this client has ever cancelled or unloaded a part,
-    /// or loaded one too long after a despawn.
-    pub disturbed: BTreeSet<ObjectId>,
+    /// The parent of each shown object that its events have given.
+    parents: BTreeMap<ObjectId, Option<ObjectId>>,
+    /// The objects that this client has ever cancelled or unloaded, or loaded too long after a despawn.
+    disturbed: BTreeSet<ObjectId>,
     pub loaded: BTreeSet<String>,
     pub syncs: Syncs,
     /// The resources that were unloaded since the last look.
@@ -64,27 +66,24 @@ pub(super) fn knows(record: &Record, client: &Client, node: &NodeLayout) -> bool
     std::ptr::eq(server, own)
         || (own.type_by_id(server.object_type(server.table(node.table).type_index).id).ok())
             .and_then(|type_index| own.node_by_id(type_index, node.id))
-            .is_some_and(|own| own.set.defs == node.set.defs)
+            .is_some_and(|own| own.value_set().defs == node.value_set().defs)
 }
 
-/// The node as the server last sent it.
-pub(super) fn confirmed(client: &Client, id: ObjectId, node: &NodeLayout) -> Option<State> {
-    Some(match node.shape {
-        Shape::Data => State::Data(Fields(client.confirmed(id, Node::new(node.id.0))?.0)),
-        _ => {
-            let elements = client.elements(id, Collection::new(node.id.0))?;
-            State::Elements(elements.map(|(key, values)| (key, Fields(values))).collect())
-        }
-    })
+/// Whether a move may have put the object below one of a type that the client lacks.
+pub(super) fn is_taken_to_unknown(record: &Record, client: &Client, id: ObjectId) -> bool {
+    record.last_move(id).is_some()
+        && record.kin(id).iter().any(|&member| policy(record, client, member).is_none())
 }
 
 impl Watch {
     pub fn new(player: PlayerId) -> Self {
-        let (shown, cancelled, disturbed, loaded, syncs, unloaded, seen) = Default::default();
+        let (shown, cancelled, parents, disturbed, loaded, syncs, unloaded, seen) =
+            Default::default();
         Self {
             player,
             shown,
             cancelled,
+            parents,
             disturbed,
             loaded,
             syncs,
@@ -96,9 +95,12 @@ impl Watch {
 
     /// Whether the client has loaded all that the object and its relatives need.
     pub fn has_resources(&self, record: &Record, id: ObjectId) -> bool {
-        let family = record.family(record.top(id));
-        let mut paths = family.iter().flat_map(|member| &record.objects[member].resources);
+        let mut paths = record.kin(id).iter().flat_map(|member| &record.objects[member].resources);
         paths.all(|path| self.loaded.contains(path))
+    }
+
+    pub fn is_disturbed(&self, record: &Record, id: ObjectId) -> bool {
+        record.kin(id).iter().any(|member| self.disturbed.contains(member))
     }
 
     /// Whether nothing of the client's own keeps the object from being spawned.
@@ -116,12 +118,12 @@ impl Watch {
             };
             if self.loaded.insert(path.into()) {
                 let users = record.objects.iter().filter(|(_, own)| own.needs(path));
-                let tops = users.map(|(&id, _)| record.top(id));
-                self.disturbed.extend(tops.filter(|&top| record.family(top).iter().any(is_late)));
+                let users = users.map(|(&id, _)| id);
+                self.disturbed.extend(users.filter(|&id| record.kin(id).iter().any(is_late)));
             }
         } else if let Some(path) = self.loaded.take(path) {
             let users = record.objects.iter().filter(|(_, own)| own.needs(&path));
-            self.disturbed.extend(users.map(|(&id, _)| record.top(id)));
+            self.disturbed.extend(users.map(|(&id, _)| id));
             self.unloaded.insert(path);
         }
     }
@@ -144,10 +146,12 @@ impl Watch {
                 Some(&self.seen.get(&object)?.nodes.get(&node).filter(|_| is_known)?.1)
             };
             match event {
-                ClientEvent::Changed(change)
+                ClientEvent::Changed(ref change)
+                | ClientEvent::NodeAdded(ref change)
+                | ClientEvent::NodeRemoved(ref change)
                     if let Some(seen) = seen(change.object, change.node) =>
                 {
-                    news.told.change(record, (player, &seat.client), &change, seen)?
+                    news.told.change(record, (player, &seat.client), (&event, change), seen)?
                 }
                 ClientEvent::Element(change)
                     if let Some(seen) = seen(change.object, change.node) =>
@@ -182,15 +186,9 @@ impl Watch {
             self.shown
         );
         for object in listed {
-            let parent = record.objects[&object].parent;
-            require!(
-                seat.client.parent(object) == parent
-                    && parent.is_none_or(|parent| self.shown.contains(&parent)),
-                SpawnOrder,
-                "{player} has {object} without its parent {parent:?}"
-            );
+            self.check_parent(record, &seat.client, object)?;
             self.check_references(object, &news, writers)?;
-            let is_held = calls.has_held(player, record.top(object));
+            let is_held = calls.has_held(record, player, object);
             self.check_state(record, &seat.client, (object, is_held), &news, writers)?;
             writers.check_view(record, &seat.client, player, object)?;
         }
@@ -218,22 +216,38 @@ impl Watch {
                     SpawnOrder,
                     "{player} despawned {object}, which it lacks"
                 );
-                let below = &record.objects[&object].children;
-                let left = below.iter().find(|child| self.shown.contains(child));
+                self.parents.remove(&object);
+                let left = self.parents.iter().find(|(_, parent)| **parent == Some(object));
                 require!(left.is_none(), SpawnOrder, "{player} despawned {object} before {left:?}");
                 return Ok(());
             }
             ClientEvent::SpawnCancelled { object } if record.objects.contains_key(&object) => {
                 news.cancelled.insert(object);
                 self.cancelled.insert(object);
-                self.disturbed.insert(record.top(object));
+                self.disturbed.insert(object);
                 return Ok(());
             }
             ClientEvent::Disconnected { reason: DisconnectReason::Protocol(ref what) } => {
                 let detail = format!("the session of {player} broke: {what}");
                 return Err(Violation { promise: Promise::Convergence, detail });
             }
+            ClientEvent::ParentChanged { object, parent, before } => {
+                let known = self.parents.insert(object, parent);
+                let above = std::iter::successors(parent, |id| *self.parents.get(id)?);
+                require!(
+                    known.is_none_or(|known| known == before)
+                        && parent != before
+                        && record.objects[&object].moved.is_some()
+                        && parent.iter().chain(&before).all(|id| self.shown.contains(id))
+                        && above.take(self.parents.len()).all(|id| id != object),
+                    SpawnOrder,
+                    "{player} got {event:?}, which does not fit the tree that it had: {known:?}"
+                );
+                object
+            }
             ClientEvent::Changed(crate::Change { object, node, .. })
+            | ClientEvent::NodeAdded(crate::Change { object, node, .. })
+            | ClientEvent::NodeRemoved(crate::Change { object, node, .. })
             | ClientEvent::Element(crate::ElementChange { object, node, .. }) => {
                 news.changed.insert((object, node));
                 object
@@ -241,7 +255,7 @@ impl Watch {
             ClientEvent::ReferenceResolved { holder, node, target }
             | ClientEvent::ReferenceBroken { holder, node, target } => {
                 let mut nodes = record.nodes(holder).filter(|(own, _)| own.id == node);
-                let names = |state| targets(state).contains(&target);
+                let names = |state: &State| state.targets().contains(&target);
                 require!(
                     self.shown.contains(&target)
                         && nodes.any(|(_, timeline)| timeline.values().any(names)),
@@ -283,6 +297,9 @@ impl Watch {
         require!(self.shown.insert(id), SpawnOrder, "{player} spawned {id} twice");
         self.cancelled.remove(&id);
         let object = &record.objects[&id];
+        if object.moved.is_none() {
+            self.parents.insert(id, object.rules.newest().parent);
+        }
         let lacks = |path: &&String| !self.loaded.contains(*path) && !self.unloaded.contains(*path);
         let lacking = object.resources.iter().find(lacks);
         require!(
@@ -294,6 +311,7 @@ impl Watch {
         let missing = object.children.iter().find(|&child| {
             let own = &record.objects[child];
             own.born == object.born
+                && own.moved.is_none()
                 && own.died.is_none_or(|died| died > newest)
                 && policy(record, client, *child).is_some()
                 && !self.shown.contains(child)
@@ -303,7 +321,28 @@ impl Watch {
         Ok(())
     }
 
-    /// A despawn needs a cause: the client's own doing, its parent's despawn, or an exit from scope.
+    /// An object is below a parent that it has had, as its events say. One that moves may have none
+    /// for a while.
+    fn check_parent(
+        &mut self,
+        record: &Record,
+        client: &Client,
+        id: ObjectId,
+    ) -> Result<(), Violation> {
+        let (parent, object) = (client.parent(id), &record.objects[&id]);
+        let is_true = object.rules.values().any(|rules| rules.parent == parent);
+        require!(
+            *self.parents.entry(id).or_insert(parent) == parent
+                && parent.is_none_or(|parent| self.shown.contains(&parent))
+                && (is_true || parent.is_none() && object.moved.is_some()),
+            SpawnOrder,
+            "{} has {id} below {parent:?}, which it lacks or was not told of",
+            self.player
+        );
+        Ok(())
+    }
+
+    /// A despawn needs a cause: what the client has done to it or its kin, or an exit from scope.
     fn judge_despawn(
         &mut self,
         record: &Record,
@@ -313,13 +352,18 @@ impl Watch {
         calls: &Calls,
     ) -> Result<(), Violation> {
         let (player, object) = (self.player, &record.objects[&id]);
+        let is_declined = |id| {
+            news.cancelled.contains(&id)
+                || record.objects[&id].resources.iter().any(|path| self.unloaded.contains(path))
+        };
+        let is_own_doing = match record.last_move(id) {
+            None => record.lineage(id).any(is_declined),
+            Some(_) => self.is_disturbed(record, id) || is_taken_to_unknown(record, client, id),
+        };
         let seen = self.seen.entry(id).or_default();
         let last = seen.nodes.values().map(|&(tick, _)| tick).max().or(object.born);
         let last = last.unwrap_or_default();
-        if !news.cancelled.contains(&id)
-            && !object.resources.iter().any(|path| self.unloaded.contains(path))
-            && !object.parent.is_some_and(|parent| news.despawned.contains(&parent))
-        {
+        if !is_own_doing {
             let exit = (record.ticks_from(last))
                 .take_while(|&tick| Some(tick) <= client.server_tick())
                 .find(|&tick| record.scope(player, id, tick) != Scope::In);
@@ -330,7 +374,11 @@ impl Watch {
             );
             seen.removed = exit.unwrap_or_default();
         }
-        calls.check_despawn(record, self, id, last)
+        if is_taken_to_unknown(record, client, id) {
+            Ok(())
+        } else {
+            calls.check_despawn(record, self, id, last)
+        }
     }
 
     /// A node that stayed as it was has an event for each target that came or went, and no other.
@@ -347,7 +395,7 @@ impl Watch {
         let nodes = self.seen.get(&holder).into_iter().flat_map(|seen| &seen.nodes);
         for (&node, (_, state)) in nodes.filter(|own| !news.changed.contains(&(holder, *own.0))) {
             let mut expected = BTreeSet::new();
-            for target in state.iter().flat_map(targets) {
+            for target in state.iter().flat_map(State::targets) {
                 expected.extend(news.spawned.get(&target).map(|_| (holder, node, target, true)));
                 expected.extend(news.despawned.get(&target).map(|_| (holder, node, target, false)));
             }
@@ -379,7 +427,7 @@ impl Watch {
             let name = format_args!("`{}` of {id} at {player}", node.name);
             let tick = client.confirmed_tick(id, node.id);
             require!(tick.is_some(), SpawnOrder, "{name} has no state");
-            let (tick, state) = (tick.unwrap_or_default(), confirmed(client, id, node));
+            let (tick, state) = (tick.unwrap_or_default(), State::confirmed(client, id, node));
             let before = seen.nodes.get(&node.id);
             require!(
                 tick >= seen.removed,
@@ -416,9 +464,17 @@ impl Watch {
             let is_told = news.changed.contains(&(id, node.id))
                 || news.spawned.contains(&id)
                 || writers.has_had(player, id)
-                || before.is_none_or(|before| before.1 == state)
-                || node.shape != Shape::Data && node.audience != Audience::Everyone;
+                || before.is_none_or(|before| State::told(&before.1) == State::told(&state))
+                || node.collection.is_some() && node.audience != Audience::Everyone;
             require!(is_told, SpawnOrder, "{name} changed at {tick} without an event");
+            let is_followed = node.collection.is_some() && node.audience == Audience::Everyone;
+            let told =
+                news.told.value(id, node.id).filter(|_| is_followed && !news.spawned.contains(&id));
+            require!(
+                told.is_none_or(|told| *told == state),
+                SpawnOrder,
+                "{name} is {state:?}, but its events give {told:?}"
+            );
             seen.nodes.insert(node.id, (tick, state));
         }
         Ok(())

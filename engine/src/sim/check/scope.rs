@@ -1,6 +1,7 @@
 //! Who should have what at a tick, worked out from the record alone.
 
-use super::record::{Record, State, Viewer};
+use super::record::{Record, Viewer};
+use super::state::State;
 use crate::{Audience, GroupKind, ObjectId, PlayerId, Relevance, Tick, Value, Visibility, WorldId};
 
 /// The engine measures distances in `f32`.
@@ -48,7 +49,7 @@ impl Record {
         if self.objects[&id].born.is_none_or(|born| tick < born) {
             return Scope::Out;
         }
-        let (top, newcomer) = (self.top(id), Viewer::default());
+        let (top, newcomer) = (self.top_at(id, tick), Viewer::default());
         let rules = self.objects[&top].rules.at(tick);
         let viewer = self.viewer_at(player, tick).unwrap_or(&newcomer);
         let shares = |kind| {
@@ -90,7 +91,7 @@ impl Record {
             Audience::Everyone => true,
             Audience::Owner => rules().owner == Some(player),
             Audience::Others => rules().owner != Some(player),
-            Audience::Group => (rules().audience.zip(self.viewer_at(player, tick)))
+            Audience::Group => (self.audience_at(id, tick).zip(self.viewer_at(player, tick)))
                 .is_some_and(|(group, viewer)| viewer.groups.contains(&group)),
         }
     }

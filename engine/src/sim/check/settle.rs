@@ -1,13 +1,12 @@
 //! The end of a run: convergence, and then silence.
 
-use super::record::{Fields, State};
-use super::replica::{Watch, confirmed, knows};
+use super::replica::{Watch, knows};
 use super::scope::Scope;
+use super::state::State;
 use super::{Checker, Promise, Violation, require};
 use crate::link::KEEP_ALIVE;
-use crate::schema::Shape;
 use crate::sim::{Rig, Seat};
-use crate::{Audience, Node, ObjectId};
+use crate::{Audience, ObjectId};
 
 /// A header with an ACK frame is no longer than this.
 const KEEP_ALIVE_BYTES: usize = 64;
@@ -96,7 +95,7 @@ impl Checker {
             );
             return Ok(());
         }
-        let is_called = self.calls.has_held(player, record.top(id));
+        let is_called = self.calls.has_held(record, player, id);
         if !watch.has_resources(record, id) && is_called && scope == Scope::Out {
             return Ok(());
         }
@@ -118,6 +117,13 @@ impl Checker {
             Convergence,
             "{player} is wrong on whether it owns {id}"
         );
+        let parent = record.objects[&id].rules.newest().parent;
+        require!(
+            client.parent(id) == parent || !watch.has_resources(record, id),
+            Convergence,
+            "{player} has {id} below {:?}, and not {parent:?}",
+            client.parent(id)
+        );
         let holder = self.writers.holder(id);
         require!(
             client.has_authority(id) == (holder == Some(player)),
@@ -126,10 +132,7 @@ impl Checker {
         );
         for (node, values) in record.sent_nodes(id).filter(|(node, _)| knows(record, client, node))
         {
-            let state = match node.shape {
-                Shape::Data => client.get(id, Node::new(node.id.0)).map(Fields).map(State::Data),
-                _ => confirmed(client, id, node),
-            };
+            let state = State::shown(client, id, node);
             let expected = gets(node.audience).then(|| values.newest());
             require!(
                 state.as_ref() == expected,

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use super::calls::Calls;
-use super::record::{Fields, Record, State};
-use super::replica::{Watch, confirmed, knows};
+use super::record::Record;
+use super::replica::{Watch, knows};
 use super::scope::Scope;
 use super::service::Service;
+use super::state::State;
 use super::{Promise, Violation, require};
 use crate::sim::{Rig, Seat};
 use crate::{Audience, ObjectId, PlayerId, Tick, Time, Value};
@@ -32,9 +33,22 @@ enum Wait {
     Spawn(ObjectId),
     /// With whether the player is to be the owner.
     Owner(ObjectId, bool),
+    Parent(ObjectId),
     Despawn(ObjectId),
     /// A despawn that follows calls, which follow state.
     LastCalls(ObjectId),
+}
+
+impl Wait {
+    /// The last change of parent that may have given the wait more to wait for.
+    fn last_move(self, record: &Record) -> Option<Tick> {
+        match self {
+            Self::Handshake | Self::Synced(_) | Self::Owner(..) => None,
+            Self::Spawn(id) | Self::Parent(id) | Self::Despawn(id) | Self::LastCalls(id) => {
+                record.last_move(id)
+            }
+        }
+    }
 }
 
 impl fmt::Display for Wait {
@@ -44,6 +58,7 @@ impl fmt::Display for Wait {
             Self::Synced(_) => write!(f, "`Synced`"),
             Self::Spawn(id) => write!(f, "the spawn of {id}"),
             Self::Owner(id, _) => write!(f, "the change of owner of {id}"),
+            Self::Parent(id) => write!(f, "the change of parent of {id}"),
             Self::Despawn(id) => write!(f, "the despawn of {id}"),
             Self::LastCalls(id) => write!(f, "the last calls and the despawn of {id}"),
         }
@@ -53,6 +68,7 @@ impl fmt::Display for Wait {
 #[derive(Debug)]
 struct Timer {
     began: Time,
+    last_move: Option<Tick>,
     /// The seconds in which the path has served the player.
     used: f64,
     /// The longest since it began: a loss or a queue still costs its time once the path is better.
@@ -86,14 +102,12 @@ fn state_bytes(record: &Record, id: ObjectId) -> usize {
         _ => 0,
     };
     let nodes = record.sent_nodes(id).map(|(node, values)| {
-        let words = size_of_val(&node.set.defaults[..]);
-        let bytes = |fields: &Fields| words + fields.0.iter().map(long).sum::<usize>();
-        match values.newest() {
-            State::Data(fields) => bytes(fields),
-            State::Elements(elements) => {
-                OBJECT_BYTES
-                    + elements.values().map(|own| ELEMENT_BYTES + bytes(own)).sum::<usize>()
-            }
+        let (parts, words) =
+            (values.newest().fields(), size_of_val(&node.value_set().defaults[..]));
+        let text: usize = parts.iter().flat_map(|fields| &fields.0).map(long).sum();
+        text + match node.collection {
+            Some(_) => OBJECT_BYTES + parts.len() / 2 * (ELEMENT_BYTES + words),
+            None => words,
         }
     });
     let paths = record.objects[&id].resources.iter().map(String::len);
@@ -129,7 +143,7 @@ impl Waits {
             waiter.service.update(rig, seat, bandwidth, elapsed);
             let look = Look { record, watch, calls, seat };
             let (waits, state) = waiter.survey(look, &living);
-            waiter.check_synced(watch, &waits)?;
+            waiter.check_synced(record, watch, &waits)?;
 
             let (service, queued) = (&waiter.service, stats.queue_bytes);
             let share = HALF * server.config().oldest_share;
@@ -143,8 +157,15 @@ impl Waits {
             }
             let mut timers = std::mem::take(&mut waiter.timers);
             for wait in waits {
+                let last_move = wait.last_move(record);
                 let bound = match wait {
-                    Wait::Handshake | Wait::Spawn(_) | Wait::Owner(..) => for_state,
+                    Wait::Handshake | Wait::Spawn(_) | Wait::Owner(..) | Wait::Parent(_) => {
+                        for_state
+                    }
+                    // It waits for the news of a sub-object that has moved away.
+                    Wait::Despawn(_) if last_move.is_some() => {
+                        for_state.max(waiter.remove_in_flight)
+                    }
                     // A late create shows an object whose remove an earlier link may have lost.
                     Wait::Despawn(id) if !timers.contains_key(&wait) && look.was_out(id) => {
                         for_remove.max(waiter.remove_in_flight)
@@ -154,8 +175,9 @@ impl Waits {
                     // The server must first hear that the object is ready.
                     Wait::LastCalls(_) => 2.0 * for_state + seat.client.report_backlog(),
                 };
-                let fresh = Timer { began: rig.now, used: -elapsed, bound: 0.0 };
-                let mut timer = timers.remove(&wait).unwrap_or(fresh);
+                let fresh = Timer { began: rig.now, last_move, used: -elapsed, bound: 0.0 };
+                let mut timer =
+                    timers.remove(&wait).filter(|own| own.last_move == last_move).unwrap_or(fresh);
                 if bound.is_finite() {
                     (timer.used, timer.bound) = (timer.used + elapsed, timer.bound.max(bound));
                 }
@@ -189,7 +211,7 @@ impl Look<'_> {
     fn has_own_nodes(self, id: ObjectId, is_owner: bool) -> bool {
         let Self { record, seat: Seat { client, .. }, .. } = self;
         record.sent_nodes(id).filter(|(node, _)| knows(record, client, node)).all(|(node, _)| {
-            let has = || confirmed(client, id, node).is_some();
+            let has = || State::confirmed(client, id, node).is_some();
             match node.audience {
                 Audience::Owner => has() == is_owner,
                 Audience::Others => has() != is_owner,
@@ -208,7 +230,7 @@ impl Look<'_> {
         let Self { record, watch, calls, seat } = self;
         if record.scope(seat.player, id, record.tick) != Scope::Out {
             None
-        } else if calls.has_held(seat.player, record.top(id)) {
+        } else if calls.has_held(record, seat.player, id) {
             watch.has_resources(record, id).then_some(Wait::LastCalls(id))
         } else {
             Some(Wait::Despawn(id))
@@ -244,18 +266,31 @@ impl Waiter {
             {
                 waits.push(change);
             }
+            let is_misplaced = watch.shown.contains(&id)
+                && client.parent(id) != record.objects[&id].rules.newest().parent;
+            waits.extend(
+                (is_misplaced && watch.can_spawn(record, client, id)).then_some(Wait::Parent(id)),
+            );
         }
         self.most_objects = self.most_objects.max(objects);
         (waits, state)
     }
 
     /// `Synced` must not come ahead of the spawns and despawns that it stands for.
-    fn check_synced(&self, watch: &Watch, waits: &[Wait]) -> Result<(), Violation> {
+    fn check_synced(
+        &self,
+        record: &Record,
+        watch: &Watch,
+        waits: &[Wait],
+    ) -> Result<(), Violation> {
         let ended = self.timers.get(&Wait::Synced(watch.syncs.requests()));
         let Some(Timer { began, .. }) = ended.filter(|_| watch.syncs.awaited().is_none()) else {
             return Ok(());
         };
-        let is_as_old = |wait| self.timers.get(wait).is_some_and(|own| own.began <= *began);
+        let is_as_old = |wait: &Wait| {
+            let timer = self.timers.get(wait);
+            timer.is_some_and(|own| own.began <= *began && own.last_move == wait.last_move(record))
+        };
         for wait in waits.iter().filter(|wait| matches!(wait, Wait::Spawn(_) | Wait::Despawn(_))) {
             require!(!is_as_old(wait), SpawnOrder, "{} got `Synced` ahead of {wait}", watch.player);
         }

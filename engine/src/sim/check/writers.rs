@@ -3,12 +3,13 @@
 
 use std::collections::BTreeMap;
 
-use super::record::{Fields, Record, State, Timeline};
+use super::record::{Record, Timeline};
 use super::replica::knows;
+use super::state::{Fields, State};
 use super::{Promise, Violation, require};
 use crate::limits::MAX_WRITTEN_MOTION;
 use crate::schema::NodeLayout;
-use crate::{Client, HandOverCause, Modes, Node, NodeId, ObjectId, PlayerId, Server, Tick, Value};
+use crate::{Client, HandOverCause, Modes, NodeId, ObjectId, PlayerId, Server, Tick, Value};
 
 /// One player's writing of one object.
 #[derive(Debug, Default)]
@@ -187,7 +188,7 @@ impl Writers {
             let author = self.authors.entry((player, id)).or_default();
             let is_heeded = author.is_heeded();
             for (node, values) in writable(record, id) {
-                let state = server.get(id, Node::new(node.id.0)).map(Fields).map(State::Data);
+                let state = State::on_server(server, id, node);
                 let offers = author.offers.entry(node.id).or_default();
                 let flushed = offers.partition_point(|&(serial, _)| serial <= author.flushed);
                 let is_owed = flushed > 0
@@ -197,8 +198,8 @@ impl Writers {
                 if is_owed {
                     offers.drain(..flushed - 1);
                 }
-                let has_changed = state.as_ref() != Some(values.newest());
-                let index = offers.iter().position(|(_, offer)| Some(offer) == state.as_ref());
+                let has_changed = state != *values.newest();
+                let index = offers.iter().position(|(_, offer)| *offer == state);
                 let name = format_args!("`{}` of {id} is {state:?} on the server", node.name);
                 require!(
                     !has_changed || index.is_some() && tenure.before.is_some(),
@@ -212,7 +213,7 @@ impl Writers {
                 );
                 if has_changed {
                     offers.drain(..index.unwrap_or(0));
-                    taken.extend(state.map(|state| (node.id, state)));
+                    taken.push((node.id, state));
                 }
             }
             for (node, new) in taken {
@@ -290,7 +291,7 @@ impl Writers {
         for (node, values) in writable(record, id) {
             let last = author.offers.get(&node.id).and_then(|offers| offers.last());
             let expected = last.map_or(values.newest(), |(_, last)| last);
-            let state = client.get(id, Node::new(node.id.0)).map(Fields).map(State::Data);
+            let state = State::shown(client, id, node);
             require!(
                 state.as_ref() == Some(expected)
                     || node.modes == Modes::MIGRATE && author.was_overruled

@@ -125,6 +125,12 @@ impl Presence {
             is_stale |= rare.rescoped.any();
             if (rare.renewed & scope).any() {
                 self.renew(world, view, rare.renewed & scope);
+                let slots = (rare.renewed & scope).into_iter().map(|lane| block.slot(lane));
+                for slot in slots.filter(|&slot| world.reparented_at(slot) == now) {
+                    self.new_parents.extend(world.new_parent(slot));
+                    // From now on it is reported, and a later hop must not look like an entry.
+                    self.report_of(world.store.id_at(slot), Tick(0));
+                }
             }
             for lane in rare.adopted & scope {
                 self.adopt(world, view.lane(lane), world.store.id_at(block.slot(lane)));

@@ -142,6 +142,9 @@ impl Presence {
                 if block.key.is_following() {
                     let view = self.open(sight, to.block());
                     self.views.rules_mut(view).shown |= to.mask();
+                    if departure.last_changes.is_none() {
+                        self.new_parents.extend(world.new_parent(departure.object.slot()));
+                    }
                     self.mark_stale(view);
                 } else if near.has(departure.lane.lane())
                     && let Some(view) = self.views.of_block(to.block())

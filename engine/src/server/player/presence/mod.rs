@@ -61,6 +61,8 @@ struct ReadinessReport {
     /// What it says of an earlier tick is about an earlier stay.
     since: Tick,
     readiness: Option<Readiness>,
+    /// Of the create that it answers. Zero if the server has inferred it.
+    tick: Tick,
 }
 
 #[derive(Default)]
@@ -81,6 +83,8 @@ pub(crate) struct Presence {
     superseded: Superseded,
     /// Objects whose other units and sub-objects must follow them into or out of the scope.
     families: Vec<Slot>,
+    /// The parents that objects in scope have got in this tick.
+    new_parents: Vec<Slot>,
     closing: Vec<ViewId>,
     /// The views whose scope must be worked out again in this tick, and whether there are any.
     stale: BitSet,
@@ -119,6 +123,11 @@ impl Presence {
         world.groups.for_each_stale(&viewer.groups, |slot| self.apply_relations(sight, slot));
         self.carry_scope(sight);
         self.rescope_stale(sight);
+        if !self.new_parents.is_empty() {
+            // A new parent may only just have entered, and nothing may leave and return in one tick.
+            self.families.append(&mut self.new_parents);
+            self.rescope_stale(sight);
+        }
         self.follow_exits(sight);
         world.grid.slow_distance.into_iter().for_each(|distance| self.level(sight, distance));
         self.begin_requested_sync(world);
@@ -240,7 +249,7 @@ impl Presence {
         if self.locate(world, object).is_some() {
             let report = self.report_of(object, Tick(0));
             if tick >= report.since {
-                report.readiness = readiness;
+                (report.readiness, report.tick) = (readiness, tick);
             }
         }
     }
@@ -252,7 +261,7 @@ impl Presence {
 
     /// `since` counts only if the object has no report yet.
     fn report_of(&mut self, object: ObjectId, since: Tick) -> &mut ReadinessReport {
-        let blank = || ReadinessReport { object, since, readiness: None };
+        let blank = || ReadinessReport { object, since, readiness: None, tick: Tick(0) };
         let report = self.readiness.entry(object.slot()).or_insert_with(blank);
         if report.object != object {
             *report = blank();

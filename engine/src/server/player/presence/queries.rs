@@ -68,18 +68,21 @@ impl Presence {
 
     fn reported(&self, world: &World, slot: Slot) -> Option<Readiness> {
         let report = self.readiness.get(&slot);
-        report.filter(|report| report.object == world.store.id_at(slot))?.readiness
+        let report = report.filter(|report| report.object == world.store.id_at(slot))?;
+        // What was inferred, or waited for, under an earlier parent says nothing of the present one.
+        let is_relative = report.tick == Tick(0) || report.readiness == Some(Readiness::Waiting);
+        report.readiness.filter(|_| !is_relative || report.tick >= world.reparented_at(slot))
     }
 
-    /// Whether the object is a parent whose client has not said that its sub-objects are in place.
-    fn is_unreported_parent(&self, world: &World, slot: Slot) -> bool {
-        world.origin(slot).is_some_and(|origin| origin.is_parent)
+    /// Whether the object has relatives, and its client has not said that they are in place.
+    fn is_unreported_relative(&self, world: &World, slot: Slot) -> bool {
+        world.origin(slot).is_some_and(|origin| origin.has_relatives)
             && self.reported(world, slot).is_none()
     }
 
     /// Whether the client may be holding the object back for want of a sub-object's state.
     pub(super) fn may_lack_sub_objects(&self, world: &World, slot: Slot) -> bool {
-        self.is_unreported_parent(world, slot) && self.readiness(world, slot).is_none()
+        self.is_unreported_relative(world, slot) && self.readiness(world, slot).is_none()
     }
 
     /// How far the player is with an object in scope, which its game gets together with its
@@ -121,7 +124,7 @@ impl Presence {
             let leading = self.views.in_scope(world.store.leading_lane(member));
             let is_bound = |at: ViewLane| self.views.bound(at.view()).has(at.lane());
             if !world.store.lanes(member).all(|address| self.has_unit(world, address))
-                || self.is_unreported_parent(world, member) && !leading.is_some_and(is_bound)
+                || self.is_unreported_relative(world, member) && !leading.is_some_and(is_bound)
             {
                 return None;
             }

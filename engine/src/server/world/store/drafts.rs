@@ -6,7 +6,7 @@ use super::cell::Cell;
 use super::state::{WriteMode, store_node};
 use crate::error::Error;
 use crate::ids::Slot;
-use crate::schema::{Collection, FieldWriter, Key, Node, NodeLayout, NodeSink, SyncData, SyncTree};
+use crate::schema::{Key, Map, Node, NodeLayout, NodeSink, SyncData, SyncTree};
 
 /// Finds one object among the [`Drafts`].
 #[derive(Clone, Copy)]
@@ -48,7 +48,7 @@ impl Drafts {
             self.words.resize(self.words.len() + unit.values_at(), 0);
             self.words.extend_from_slice(&unit.defaults);
             let outside = unit.nodes.iter().filter(|node| node.cell.is_some());
-            self.cells.extend(outside.map(|node| Cell::new(node.shape)));
+            self.cells.extend(outside.map(Cell::new));
         }
         object.write_nodes(&mut Filling { store, drafts: self, id }).map(|()| id)
     }
@@ -87,8 +87,8 @@ impl NodeSink for Filling<'_> {
     fn node<T: SyncData>(&mut self, node: Node<T>, value: &T) -> Result<(), Error> {
         let ((node, word, cell), mut long) = (self.find(node.key, false)?, Vec::new());
         let Drafts { words, cells, fields } = self.drafts;
-        fields.resize(node.field_words(), 0);
-        FieldWriter::run(&node.set.fields, fields, &mut long, |out| value.write(out))?;
+        fields.resize(node.set.field_words, 0);
+        node.set.write(fields, &mut long, |out| value.write(out))?;
         let unit = self.store.layout().table(node.table);
         store_node(&mut &mut words[word..], (unit, node), (fields, WriteMode::default()));
         node.cell
@@ -97,21 +97,23 @@ impl NodeSink for Filling<'_> {
         Ok(())
     }
 
-    fn element<T: SyncData>(
+    fn entry<K: SyncData, T: SyncData>(
         &mut self,
-        collection: Collection<T>,
-        key: u64,
+        collection: Map<K, T>,
+        key: &K,
         value: &T,
     ) -> Result<(), Error> {
-        let (node, _, cell) = self.find(collection.key, true)?;
-        let Drafts { cells, fields, .. } = self.drafts;
-        fields.clone_from(&node.set.defaults);
-        FieldWriter::run(&node.set.fields, fields, &mut Vec::new(), |out| value.write(out))?;
-        match node.cell.map(|own| &mut cells[cell + own]) {
-            Some(Cell::Elements(elements)) => {
-                elements.insert(key, fields, self.store.tick()).map(drop)
-            }
-            _ => Err(Error::NoSuchNode(node.id)),
-        }
+        let (node, word, cell) = self.find(collection.key, true)?;
+        let Drafts { words, cells, .. } = self.drafts;
+        let (Some(layout), Some(Cell::Collection(journal))) =
+            (&node.collection, node.cell.map(|own| &mut cells[cell + own]))
+        else {
+            return Err(Error::NoSuchNode(node.id));
+        };
+        journal.write(layout.write_key(key)?, layout.write_element(value)?, self.store.tick())?;
+        journal.take_changed();
+        let values = &mut words[word + self.store.layout().table(node.table).values_at()..];
+        journal.elements().flatten(layout, &mut values[node.words()]);
+        Ok(())
     }
 }

@@ -4,7 +4,9 @@
 //! its row.
 
 mod cell;
+mod difference;
 mod drafts;
+mod journal;
 mod locator;
 mod page;
 mod staging;
@@ -14,8 +16,9 @@ mod writes;
 
 use std::ops::Range;
 
-pub(crate) use self::cell::{Cell, Elements};
+pub(crate) use self::cell::Cell;
 pub(crate) use self::drafts::{DraftId, Drafts};
+pub(crate) use self::journal::Journal;
 pub(crate) use self::locator::Locator;
 pub(crate) use self::page::RowLog;
 use self::page::{PAGE_ROWS, Page};
@@ -27,7 +30,7 @@ use super::{BlockLane, Grid, Ring, SHARDS_PER_KIND, ShardContext, ShardSet, Shar
 use crate::cache::prefetch;
 use crate::error::Error;
 use crate::ids::{ObjectId, Slot, Tick};
-use crate::schema::{FieldReader, Layout, NodeLayout, Schema, SyncData};
+use crate::schema::{Layout, NodeLayout, Schema, SyncData};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Life {
@@ -380,6 +383,6 @@ impl Store {
 
     pub fn read<T: SyncData>(&self, slot: Slot, node: &NodeLayout) -> Option<T> {
         let unit = self.unit(slot, node.table);
-        T::read(&mut FieldReader::new(&node.set.fields, &unit.words(node.words()), unit.long(node)))
+        node.set.read(&node.set.fields, &unit.words(node.words()), unit.long(node))
     }
 }

@@ -93,7 +93,7 @@ impl Page {
         if self.cells_per_row > 0 {
             let nodes = unit.nodes.iter().filter(|node| node.cell.is_some());
             for (cell, node) in self.cells_mut(row).iter_mut().zip(nodes) {
-                *cell = Cell::new(node.shape);
+                *cell = Cell::new(node);
             }
         }
     }

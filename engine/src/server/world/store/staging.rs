@@ -42,7 +42,7 @@ impl Target {
     #[inline(always)]
     fn of(node: &NodeLayout) -> Option<Self> {
         let (words, place) =
-            (node.field_words(), u32::from(node.table) << Self::NODE_BITS | u32::from(node.bit));
+            (node.set.field_words, u32::from(node.table) << Self::NODE_BITS | u32::from(node.bit));
         (node.cell.is_none() && words >> Self::WORD_BITS == 0)
             .then_some(Self(place << Self::WORD_BITS | words as u32))
     }
@@ -298,8 +298,7 @@ impl<'a> Writer<'a> {
             (&mut self.buffers.shards[shard.index()], route.target.field_words());
         let words = buffer.spare(3 + length);
         words[..3].copy_from_slice(&[route.target.0, lane.to_word(), entry.row]);
-        FieldWriter::run(
-            &route.node.set.fields,
+        route.node.set.write(
             &mut words[head_words..][..length],
             &mut self.buffers.no_long,
             #[inline(always)]
@@ -319,8 +318,8 @@ impl<'a> Writer<'a> {
         node: &NodeLayout,
         write: &dyn Fn(&mut FieldWriter),
     ) -> Result<(), Error> {
-        let (mut words, mut long) = (vec![0; node.field_words()], Vec::new());
-        FieldWriter::run(&node.set.fields, &mut words, &mut long, write)?;
+        let (mut words, mut long) = (vec![0; node.set.field_words], Vec::new());
+        node.set.write(&mut words, &mut long, write)?;
         self.buffers.longs.push(LongWrite { slot, node: node.place(), words, long });
         Ok(())
     }

@@ -85,10 +85,15 @@ impl<'a> Unit<'a> {
         self.page.cells(self.row)
     }
 
+    #[inline]
+    pub fn cell(self, node: &NodeLayout) -> Option<&'a Cell> {
+        node.cell.map(|cell| &self.cells()[cell])
+    }
+
     /// The bytes of the node's long field, if it has one.
     #[inline]
     pub fn long(self, node: &NodeLayout) -> &'a [u8] {
-        match node.cell.map(|cell| &self.cells()[cell]) {
+        match self.cell(node) {
             Some(Cell::Bytes(bytes)) => bytes,
             _ => &[],
         }

@@ -1,13 +1,15 @@
 //! Writes from one thread, which take effect at once.
 
-use super::cell::{Cell, Elements};
+use super::cell::Cell;
+use super::journal::Journal;
 use super::page::RowLog;
 use super::state::WriteMode;
 use super::{Life, Store};
 use crate::error::Error;
 use crate::ids::{LaneMask, ObjectId, Slot, Tick};
-use crate::schema::{FieldWriter, Key, Layout, Modes, NodeLayout, NodePlace, Shape};
+use crate::schema::{CollectionLayout, FieldWriter, Key, Layout, Modes, NodeLayout, NodePlace};
 use crate::server::world::{BlockLane, SHARDS_PER_KIND, ShardId};
+use crate::wire::Scratch;
 
 /// The log of a burst is given back, down to this many entries.
 const KEPT_ENTRIES: usize = 1024;
@@ -54,12 +56,21 @@ impl Store {
         }
         let mut long = Vec::new();
         words.resize(words.len().max(node.len), 0);
-        let fields = &mut words[..node.field_words()];
-        FieldWriter::run(&node.set.fields, fields, &mut long, write)?;
+        let fields = &mut words[..node.set.field_words];
+        node.set.write(fields, &mut long, write)?;
         match node.cell {
             None => self.write(object.slot(), node.place(), fields, mode),
             Some(_) => self.write_with_long(object.slot(), node.place(), (fields, long)),
         }
+        Ok(())
+    }
+
+    pub fn remove_node(&mut self, object: ObjectId, key: Key) -> Result<(), Error> {
+        let schema = self.schema().clone();
+        let node = self.writable(schema.layout(), object, key, false)?;
+        node.check_removable()?;
+        let absent = &node.set.defaults[..node.set.field_words];
+        self.write_with_long(object.slot(), node.place(), (absent, Vec::new()));
         Ok(())
     }
 
@@ -98,30 +109,45 @@ impl Store {
         Some(&mut self.page_mut(place.table, row).cells_mut(row)[cell])
     }
 
-    /// Lets `edit` change a collection. It says whether it did.
+    /// Lets the server's game change a collection. An `edit` that fails has changed nothing.
     pub fn edit<R>(
         &mut self,
-        slot: Slot,
-        place: NodePlace,
-        edit: impl FnOnce(&mut Elements, Tick) -> Result<(R, bool), Error>,
+        object: ObjectId,
+        key: Key,
+        edit: impl FnOnce(&CollectionLayout, &mut Journal, Tick) -> Result<R, Error>,
     ) -> Result<R, Error> {
-        let tick = self.tick();
-        let Some(Cell::Elements(elements)) = self.cell_mut(slot, place) else {
-            return Err(Error::NoSuchNode(place.id));
+        let (schema, slot, tick) = (self.schema().clone(), object.slot(), self.tick());
+        let node = self.writable(schema.layout(), object, key, true)?;
+        let (Some(layout), Some(Cell::Collection(journal))) =
+            (&node.collection, self.cell_mut(slot, node.place()))
+        else {
+            return Err(Error::NoSuchNode(node.id));
         };
-        let (result, is_forced) = edit(elements, tick)?;
-        self.write(slot, place, &[], WriteMode { is_forced, ..WriteMode::default() });
+        let result = edit(layout, journal, tick)?;
+        if journal.take_changed() {
+            self.write_collection(slot, node);
+        }
         Ok(result)
+    }
+
+    /// Notes a change of a collection, and in a small unit gives its words the elements.
+    fn write_collection(&mut self, slot: Slot, node: &NodeLayout) {
+        let words: &mut Scratch = &mut [0; _];
+        let elements = self.unit(slot, node.table).cell(node).and_then(Cell::elements);
+        if let Some((layout, elements)) = node.collection.as_ref().zip(elements) {
+            elements.flatten(layout, &mut words[..node.len]);
+        }
+        let mode = WriteMode { is_forced: !node.is_inline(), ..WriteMode::default() };
+        self.write(slot, node.place(), &words[..node.len], mode);
     }
 
     /// Empties the collections of a deferred object.
     pub fn clear_collections(&mut self, slot: Slot) {
         let schema = self.schema().clone();
         let nodes = self.tables_of(slot).flat_map(|table| &schema.layout().table(table).nodes);
-        for node in nodes.filter(|node| node.shape != Shape::Data) {
-            self.cell_mut(slot, node.place())
-                .into_iter()
-                .for_each(|cell| *cell = Cell::new(node.shape));
+        for node in nodes.filter(|node| node.collection.is_some()) {
+            self.cell_mut(slot, node.place()).into_iter().for_each(|cell| *cell = Cell::new(node));
+            self.write_collection(slot, node);
         }
     }
 
