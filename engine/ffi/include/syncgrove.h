@@ -142,7 +142,8 @@ enum SgEventKind
     SG_EVENT_DESPAWNED = 11,
     // Client: a data node has a new value. `object`, `object_type`, node `id`, `tick`.
     SG_EVENT_CHANGED = 12,
-    // Client: an element is new. `object`, `object_type`, node `id`, `key`, `tick`.
+    // Client: an element is new. `object`, `object_type`, node `id`, `tick`, and `key`, or `bytes`
+    // if that is text. In a list, `flag` says that it follows the element with the key `other`.
     SG_EVENT_ELEMENT_ADDED = 13,
     // Client: an element has a new value, likewise.
     SG_EVENT_ELEMENT_CHANGED = 14,
@@ -170,6 +171,14 @@ enum SgEventKind
     SG_EVENT_WRITE_OVERRULED = 25,
     // Server: the grant of `object` to `player` has come to nothing, and can be made again. `cause`.
     SG_EVENT_GRANT_LAPSED = 26,
+    // Client: an element has another place in its list. As for `SG_EVENT_ELEMENT_ADDED`.
+    SG_EVENT_ELEMENT_MOVED = 27,
+    // Client: a removable node has come. As for `SG_EVENT_CHANGED`.
+    SG_EVENT_NODE_ADDED = 28,
+    // Client: a removable node has gone, likewise.
+    SG_EVENT_NODE_REMOVED = 29,
+    // Client: the parent of `object` is now `other`, and was `key`. 0 is none.
+    SG_EVENT_PARENT_CHANGED = 30,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L
@@ -486,6 +495,14 @@ typedef uint32_t SgPath;
 // The one at `index` of all that it needs.
 #define SG_PATH_RESOURCE 3
 
+// The key of an element of any map or set. This struct never grows.
+typedef struct SgKey {
+    // An integer, cast if it is signed, or an `SgObject`.
+    uint64_t number;
+    // For keys of text, and otherwise null.
+    SgText text;
+} SgKey;
+
 // One datagram to send. This struct never grows.
 typedef struct SgDatagram {
     // Who is to get it. 0 is the server.
@@ -524,9 +541,9 @@ typedef uint32_t SgContent;
 #define SG_CONTENT_DATA 0
 // Other nodes.
 #define SG_CONTENT_PARENT 1
-// Elements in the order in which they were pushed.
+// Elements in an order of the game's choice.
 #define SG_CONTENT_LIST 2
-// Elements under keys of the game's choice.
+// Elements under keys of the game's choice. Without fields it is a set.
 #define SG_CONTENT_MAP 3
 
 // The walks of a tree that carry a node, joined with `|`. 0 is create, update and checksum.
@@ -669,6 +686,12 @@ typedef struct SgNodeDef {
     // Of a parent.
     const struct SgNodeDef *nodes;
     size_t node_count;
+    // An object lacks this data node until it is written, and can lose it again.
+    bool removable;
+    // Keeps a collection in the unit of the nodes around it, so that they change together.
+    bool same_unit;
+    // Optional: the kind of a map's keys, which is an integer, text or a reference.
+    const struct SgFieldDef *key;
 } SgNodeDef;
 
 // Who makes a call.
@@ -1033,6 +1056,11 @@ SgStatus sg_client_set(struct SgClient *client,
                        SgObject object,
                        const void *value);
 
+// Takes a removable node from an object that this client has authority over.
+SgStatus sg_client_remove_node(struct SgClient *client,
+                               const struct SgBinding *binding,
+                               SgObject object);
+
 // Like `sg_client_set`, but other clients snap to the value and do not glide there.
 SgStatus sg_client_teleport(struct SgClient *client,
                             const struct SgBinding *binding,
@@ -1135,6 +1163,13 @@ SgStatus sg_client_element(const struct SgClient *client,
                            uint64_t key,
                            void *value);
 
+// As `sg_client_element`, also for keys of text.
+SgStatus sg_client_entry(const struct SgClient *client,
+                         const struct SgBinding *binding,
+                         SgObject object,
+                         struct SgKey key,
+                         void *value);
+
 // Lists the keys of a list or a map, in order.
 SgStatus sg_client_keys(const struct SgClient *client,
                         const struct SgBinding *binding,
@@ -1142,6 +1177,21 @@ SgStatus sg_client_keys(const struct SgClient *client,
                         uint64_t *out,
                         size_t capacity,
                         size_t *count);
+
+// Lists the characters of keys of text, in order, with a NUL after each key.
+SgStatus sg_client_text_keys(const struct SgClient *client,
+                             const struct SgBinding *binding,
+                             SgObject object,
+                             char *out,
+                             size_t capacity,
+                             size_t *count);
+
+// Says whether the server keeps this node or collection of the object from this player. A read
+// gives `SG_NO_VALUE` for that, and also for a removable node that the object lacks.
+SgStatus sg_client_is_hidden(const struct SgClient *client,
+                             const struct SgBinding *binding,
+                             SgObject object,
+                             bool *out);
 
 // Reads a node as the server last sent it. Games that predict reconcile against this.
 SgStatus sg_client_confirmed(const struct SgClient *client,
@@ -1291,6 +1341,106 @@ SgStatus sg_server_correct(struct SgServer *server,
 // Undoes the player's writes that no tick has sent yet. The player is told.
 SgStatus sg_server_reject_write(struct SgServer *server, SgObject object);
 
+// Appends an element to a list. `key` is optional.
+SgStatus sg_server_push(struct SgServer *server,
+                        const struct SgBinding *binding,
+                        SgObject object,
+                        const void *value,
+                        uint64_t *key);
+
+// Adds an element to a list in front of the one with the key `before`. `key` is optional.
+SgStatus sg_server_insert_before(struct SgServer *server,
+                                 const struct SgBinding *binding,
+                                 SgObject object,
+                                 uint64_t before,
+                                 const void *value,
+                                 uint64_t *key);
+
+// Moves an element of a list in front of the one with the key `*before`, or with null to the end.
+SgStatus sg_server_move_before(struct SgServer *server,
+                               const struct SgBinding *binding,
+                               SgObject object,
+                               uint64_t key,
+                               const uint64_t *before);
+
+// Makes a list equal to `count` structs that are `stride` bytes apart, and sends only the difference.
+// An element that is still there keeps its key, so this also sorts a list.
+SgStatus sg_server_set_list(struct SgServer *server,
+                            const struct SgBinding *binding,
+                            SgObject object,
+                            const void *values,
+                            size_t stride,
+                            size_t count);
+
+// Makes a map or a set equal to `count` keys and as many structs, and sends only the difference.
+// A set has no structs: pass null.
+SgStatus sg_server_set_entries(struct SgServer *server,
+                               const struct SgBinding *binding,
+                               SgObject object,
+                               const struct SgKey *keys,
+                               const void *values,
+                               size_t stride,
+                               size_t count);
+
+// Sets the element with this key. A map gains it if it is new; a list must have it.
+SgStatus sg_server_insert(struct SgServer *server,
+                          const struct SgBinding *binding,
+                          SgObject object,
+                          uint64_t key,
+                          const void *value);
+
+// As `sg_server_insert`, also for keys of text.
+SgStatus sg_server_insert_entry(struct SgServer *server,
+                                const struct SgBinding *binding,
+                                SgObject object,
+                                struct SgKey key,
+                                const void *value);
+
+// Removes an element. The others keep their keys.
+SgStatus sg_server_remove(struct SgServer *server,
+                          const struct SgBinding *binding,
+                          SgObject object,
+                          uint64_t key);
+
+// As `sg_server_remove`, also for keys of text.
+SgStatus sg_server_remove_entry(struct SgServer *server,
+                                const struct SgBinding *binding,
+                                SgObject object,
+                                struct SgKey key);
+
+// Empties a list, a map or a set.
+SgStatus sg_server_clear(struct SgServer *server, const struct SgBinding *binding, SgObject object);
+
+// Reads one element of a list or a map.
+SgStatus sg_server_element(const struct SgServer *server,
+                           const struct SgBinding *binding,
+                           SgObject object,
+                           uint64_t key,
+                           void *value);
+
+// As `sg_server_element`, also for keys of text.
+SgStatus sg_server_entry(const struct SgServer *server,
+                         const struct SgBinding *binding,
+                         SgObject object,
+                         struct SgKey key,
+                         void *value);
+
+// Lists the keys of a list or a map, in order.
+SgStatus sg_server_keys(const struct SgServer *server,
+                        const struct SgBinding *binding,
+                        SgObject object,
+                        uint64_t *out,
+                        size_t capacity,
+                        size_t *count);
+
+// Lists the characters of keys of text, in order, with a NUL after each key.
+SgStatus sg_server_text_keys(const struct SgServer *server,
+                             const struct SgBinding *binding,
+                             SgObject object,
+                             char *out,
+                             size_t capacity,
+                             size_t *count);
+
 // Sets the places from which the player sees. With none, it has no object for being near.
 SgStatus sg_server_set_viewpoints(struct SgServer *server,
                                   SgPlayer player,
@@ -1340,6 +1490,9 @@ SgStatus sg_server_set_in_group(struct SgServer *server,
 
 // Names the group whose members get the object's group-only nodes, or with 0 none.
 SgStatus sg_server_set_audience(struct SgServer *server, SgObject object, SgGroup group);
+
+// Gives the object the audience of whichever parent it has, until its own is set.
+SgStatus sg_server_inherit_audience(struct SgServer *server, SgObject object);
 
 // Raises or lowers the object's priority for one player, or with 0 for all.
 SgStatus sg_server_set_importance(struct SgServer *server,
@@ -1397,6 +1550,10 @@ SgStatus sg_server_finish_spawn(struct SgServer *server, SgObject object);
 
 // Ends an object and its sub-objects. Its id is stale at once.
 SgStatus sg_server_despawn(struct SgServer *server, SgObject object);
+
+// Attaches an object to a parent, moves it to another, or with 0 detaches it. It keeps its id and
+// its owner. A cycle is an error.
+SgStatus sg_server_set_parent(struct SgServer *server, SgObject object, SgObject parent);
 
 // Defines an archetype, for good, with the values that an object has now.
 SgStatus sg_server_define_archetype(struct SgServer *server, SgText path, SgObject object);
@@ -1466,25 +1623,10 @@ SgStatus sg_server_set_many(struct SgServer *server,
                             size_t value_stride,
                             size_t count);
 
-// Appends an element to a list. `key` is optional.
-SgStatus sg_server_push(struct SgServer *server,
-                        const struct SgBinding *binding,
-                        SgObject object,
-                        const void *value,
-                        uint64_t *key);
-
-// Sets the element with this key. A map gains it if it is new; a list must have it.
-SgStatus sg_server_insert(struct SgServer *server,
-                          const struct SgBinding *binding,
-                          SgObject object,
-                          uint64_t key,
-                          const void *value);
-
-// Removes an element. The others keep their keys.
-SgStatus sg_server_remove(struct SgServer *server,
-                          const struct SgBinding *binding,
-                          SgObject object,
-                          uint64_t key);
+// Takes a removable node from an object. `sg_server_set` gives it back.
+SgStatus sg_server_remove_node(struct SgServer *server,
+                               const struct SgBinding *binding,
+                               SgObject object);
 
 // Reads a node as it was quantized. The member of an empty optional field is left alone.
 SgStatus sg_server_get(const struct SgServer *server,
@@ -1503,21 +1645,6 @@ SgStatus sg_server_get_many(const struct SgServer *server,
                             size_t value_stride,
                             size_t count,
                             bool *found);
-
-// Reads one element of a list or a map.
-SgStatus sg_server_element(const struct SgServer *server,
-                           const struct SgBinding *binding,
-                           SgObject object,
-                           uint64_t key,
-                           void *value);
-
-// Lists the keys of a list or a map, in order.
-SgStatus sg_server_keys(const struct SgServer *server,
-                        const struct SgBinding *binding,
-                        SgObject object,
-                        uint64_t *out,
-                        size_t capacity,
-                        size_t *count);
 
 // Lends `count` writers to `job`, which runs on this thread and may give each to a thread of its
 // own, and then applies their writes in the order of the writers. `job` gets the optional

@@ -38,6 +38,8 @@ impl From<&'static CStr> for SgText {
 }
 
 impl SgText {
+    pub(crate) const NULL: Self = Self(ptr::null());
+
     pub(crate) fn optional(&self, name: &str) -> Outcome<Option<&str>> {
         if self.0.is_null() {
             return Ok(None);

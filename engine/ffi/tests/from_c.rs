@@ -44,6 +44,11 @@ fn absent_fields_leave_their_members_alone() {
 }
 
 #[test]
+fn collections_are_reordered_and_objects_change_their_nodes_and_parents() {
+    run(Path::new("collections.c"));
+}
+
+#[test]
 fn a_session_has_every_feature_of_the_engine() {
     run(Path::new("sessions.c"));
 }
@@ -65,7 +70,9 @@ fn every_function_survives_null_for_every_pointer() {
     let calls = code.split(';').filter_map(|declaration| {
         let (result, rest) = declaration.split_once(" sg_")?;
         let (name, parameters) = rest.split_once('(')?;
-        let call = format!("sg_{name}({})", vec!["0"; parameters.split(',').count()].join(", "));
+        let zero = |own: &str| if own.contains("SgKey key") { "(SgKey){0}" } else { "0" };
+        let call =
+            format!("sg_{name}({})", Vec::from_iter(parameters.split(',').map(zero)).join(", "));
         match result {
             _ if result.ends_with("SgStatus") => Some(format!("FAILS(SG_NULL_POINTER, {call});\n")),
             _ if result.ends_with("void") => Some(format!("{call};\n")),

@@ -30,6 +30,15 @@ pub(crate) trait End {
         binding.check(object, self.type_of(object))?;
         Ok((binding, object))
     }
+
+    fn node_or_collection<'a>(
+        &self,
+        binding: Option<&'a SgBinding>,
+        object: SgObject,
+    ) -> Outcome<(&'a SgBinding, ObjectId)> {
+        let is_collection = binding.is_some_and(|own| own.sort == Sort::Collection);
+        self.target(binding, if is_collection { Sort::Collection } else { Sort::Node }, object)
+    }
 }
 
 impl End for Server {

@@ -1,6 +1,7 @@
 //! Bindings: the user's own structs as the values of nodes, elements and calls.
 
 pub(crate) mod batch;
+pub mod key;
 pub mod members;
 mod plain;
 
@@ -11,11 +12,11 @@ use members::SgMember;
 pub(crate) use plain::Plain;
 use plain::{Form, Numbers, Step};
 use syncgrove::{
-    Call, Collection, Content, Error, FieldDef, Node, NodeDef, NodeId, ObjectId, ObjectType,
-    TypeDef,
+    Call, Collection, Content, Error, FieldDef, FieldKind, Node, NodeDef, NodeId, ObjectId,
+    ObjectType, TypeDef,
 };
 
-use crate::memory::{give, null, required, settings_array};
+use crate::memory::{check_array, give, null, required, settings_array};
 use crate::schema::SgSchema;
 use crate::status::SgStatus::{self, SG_INVALID, SG_NO_SUCH_CALL, SG_NO_SUCH_NODE, SG_NO_VALUE};
 use crate::status::{Outcome, free, guard};
@@ -32,6 +33,8 @@ pub struct SgBinding {
     pub(crate) object_type: ObjectType,
     pub(crate) sort: Sort,
     pub(crate) id: u16,
+    /// Of a map whose keys are no `u64`.
+    key: Option<FieldKind>,
     /// One for each field, in the schema's order.
     steps: Vec<Step>,
     /// Where the last member ends.
@@ -44,7 +47,7 @@ pub struct SgBinding {
 impl SgBinding {
     fn new(
         (object_type, sort, id): (ObjectType, Sort, u16),
-        (name, fields): (&str, &[FieldDef]),
+        (name, key, fields): (&str, Option<FieldKind>, &[FieldDef]),
         members: &[SgMember],
     ) -> Outcome<Box<Self>> {
         let mut by_field = vec![Vec::new(); fields.len()];
@@ -71,7 +74,7 @@ impl SgBinding {
         let is_numbers = steps
             .iter()
             .all(|step| step.form.is_number() && step.present.is_none() && step.selector.is_none());
-        Ok(Box::new(Self { object_type, sort, id, steps, extent, has_strings, is_numbers }))
+        Ok(Box::new(Self { object_type, sort, id, key, steps, extent, has_strings, is_numbers }))
     }
 
     /// The binding, if it is of this sort.
@@ -120,6 +123,30 @@ impl SgBinding {
         Ok(self.checked(plain)?)
     }
 
+    /// An array of structs to write from.
+    ///
+    /// # Safety
+    /// As for [`Self::source`], with `count` structs that are `stride` bytes apart.
+    pub(crate) unsafe fn sources(
+        &self,
+        first: *const c_void,
+        stride: usize,
+        count: usize,
+    ) -> Outcome<Vec<Plain>> {
+        if self.extent > 0 {
+            check_array(first, stride, count, "values")?;
+        }
+        if stride < self.extent {
+            return Err(SG_INVALID.because("a stride is less than the size of its items"));
+        }
+        // SAFETY: the caller vouches for each struct.
+        (0..count)
+            .map(|index| unsafe {
+                self.source(first.wrapping_byte_add(index.wrapping_mul(stride)))
+            })
+            .collect()
+    }
+
     /// Runs one of the engine's reads so that it fills a struct.
     ///
     /// # Safety
@@ -155,13 +182,13 @@ pub(crate) fn some_value<T>(read: Option<T>) -> Outcome<T> {
     read.ok_or_else(|| SG_NO_VALUE.because("there is no such value to read"))
 }
 
-fn find_node(nodes: &[NodeDef], id: NodeId) -> Option<(Sort, &str, &[FieldDef])> {
+fn find_node(nodes: &[NodeDef], id: NodeId) -> Option<(Sort, &NodeDef, &[FieldDef])> {
     nodes.iter().find_map(|node| match &node.content {
         Content::Parent(children) => find_node(children, id),
         _ if node.id != id => None,
-        Content::Data(fields) => Some((Sort::Node, &*node.name, &**fields)),
+        Content::Data(fields) => Some((Sort::Node, node, &**fields)),
         Content::List { element, .. } | Content::Map { element, .. } => {
-            Some((Sort::Collection, &*node.name, &**element))
+            Some((Sort::Collection, node, &**element))
         }
         _ => None,
     })
@@ -185,10 +212,12 @@ pub unsafe extern "C" fn sg_bind_node(
 ) -> SgStatus {
     guard(|| {
         let (def, id) = (find_type(schema, object_type)?, NodeId(node));
-        let (sort, name, fields) = find_node(&def.nodes, id).ok_or(Error::NoSuchNode(id))?;
+        let (sort, own, fields) = find_node(&def.nodes, id).ok_or(Error::NoSuchNode(id))?;
         // SAFETY: the contract covers the array.
         let members = unsafe { settings_array(members, count, "members") }?;
-        give(out, || SgBinding::new((def.id, sort, node), (name, fields), &members))
+        give(out, || {
+            SgBinding::new((def.id, sort, node), (&own.name, own.key.clone(), fields), &members)
+        })
     })
 }
 
@@ -207,7 +236,9 @@ pub unsafe extern "C" fn sg_bind_call(
         let own = def.calls.iter().find(|own| own.id == call).ok_or(Error::NoSuchCall(call))?;
         // SAFETY: the contract covers the array.
         let members = unsafe { settings_array(members, count, "members") }?;
-        give(out, || SgBinding::new((def.id, Sort::Call, call), (&own.name, &own.args), &members))
+        give(out, || {
+            SgBinding::new((def.id, Sort::Call, call), (&own.name, None, &own.args), &members)
+        })
     })
 }
 

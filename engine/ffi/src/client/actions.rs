@@ -87,6 +87,19 @@ pub unsafe extern "C" fn sg_client_set(
     })
 }
 
+/// Takes a removable node from an object that this client has authority over.
+#[unsafe(no_mangle)]
+pub extern "C" fn sg_client_remove_node(
+    client: Option<&mut SgClient>,
+    binding: Option<&SgBinding>,
+    object: SgObject,
+) -> SgStatus {
+    change(client, |client| {
+        let (binding, object) = client.target(binding, Sort::Node, object)?;
+        Ok(client.remove_node(object, binding.node())?)
+    })
+}
+
 /// Like `sg_client_set`, but other clients snap to the value and do not glide there.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sg_client_teleport(

@@ -51,7 +51,9 @@ pub unsafe extern "C" fn sg_client_event_value(
         let event = polled.get(index, binding)?;
         let read = || match (event, binding.sort) {
             (ClientEvent::Call(call), Sort::Call) => client.args(call, binding.call()),
-            (ClientEvent::Changed(change), Sort::Node) => client.old_value(change, binding.node()),
+            (ClientEvent::Changed(change) | ClientEvent::NodeRemoved(change), Sort::Node) => {
+                client.old_value(change, binding.node())
+            }
             (ClientEvent::Element(change), Sort::Collection) => {
                 client.old_element(change, binding.collection())
             }

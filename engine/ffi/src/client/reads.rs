@@ -3,13 +3,14 @@
 use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
 
-use syncgrove::{Collection, Error, NodeId};
+use syncgrove::NodeId;
 
 use super::SgClient;
 use crate::binding::batch::{Batch, End};
+use crate::binding::key::SgKey;
 use crate::binding::{SgBinding, Sort, some_value};
 use crate::ids::{Number, SgObject, given, unknown_choice};
-use crate::memory::{characters, fill, give, list, required};
+use crate::memory::{characters, fill, give, list};
 use crate::status::{SgStatus, inspect};
 
 /// An object on a client.
@@ -153,12 +154,25 @@ pub unsafe extern "C" fn sg_client_element(
     key: u64,
     value: *mut c_void,
 ) -> SgStatus {
+    // SAFETY: the contract is the same.
+    unsafe { sg_client_entry(client, binding, object, key.into(), value) }
+}
+
+/// As `sg_client_element`, also for keys of text.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sg_client_entry(
+    client: Option<&SgClient>,
+    binding: Option<&SgBinding>,
+    object: SgObject,
+    key: SgKey,
+    value: *mut c_void,
+) -> SgStatus {
     inspect(client, |client| {
         let (binding, object) = client.target(binding, Sort::Collection, object)?;
-        let keyed = Collection::<()>::new(binding.id);
-        client.element(object, keyed, key).ok_or(Error::NoSuchElement(key))?;
+        let key =
+            binding.found(key, |key| Ok(client.entry(object, binding.keys(), key).is_some()))?;
         // SAFETY: the contract covers the struct.
-        unsafe { binding.read_into(value, || client.element(object, binding.collection(), key)) }
+        unsafe { binding.read_into(value, || client.entry(object, binding.map(), key)) }
     })
 }
 
@@ -174,9 +188,42 @@ pub unsafe extern "C" fn sg_client_keys(
 ) -> SgStatus {
     inspect(client, |client| {
         let (binding, object) = client.target(binding, Sort::Collection, object)?;
-        let elements = some_value(client.elements(object, Collection::<()>::new(binding.id)))?;
+        let keys = some_value(client.entries(object, binding.keys()))?;
         // SAFETY: the contract covers the buffer.
-        unsafe { list(out, capacity, count, elements.map(|(key, ())| key)) }
+        unsafe { binding.list_numbers((out, capacity, count), keys) }
+    })
+}
+
+/// Lists the characters of keys of text, in order, with a NUL after each key.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sg_client_text_keys(
+    client: Option<&SgClient>,
+    binding: Option<&SgBinding>,
+    object: SgObject,
+    out: *mut c_char,
+    capacity: usize,
+    count: Option<&mut MaybeUninit<usize>>,
+) -> SgStatus {
+    inspect(client, |client| {
+        let (binding, object) = client.target(binding, Sort::Collection, object)?;
+        let keys = some_value(client.entries(object, binding.keys()))?;
+        // SAFETY: the contract covers the buffer.
+        unsafe { binding.list_texts((out, capacity, count), keys) }
+    })
+}
+
+/// Says whether the server keeps this node or collection of the object from this player. A read
+/// gives `SG_NO_VALUE` for that, and also for a removable node that the object lacks.
+#[unsafe(no_mangle)]
+pub extern "C" fn sg_client_is_hidden(
+    client: Option<&SgClient>,
+    binding: Option<&SgBinding>,
+    object: SgObject,
+    out: Option<&mut MaybeUninit<bool>>,
+) -> SgStatus {
+    inspect(client, |client| {
+        let (binding, object) = client.node_or_collection(binding, object)?;
+        give(out, || Ok(client.is_hidden(object, NodeId(binding.id))))
     })
 }
 
@@ -204,9 +251,7 @@ pub extern "C" fn sg_client_confirmed_tick(
     out: Option<&mut MaybeUninit<u64>>,
 ) -> SgStatus {
     inspect(client, |client| {
-        let own = required(binding, "binding")?;
-        let sort = if own.sort == Sort::Collection { own.sort } else { Sort::Node };
-        let (binding, object) = client.target(binding, sort, object)?;
+        let (binding, object) = client.node_or_collection(binding, object)?;
         give(out, || Ok(some_value(client.confirmed_tick(object, NodeId(binding.id)))?.0))
     })
 }

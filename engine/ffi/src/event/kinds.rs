@@ -35,7 +35,8 @@ pub enum SgEventKind {
     SG_EVENT_DESPAWNED = 11,
     /// Client: a data node has a new value. `object`, `object_type`, node `id`, `tick`.
     SG_EVENT_CHANGED = 12,
-    /// Client: an element is new. `object`, `object_type`, node `id`, `key`, `tick`.
+    /// Client: an element is new. `object`, `object_type`, node `id`, `tick`, and `key`, or `bytes`
+    /// if that is text. In a list, `flag` says that it follows the element with the key `other`.
     SG_EVENT_ELEMENT_ADDED = 13,
     /// Client: an element has a new value, likewise.
     SG_EVENT_ELEMENT_CHANGED = 14,
@@ -63,6 +64,14 @@ pub enum SgEventKind {
     SG_EVENT_WRITE_OVERRULED = 25,
     /// Server: the grant of `object` to `player` has come to nothing, and can be made again. `cause`.
     SG_EVENT_GRANT_LAPSED = 26,
+    /// Client: an element has another place in its list. As for `SG_EVENT_ELEMENT_ADDED`.
+    SG_EVENT_ELEMENT_MOVED = 27,
+    /// Client: a removable node has come. As for `SG_EVENT_CHANGED`.
+    SG_EVENT_NODE_ADDED = 28,
+    /// Client: a removable node has gone, likewise.
+    SG_EVENT_NODE_REMOVED = 29,
+    /// Client: the parent of `object` is now `other`, and was `key`. 0 is none.
+    SG_EVENT_PARENT_CHANGED = 30,
 }
 
 /// Why a session ended, authority changed hands, or a grant lapsed.

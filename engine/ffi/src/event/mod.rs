@@ -8,10 +8,12 @@ use std::mem::{self, MaybeUninit};
 use kinds::SgEventKind::{self, *};
 use kinds::{SgCause, disconnect_cause, hand_over_cause};
 use syncgrove::{
-    ClientEvent, DisconnectReason, Edit, Invocation, ObjectId, ObjectType, ServerEvent,
+    Change, Client, ClientEvent, DisconnectReason, Edit, Invocation, Map, ObjectId, ObjectType,
+    Server, ServerEvent,
 };
 
 use crate::binding::batch::End;
+use crate::binding::key::text_of;
 use crate::binding::{SgBinding, some_value};
 use crate::ids::{Number, SgMicros, SgObject, SgPlayer, to_object};
 use crate::memory::{Results, required};
@@ -67,6 +69,10 @@ impl SgEvent {
         Self { id: call.id, tick: call.tick.0, ..Self::about(SG_EVENT_CALL, call.object) }
     }
 
+    fn change(kind: SgEventKind, change: &Change) -> Self {
+        Self { id: change.node.0, tick: change.tick.0, ..Self::about(kind, change.object) }
+    }
+
     fn by(self, player: impl Number) -> Self {
         Self { player: player.number(), ..self }
     }
@@ -102,11 +108,16 @@ impl Payloads {
 
 /// An event of the engine.
 pub(crate) trait Flatten {
-    fn flatten(&mut self, payloads: &mut Payloads) -> SgEvent;
+    /// The end that raises it.
+    type End: End;
+
+    fn flatten(&mut self, end: &Self::End, payloads: &mut Payloads) -> SgEvent;
 }
 
 impl Flatten for ServerEvent {
-    fn flatten(&mut self, payloads: &mut Payloads) -> SgEvent {
+    type End = Server;
+
+    fn flatten(&mut self, _: &Server, payloads: &mut Payloads) -> SgEvent {
         let about = SgEvent::about;
         match *self {
             Self::Connected { player } => SgEvent::new(SG_EVENT_CONNECTED).by(player),
@@ -139,7 +150,9 @@ impl Flatten for ServerEvent {
 }
 
 impl Flatten for ClientEvent {
-    fn flatten(&mut self, payloads: &mut Payloads) -> SgEvent {
+    type End = Client;
+
+    fn flatten(&mut self, client: &Client, payloads: &mut Payloads) -> SgEvent {
         let about = SgEvent::about;
         let reference = |kind, holder, id, target: ObjectId| SgEvent {
             id,
@@ -156,19 +169,26 @@ impl Flatten for ClientEvent {
                 SgEvent { took: waited.number(), ..about(SG_EVENT_SPAWNED, object).placed(placed) }
             }
             Self::Despawned { object, .. } => about(SG_EVENT_DESPAWNED, object),
-            Self::Changed(ref change) => SgEvent {
-                id: change.node.0,
-                tick: change.tick.0,
-                ..about(SG_EVENT_CHANGED, change.object)
+            Self::Changed(ref change) => SgEvent::change(SG_EVENT_CHANGED, change),
+            Self::NodeAdded(ref change) => SgEvent::change(SG_EVENT_NODE_ADDED, change),
+            Self::NodeRemoved(ref change) => SgEvent::change(SG_EVENT_NODE_REMOVED, change),
+            Self::ParentChanged { object, parent, before, .. } => SgEvent {
+                other: parent.number(),
+                key: before.number(),
+                ..about(SG_EVENT_PARENT_CHANGED, object)
             },
             Self::Element(ref change) => {
                 let kind = match change.edit {
                     Edit::Added => SG_EVENT_ELEMENT_ADDED,
                     Edit::Removed => SG_EVENT_ELEMENT_REMOVED,
+                    Edit::Moved => SG_EVENT_ELEMENT_MOVED,
                     _ => SG_EVENT_ELEMENT_CHANGED,
                 };
                 let (id, key, tick) = (change.node.0, change.key, change.tick.0);
-                SgEvent { id, key, tick, ..about(kind, change.object) }
+                let (other, flag) = (change.after.unwrap_or(0), change.after.is_some());
+                let text = client.changed_key(change, <Map>::new(id)).and_then(text_of);
+                let event = text.map_or(SgEvent::new(kind), |text| payloads.event(kind, text));
+                SgEvent { object: change.object.number(), id, key, tick, other, flag, ..event }
             }
             Self::OwnershipChanged { object, is_owner } => {
                 SgEvent { flag: is_owner, ..about(SG_EVENT_OWNERSHIP_CHANGED, object) }
@@ -208,11 +228,11 @@ impl<E: Flatten> Polled<E> {
     }
 
     /// Fills `out` from `next`, which also gets the event before.
-    pub fn refill<T: End>(
+    pub fn refill(
         &mut self,
-        end: &mut T,
+        end: &mut E::End,
         (mut out, count): (Results<SgEvent>, Option<&mut MaybeUninit<usize>>),
-        next: impl Fn(&mut T, Option<&E>) -> Option<E>,
+        next: impl Fn(&mut E::End, Option<&E>) -> Option<E>,
     ) -> Outcome {
         let count = required(count, "count")?;
         self.events.clear();
@@ -220,7 +240,7 @@ impl<E: Flatten> Polled<E> {
         while self.events.len() < out.capacity
             && let Some(mut event) = next(end, self.events.last().map(|(event, _)| event))
         {
-            let flat = event.flatten(&mut self.payloads);
+            let flat = event.flatten(end, &mut self.payloads);
             let found = end.type_of(to_object(flat.object));
             let object_type = found.map_or(0, |found| found.0);
             out.put(self.events.len(), SgEvent { object_type, ..flat });

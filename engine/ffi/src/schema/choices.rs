@@ -83,9 +83,9 @@ impl SgContent {
     pub const DATA: Self = Self(0);
     /// Other nodes.
     pub const PARENT: Self = Self(1);
-    /// Elements in the order in which they were pushed.
+    /// Elements in an order of the game's choice.
     pub const LIST: Self = Self(2);
-    /// Elements under keys of the game's choice.
+    /// Elements under keys of the game's choice. Without fields it is a set.
     pub const MAP: Self = Self(3);
 }
 

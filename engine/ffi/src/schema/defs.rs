@@ -88,6 +88,12 @@ pub struct SgNodeDef {
     /// Of a parent.
     nodes: *const SgNodeDef,
     node_count: usize,
+    /// An object lacks this data node until it is written, and can lose it again.
+    removable: bool,
+    /// Keeps a collection in the unit of the nodes around it, so that they change together.
+    same_unit: bool,
+    /// Optional: the kind of a map's keys, which is an integer, text or a reference.
+    key: *const SgFieldDef,
 }
 
 /// A remote procedure call on the objects of a type.
@@ -265,6 +271,9 @@ impl SgNodeDef {
         let unit = unit(self.level, self.client_writable);
         def.unit = if self.unit { Some(unit) } else { given(unit) };
         (def.every_write, def.smooth) = (self.every_write, self.smooth);
+        (def.removable, def.same_unit) = (self.removable, self.same_unit);
+        def.key =
+            resolve_all((self.key, (!self.key.is_null()).into()), "key", SgFieldDef::kind)?.pop();
         Ok(def.modes(self.modes.resolve()?).audience(self.audience.resolve()?))
     }
 }

@@ -162,6 +162,15 @@ pub extern "C" fn sg_server_set_audience(
     change(server, |server| Ok(server.set_audience(to_object(object), given(group).map(to_group))?))
 }
 
+/// Gives the object the audience of whichever parent it has, until its own is set.
+#[unsafe(no_mangle)]
+pub extern "C" fn sg_server_inherit_audience(
+    server: Option<&mut SgServer>,
+    object: SgObject,
+) -> SgStatus {
+    change(server, |server| Ok(server.inherit_audience(to_object(object))?))
+}
+
 /// Raises or lowers the object's priority for one player, or with 0 for all.
 #[unsafe(no_mangle)]
 pub extern "C" fn sg_server_set_importance(

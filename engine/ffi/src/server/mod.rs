@@ -2,6 +2,7 @@
 
 pub mod authority;
 pub mod choices;
+pub mod collections;
 pub mod config;
 pub mod interest;
 pub mod messages;

@@ -56,6 +56,17 @@ pub extern "C" fn sg_server_despawn(server: Option<&mut SgServer>, object: SgObj
     change(server, |server| Ok(server.despawn(to_object(object))?))
 }
 
+/// Attaches an object to a parent, moves it to another, or with 0 detaches it. It keeps its id and
+/// its owner. A cycle is an error.
+#[unsafe(no_mangle)]
+pub extern "C" fn sg_server_set_parent(
+    server: Option<&mut SgServer>,
+    object: SgObject,
+    parent: SgObject,
+) -> SgStatus {
+    change(server, |server| Ok(server.set_parent(to_object(object), given(parent).map(to_object))?))
+}
+
 /// Defines an archetype, for good, with the values that an object has now.
 #[unsafe(no_mangle)]
 pub extern "C" fn sg_server_define_archetype(

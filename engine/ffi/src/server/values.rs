@@ -1,15 +1,12 @@
-//! Writing and reading nodes and elements.
+//! Writing and reading nodes.
 
 use std::ffi::c_void;
-use std::mem::MaybeUninit;
-
-use syncgrove::{Collection, Error};
 
 use super::SgServer;
 use crate::binding::batch::{Batch, End};
-use crate::binding::{SgBinding, Sort, some_value};
+use crate::binding::{SgBinding, Sort};
 use crate::ids::SgObject;
-use crate::memory::{list, required};
+use crate::memory::required;
 use crate::status::{SgStatus, change, guard, inspect};
 
 /// Writes a node. Numbers are clamped to their range, and a quantized NaN is zero.
@@ -69,53 +66,16 @@ pub unsafe extern "C" fn sg_server_set_many(
     })
 }
 
-/// Appends an element to a list. `key` is optional.
+/// Takes a removable node from an object. `sg_server_set` gives it back.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn sg_server_push(
+pub extern "C" fn sg_server_remove_node(
     server: Option<&mut SgServer>,
     binding: Option<&SgBinding>,
     object: SgObject,
-    value: *const c_void,
-    key: Option<&mut MaybeUninit<u64>>,
 ) -> SgStatus {
     change(server, |server| {
-        let (binding, object) = server.target(binding, Sort::Collection, object)?;
-        // SAFETY: the contract covers the struct.
-        let value = unsafe { binding.source(value) }?;
-        let pushed = server.push(object, binding.collection(), value)?;
-        key.map(|key| key.write(pushed));
-        Ok(())
-    })
-}
-
-/// Sets the element with this key. A map gains it if it is new; a list must have it.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sg_server_insert(
-    server: Option<&mut SgServer>,
-    binding: Option<&SgBinding>,
-    object: SgObject,
-    key: u64,
-    value: *const c_void,
-) -> SgStatus {
-    change(server, |server| {
-        let (binding, object) = server.target(binding, Sort::Collection, object)?;
-        // SAFETY: the contract covers the struct.
-        let value = unsafe { binding.source(value) }?;
-        Ok(server.insert(object, binding.collection(), key, value)?)
-    })
-}
-
-/// Removes an element. The others keep their keys.
-#[unsafe(no_mangle)]
-pub extern "C" fn sg_server_remove(
-    server: Option<&mut SgServer>,
-    binding: Option<&SgBinding>,
-    object: SgObject,
-    key: u64,
-) -> SgStatus {
-    change(server, |server| {
-        let (binding, object) = server.target(binding, Sort::Collection, object)?;
-        Ok(server.remove(object, binding.collection(), key)?)
+        let (binding, object) = server.target(binding, Sort::Node, object)?;
+        Ok(server.remove_node(object, binding.node())?)
     })
 }
 
@@ -155,41 +115,5 @@ pub unsafe extern "C" fn sg_server_get_many(
                 Batch::new(binding, (objects, object_stride), (values, value_stride), count)?;
             batch.fill(server, found, |object| server.get(object, batch.binding.node()))
         }
-    })
-}
-
-/// Reads one element of a list or a map.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sg_server_element(
-    server: Option<&SgServer>,
-    binding: Option<&SgBinding>,
-    object: SgObject,
-    key: u64,
-    value: *mut c_void,
-) -> SgStatus {
-    inspect(server, |server| {
-        let (binding, object) = server.target(binding, Sort::Collection, object)?;
-        let keyed = Collection::<()>::new(binding.id);
-        server.element(object, keyed, key).ok_or(Error::NoSuchElement(key))?;
-        // SAFETY: the contract covers the struct.
-        unsafe { binding.read_into(value, || server.element(object, binding.collection(), key)) }
-    })
-}
-
-/// Lists the keys of a list or a map, in order.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sg_server_keys(
-    server: Option<&SgServer>,
-    binding: Option<&SgBinding>,
-    object: SgObject,
-    out: *mut u64,
-    capacity: usize,
-    count: Option<&mut MaybeUninit<usize>>,
-) -> SgStatus {
-    inspect(server, |server| {
-        let (binding, object) = server.target(binding, Sort::Collection, object)?;
-        let elements = some_value(server.elements(object, Collection::<()>::new(binding.id)))?;
-        // SAFETY: the contract covers the buffer.
-        unsafe { list(out, capacity, count, elements.map(|(key, ())| key)) }
     })
 }
