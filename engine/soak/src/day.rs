@@ -11,7 +11,7 @@ use syncgrove::{
 
 use crate::Situations;
 use crate::dice::Dice;
-use crate::wagon::{Motion, Order, WAGON, Wagon};
+use crate::wagon::{Axle, Motion, Order, WAGON, Wagon};
 
 const TICKS_PER_SECOND: usize = 30;
 const WAGONS: usize = 24;
@@ -234,7 +234,9 @@ impl<'a> Day<'a> {
         for _ in 0..WAGONS {
             let wagon = Wagon::random(Motion::near(self.centre, REACH, dice), dice, &self.wagons);
             let options = SpawnOptions::default().relevance(Relevance::Always);
-            self.wagons.push(server.spawn_with(Wagon { gold: 0, ..wagon }, options)?);
+            // What a player does not get, it reads as the default.
+            let wagon = Wagon { gold: 0, rear: Axle::default(), ..wagon };
+            self.wagons.push(server.spawn_with(wagon, options)?);
         }
         (0..REST_TICKS).try_for_each(|_| self.step())?;
         for Seat { player, client, .. } in &self.rig.seats {

@@ -9,6 +9,7 @@
 //! assert_eq!(run_seed(1, &mut Situations::default(), None), Ok(()));
 //! ```
 
+mod collection_ops;
 mod day;
 mod dice;
 mod game;

@@ -110,7 +110,7 @@ impl Game<'_> {
     }
 
     /// Mostly an object that the client has, and one that it writes if there is any.
-    fn had_by(&mut self, seat: usize) -> Option<ObjectId> {
+    pub fn had_by(&mut self, seat: usize) -> Option<ObjectId> {
         let client = &self.rig.seats[seat].client;
         let mut objects: Vec<_> = client.objects().collect();
         if objects.iter().any(|&object| client.has_authority(object)) && !self.dice.one_in(4) {
@@ -150,6 +150,12 @@ impl Game<'_> {
             }
             (1..4, _) => {
                 self.rig.seats[seat].client.request_authority(object).map(|()| "requests".into())
+            }
+            (10..14, Some(&NodeDef { id, removable: true, .. })) => {
+                self.rig.seats[seat].client.remove_node(object, <Node>::new(id.0)).map(|()| {
+                    self.checker.player_removed(player, object, id);
+                    format!("removes {id:?}")
+                })
             }
             (10.., Some(NodeDef { id, content: Content::Data(fields), .. })) => {
                 let (node, value) = (Node::new(id.0), self.values(object, fields));

@@ -13,13 +13,14 @@ const LONGEST_OVERTIME: Duration = Duration::from_secs(30);
 
 impl<'a> Game<'a> {
     /// Each with how often it happens in a second.
-    const RESTLESS_OPERATIONS: [(Operation<'a>, f64); 17] = [
+    const RESTLESS_OPERATIONS: [(Operation<'a>, f64); 18] = [
         (Self::write, 6.0),
         (Self::write_many, 10.0),
         (Self::play, 6.0),
         (Self::spawn, 1.5),
         (Self::finish_spawn, 1.0),
         (Self::despawn, 1.5),
+        (Self::reparent, 1.5),
         (Self::call, 2.0),
         (Self::move_authority, 2.0),
         (Self::look, 1.0),

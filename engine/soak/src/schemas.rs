@@ -83,6 +83,16 @@ fn add_selected(dice: &mut Dice, fields: &mut Vec<FieldDef>, when: Option<When>)
     }
 }
 
+fn key(dice: &mut Dice) -> Option<FieldKind> {
+    dice.of(&[
+        None,
+        Some(FieldKind::Int { min: -3, max: 100 }),
+        Some(FieldKind::Int { min: i64::MIN.into(), max: i64::MAX.into() }),
+        Some(FieldKind::Text { max_len: 9 }),
+        Some(FieldKind::Reference),
+    ])
+}
+
 fn unit(dice: &mut Dice, may_be_writable: bool) -> UnitDef {
     let unit = UnitDef::default().level(dice.of(&[0, 0, 0, 0, 1, 3]));
     if may_be_writable && !dice.one_in(3) { unit.client_writable() } else { unit }
@@ -104,12 +114,15 @@ fn motion(dice: &mut Dice, id: u16) -> NodeDef {
 fn node(dice: &mut Dice, ids: &mut u16, above: UnitDef, depth: usize) -> NodeDef {
     *ids += 1;
     let (id, sort) = (*ids, dice.below(12));
-    let is_large = sort < 3;
-    let own = (is_large && above.client_writable || dice.one_in(4)).then(|| unit(dice, !is_large));
+    let (is_large, same_unit) = (sort < 3, sort < 2 && !above.client_writable && dice.one_in(2));
+    let has_own = !same_unit && (is_large && above.client_writable || dice.one_in(4));
+    let own = has_own.then(|| unit(dice, !is_large));
+    let max_len = if same_unit { dice.of(&[2, 3, 5, 40]) } else { dice.of(&[3, 40]) };
     let here = own.unwrap_or(above);
     let content = match sort {
-        0 => Content::List { max_len: dice.of(&[3, 40]), element: fields(dice) },
-        1 => Content::Map { max_len: dice.of(&[3, 40]), element: fields(dice) },
+        0 => Content::List { max_len, element: fields(dice) },
+        1 if dice.one_in(4) => Content::Map { max_len, element: Vec::new() },
+        1 => Content::Map { max_len, element: fields(dice) },
         2 => {
             let long = FieldKind::Bytes { max_len: dice.of(&[300, 1500, 6000]) };
             Content::Data(vec![field(dice, 0), FieldDef::new("long", long)])
@@ -120,7 +133,9 @@ fn node(dice: &mut Dice, ids: &mut u16, above: UnitDef, depth: usize) -> NodeDef
         _ => Content::Data(fields(dice)),
     };
     let mut node = NodeDef::new(id, format!("n{id}"), content);
-    node.unit = own;
+    (node.unit, node.same_unit, node.key) =
+        (own, same_unit, (sort == 1).then(|| key(dice)).flatten());
+    node.removable = matches!(node.content, Content::Data(_)) && dice.one_in(4);
     if matches!(node.content, Content::Parent(_)) {
         return node;
     }

@@ -1,9 +1,7 @@
 //! What the server's game does to objects.
 
 use syncgrove::sim::Action;
-use syncgrove::{
-    Call, Collection, Content, Node, NodeDef, ObjectId, Recipients, SpawnOptions, Succession,
-};
+use syncgrove::{Call, Content, Node, NodeDef, ObjectId, Recipients, SpawnOptions, Succession};
 
 use crate::game::{Game, LEVELS, Outcome, REACH, RESOURCES};
 use crate::schemas::{fields_of, leaves};
@@ -99,6 +97,28 @@ impl Game<'_> {
         self.conclude(Action::Despawn(object), result)
     }
 
+    /// Often the old parent ends, or the object is called, in the same tick.
+    pub fn reparent(&mut self) -> Outcome {
+        let Some(object) = self.object() else { return Ok(()) };
+        let before = self.rig.server.parent(object).filter(|own| self.things.contains_key(own));
+        let parent = (!self.dice.one_in(3)).then(|| self.object()).flatten();
+        let result = self.rig.server.set_parent(object, parent);
+        self.conclude(Action::SetParent(object, parent), result)?;
+        match (self.dice.below(6), before) {
+            (0, Some(before)) => {
+                let result = self.rig.server.despawn(before);
+                self.conclude(Action::Despawn(before), result)
+            }
+            (1, _) => self.call_on(object),
+            (2, _) => {
+                let result = self.rig.server.inherit_audience(object);
+                let object = self.using(object);
+                self.conclude(Action::InheritAudience(object), result)
+            }
+            _ => Ok(()),
+        }
+    }
+
     pub fn edit_paths(&mut self) -> Outcome {
         let level = self.dice.of(&LEVELS);
         match self.dice.below(5) {
@@ -133,7 +153,10 @@ impl Game<'_> {
         }
         let (object, node) = (self.using(object), Node::new(def.id.0));
         let value = self.values(object, fields_of(def));
-        if self.dice.one_in(10) {
+        if self.dice.one_in(if def.removable { 3 } else { 50 }) {
+            let result = self.rig.server.remove_node(object, node);
+            self.conclude(Action::RemoveNode(object, def.id), result)?;
+        } else if self.dice.one_in(10) {
             let result = self.rig.server.teleport(object, node, value.clone());
             if self.judge(format_args!("teleport {object} {} {value:?}", def.name), &result)? {
                 self.checker.teleported(object, node, &value);
@@ -144,27 +167,6 @@ impl Game<'_> {
                 self.checker.wrote(object, node, &value);
             }
         }
-        Ok(())
-    }
-
-    fn edit(&mut self, object: ObjectId, def: &NodeDef) -> Outcome {
-        let (object, collection) = (self.using(object), Collection::new(def.id.0));
-        let value = self.values(object, fields_of(def));
-        let server = &mut self.rig.server;
-        let keys = server.elements(object, collection).into_iter().flatten().map(|(key, _)| key);
-        let (keys, fresh) = (keys.collect::<Vec<_>>(), self.dice.0.below(6));
-        let known = self.dice.pick(&keys).unwrap_or(u64::MAX);
-        let result = match (self.dice.below(5), &def.content) {
-            (0 | 1, _) => {
-                let result = server.remove(object, collection, known);
-                return self.conclude(Action::Remove(object, def.id, known), result);
-            }
-            (2, _) => server.insert(object, collection, known, value.clone()).map(|()| known),
-            (_, Content::List { .. }) => server.push(object, collection, value.clone()),
-            _ => server.insert(object, collection, fresh, value.clone()).map(|()| fresh),
-        };
-        self.judge(format_args!("insert {object} {} {value:?}", def.name), &result)?;
-        result.into_iter().for_each(|key| self.checker.inserted(object, collection, key, &value));
         Ok(())
     }
 

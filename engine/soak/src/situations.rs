@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use syncgrove::{ClientEvent, DisconnectReason, HandOverCause, ServerEvent};
+use syncgrove::{ClientEvent, DisconnectReason, Edit, HandOverCause, ServerEvent};
 
 /// By situation, the times that it came up. One that was looked for in vain has zero.
 #[derive(Clone, Debug, Default)]
@@ -40,6 +40,12 @@ impl Situations {
             ClientEvent::Spawned { waited, .. } if !waited.is_zero() => {
                 "spawn waited for resources"
             }
+            ClientEvent::Element(change) if change.edit == Edit::Moved => "element moved",
+            ClientEvent::NodeAdded(_) => "node added",
+            ClientEvent::NodeRemoved(_) => "node removed",
+            ClientEvent::ParentChanged { before: None, .. } => "object attached",
+            ClientEvent::ParentChanged { parent: None, .. } => "object detached",
+            ClientEvent::ParentChanged { .. } => "object moved to another parent",
             ClientEvent::Element(_) => "element changed",
             ClientEvent::Call(_) => "server's call run",
             ClientEvent::OwnershipChanged { .. } => "ownership changed",

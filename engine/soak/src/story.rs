@@ -19,13 +19,15 @@ pub type Operation<'a> = fn(&mut Game<'a>) -> Outcome;
 
 impl<'a> Game<'a> {
     /// Each with its usual weight.
-    const OPERATIONS: [(Operation<'a>, usize); 24] = [
+    const OPERATIONS: [(Operation<'a>, usize); 26] = [
         (Self::write, 24),
         (Self::write_many, 10),
+        (Self::edit_in_sight, 4),
         (Self::play, 20),
         (Self::spawn, 5),
         (Self::finish_spawn, 2),
         (Self::despawn, 3),
+        (Self::reparent, 5),
         (Self::call, 8),
         (Self::move_authority, 6),
         (Self::look, 6),

@@ -1,6 +1,6 @@
 //! A derived type with every sort of node, and the calls that a seed's own types have.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use syncgrove::{ObjectId, ObjectType, SyncData, SyncTree};
 
@@ -46,6 +46,27 @@ pub struct Wagon {
     pub riders: BTreeMap<u64, Option<ObjectId>>,
     #[sync(id = 7, unit, max_len = 1500)]
     pub paint: Vec<u8>,
+    #[sync(id = 8, parent, id_offset = 100)]
+    pub front: Axle,
+    #[sync(id = 9, parent, id_offset = 200, group_only)]
+    pub rear: Axle,
+}
+
+#[derive(SyncTree, Clone, Debug, Default, PartialEq)]
+pub struct Axle {
+    #[sync(id = 1, removable)]
+    pub brake: Option<u8>,
+    #[sync(id = 2, set, max_len = 3, same_unit)]
+    pub faults: BTreeSet<i8>,
+}
+
+impl Axle {
+    fn random(dice: &mut Dice) -> Self {
+        Self {
+            brake: dice.of(&[None, Some(0), Some(9)]),
+            faults: (-1..dice.of(&[-1, 0, 2])).collect(),
+        }
+    }
 }
 
 impl Motion {
@@ -67,6 +88,8 @@ impl Wagon {
             cargo: (0..dice.below(4) as u16).collect(),
             riders: (0..dice.0.below(3)).map(|key| (key, dice.pick(objects))).collect(),
             paint: dice.bytes(1500),
+            front: Axle::random(dice),
+            rear: Axle::random(dice),
         }
     }
 }
