@@ -111,7 +111,9 @@ impl Seat {
                         *self.resource_waits.entry(waited.as_millis() as u64).or_default() += 1;
                     }
                 }
-                ClientEvent::Changed(change) => {
+                ClientEvent::Changed(change)
+                | ClientEvent::NodeAdded(change)
+                | ClientEvent::NodeRemoved(change) => {
                     news.push(News::Changed(change.object, change.tick))
                 }
                 ClientEvent::Element(edit) => news.push(News::Changed(edit.object, edit.tick)),

@@ -10,17 +10,25 @@ use crate::check::is_present;
 /// The chance that a change reaches a selector. If all did, some variants would never be present.
 const RESELECTED: f64 = 0.25;
 
-/// The elements of a collection, in the order of their keys. A data node has exactly one.
+/// The chance that a change of a removable node takes it away, and that an object starts without it.
+const REMOVED: f64 = 0.25;
+/// A map that has a kind of key may be full before its `max_len`.
+const KEY_ATTEMPTS: usize = 8;
+
+/// The elements of a collection. A data node has one, unless it is removable and absent.
+///
+/// A key is held as a number: see [`Leaf::key`].
 pub(super) struct Entries {
     pub all: Vec<(u64, Vec<Value>)>,
     next_key: u64,
 }
 
-/// A change to a collection. An element is named by its place after the change.
+/// A change to a collection or a removable node. An element is named by its place after the change.
 #[derive(Clone, Copy)]
 pub(super) enum Edit {
     Add(usize),
     Change(usize),
+    Move(usize),
     Remove(u64),
 }
 
@@ -39,19 +47,30 @@ pub(super) struct Body {
 impl Entries {
     /// A collection starts half full.
     fn new(leaf: &Leaf, dice: &mut Dice) -> Self {
-        let count = leaf.max_len().map_or(1, |most| most.div_ceil(2));
+        let is_absent = leaf.def.removable && dice.rng.chance(REMOVED);
+        let count = leaf.max_len().map_or((!is_absent).into(), |most| most.div_ceil(2));
         let mut entries = Self { all: Vec::with_capacity(count), next_key: 0 };
-        (0..count).for_each(|_| entries.add(leaf, dice));
+        (0..count).for_each(|_| _ = entries.add(leaf, dice));
         entries
     }
 
-    fn add(&mut self, leaf: &Leaf, dice: &mut Dice) {
-        // A list's keys count up, and a map's have gaps.
-        if matches!(leaf.def.content, Content::Map { .. }) {
-            self.next_key += dice.rng.below(16);
-        }
-        self.all.push((self.next_key, dice.fresh_values(leaf.fields())));
-        self.next_key += 1;
+    /// `None` if no key is left.
+    fn add(&mut self, leaf: &Leaf, dice: &mut Dice) -> Option<Edit> {
+        let (key, place) = if let Some(kind) = &leaf.def.key {
+            let mut drawn = (0..KEY_ATTEMPTS).map(|_| dice.key(kind, leaf.max_len().unwrap_or(0)));
+            drawn.find_map(|key| {
+                Some((key, self.all.binary_search_by_key(&key, |own| own.0).err()?))
+            })?
+        } else {
+            // A list's keys count up, and a map's have gaps.
+            if matches!(leaf.def.content, Content::Map { .. }) {
+                self.next_key += dice.rng.below(16);
+            }
+            self.next_key += 1;
+            (self.next_key - 1, self.all.len())
+        };
+        self.all.insert(place, (key, dice.fresh_values(leaf.fields())));
+        Some(Edit::Add(place))
     }
 
     /// Changes every field of an entry that does not follow the motion, and now and then its
@@ -71,12 +90,33 @@ impl Entries {
         is_changed
     }
 
-    /// Adds, removes or changes an element, each as often as the others.
-    pub fn edit(&mut self, leaf: &Leaf, dice: &mut Dice) -> Edit {
-        let (count, choice) = (self.all.len(), dice.index(3));
-        if count == 0 || choice == 0 && Some(count) < leaf.max_len() {
-            self.add(leaf, dice);
-            return Edit::Add(count);
+    /// Changes a data node. A removable one can also come or go.
+    pub fn change_node(&mut self, leaf: &Leaf, dice: &mut Dice) -> Option<Edit> {
+        if self.all.is_empty() {
+            return self.add(leaf, dice);
+        }
+        if leaf.def.removable && dice.rng.chance(REMOVED) {
+            return Some(Edit::Remove(self.all.remove(0).0));
+        }
+        self.change(0, leaf, dice);
+        None
+    }
+
+    /// With the chance `reordered` it moves an element of a list. Otherwise it adds, removes or
+    /// changes one, each as often as the others.
+    pub fn edit(&mut self, leaf: &Leaf, reordered: f64, dice: &mut Dice) -> Edit {
+        let count = self.all.len();
+        if leaf.is_list() && count > 1 && reordered > 0.0 && dice.rng.chance(reordered) {
+            let from = dice.index(count);
+            let (to, entry) = ((from + 1 + dice.index(count - 1)) % count, self.all.remove(from));
+            self.all.insert(to, entry);
+            return Edit::Move(to);
+        }
+        let choice = dice.index(3);
+        if (count == 0 || choice == 0 && Some(count) < leaf.max_len())
+            && let Some(added) = self.add(leaf, dice)
+        {
+            return added;
         }
         let index = dice.index(count);
         if choice == 1 && self.change(index, leaf, dice) {

@@ -7,12 +7,19 @@ use syncgrove::__private::table::{Item, Read, Table};
 use syncgrove::{Plane, ResourcePolicy};
 
 use super::file::{Keys, within};
-use super::shape::Shape;
+use super::shape::{Leaf, Shape};
 use crate::Overrides;
 use crate::seeded::{MAX_CHURN, MAX_OBJECTS};
 
-const KEYS: &[&str] =
-    &["type", "count", "avatars", "changes_per_second", "churn_per_second", "load_ms"];
+const KEYS: &[&str] = &[
+    "type",
+    "count",
+    "avatars",
+    "changes_per_second",
+    "reordered_share",
+    "churn_per_second",
+    "load_ms",
+];
 /// Only for a type with a position.
 const PLACE_KEYS: &[&str] = &["moving_share", "speed", "crowded_share"];
 
@@ -35,6 +42,8 @@ pub(super) struct Group {
     pub crowded_share: f64,
     /// For each object, by leaf.
     pub changes_per_second: Vec<f64>,
+    /// Of the changes of its lists, those that move an element.
+    pub reordered_share: f64,
     /// For the whole group.
     pub churn_per_second: f64,
     pub load: Option<Duration>,
@@ -122,6 +131,10 @@ fn read_group(table: Table, (index, shape): (usize, &Shape), tick_rate: f64) -> 
         |key| shape.resources == ResourcePolicy::Cancel && key == "load_ms",
         |_| format!("`{name}` cancels a spawn that must wait, and would never arrive: remove this"),
     )?;
+    table.refuse(
+        |key| key == "reordered_share" && !shape.leaves.iter().any(Leaf::is_list),
+        |key| format!("`{name}` has no list: remove `{key}`"),
+    )?;
     let count = keys.count("count", 0..=MAX_OBJECTS)?.unwrap_or(0);
     let most_churn = f64::from(count.min(MAX_CHURN)) * tick_rate;
     let changes = table.get("changes_per_second").map(|item| read_changes(item, shape, tick_rate));
@@ -133,6 +146,7 @@ fn read_group(table: Table, (index, shape): (usize, &Shape), tick_rate: f64) -> 
         speeds: read_speeds(table.get("speed"), shape.top_speed)?,
         crowded_share: keys.share("crowded_share")?.unwrap_or(0.0),
         changes_per_second: changes.transpose()?.unwrap_or_else(|| vec![0.0; shape.leaves.len()]),
+        reordered_share: keys.share("reordered_share")?.unwrap_or(0.0),
         churn_per_second: keys.number("churn_per_second", 0.0..=most_churn)?.unwrap_or(0.0),
         load: keys.millis("load_ms", MAX_WAIT_SECONDS * 1e3)?,
     })

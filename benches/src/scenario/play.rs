@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use syncgrove::{
-    Audience, Client, Collection, Content, Error, FieldKind, Node, NodeId, ObjectId, Server,
+    Audience, Client, Collection, Content, Error, FieldKind, Map, Node, NodeId, ObjectId, Server,
     SpawnOptions, Value,
 };
 
@@ -122,18 +122,36 @@ impl Population {
         (slot, index, edit): (u32, usize, Edit),
     ) -> Result<(), Error> {
         let leaf = &self.truth.shape(slot).leaves[index];
-        let (id, collection) = (leaf.def.id.0, Collection::new(leaf.def.id.0));
+        let (id, map) = (leaf.def.id.0, Map::new(leaf.def.id.0));
         let (key, values) = match edit {
-            Edit::Add(place) | Edit::Change(place) => self.entry(slot, (index, leaf), place),
-            Edit::Remove(key) => return server.remove(object, collection, key),
+            Edit::Add(place) | Edit::Change(place) | Edit::Move(place) => {
+                self.entry(slot, (index, leaf), place)
+            }
+            Edit::Remove(_) if leaf.def.removable => {
+                return server.remove_node(object, <Node>::new(id));
+            }
+            Edit::Remove(key) => {
+                return server.remove_entry(object, map, self.key(leaf, key)).map(drop);
+            }
         };
         match (&leaf.def.content, edit) {
             (Content::Data(_), _) => server.set(object, Node::new(id), values),
             (Content::List { .. }, Edit::Add(_)) => {
-                server.push(object, collection, values).map(drop)
+                server.push(object, Collection::new(id), values).map(drop)
             }
-            _ => server.insert(object, collection, key, values),
+            (_, Edit::Move(place)) => {
+                let next = self.truth.bodies[slot as usize].leaves[index].all.get(place + 1);
+                server.move_before(object, <Collection>::new(id), key, next.map(|next| next.0))
+            }
+            _ => server.insert_entry(object, map, self.key(leaf, key), values),
         }
+    }
+
+    fn key(&self, leaf: &Leaf, number: u64) -> Vec<Value> {
+        vec![match leaf.def.key {
+            Some(FieldKind::Reference) => self.ids[number as usize].get().copied().into(),
+            _ => leaf.key(number),
+        }]
     }
 
     fn begin_spawn(
@@ -159,20 +177,28 @@ impl Population {
         let Some((roster, player)) = self.roster.get().zip(client.player()) else { return false };
         let is_sent = roster.gets(player, leaf, slot, self.truth.group(slot).is_avatars);
         let entry = |place| self.entry(slot, (index, leaf), place);
+        let (id, count) = (leaf.def.id, self.truth.bodies[slot as usize].leaves[index].all.len());
         if leaf.max_len().is_none() {
-            return match is_sent {
+            return match is_sent && count > 0 {
                 true => holds_node(client, object, &leaf.def, &entry(0).1),
-                false => client.get(object, <Node>::new(leaf.def.id.0)).is_none(),
+                false => {
+                    client.get(object, <Node>::new(id.0)).is_none()
+                        && client.is_hidden(object, id) != is_sent
+                }
             };
         }
-        let Some(held) = client.elements(object, <Collection>::new(leaf.def.id.0)) else {
-            return !is_sent;
-        };
+        let Some(held) = client.entries(object, <Map>::new(id.0)) else { return !is_sent };
         let held: Vec<_> = held.collect();
         is_sent
-            && held.len() == self.truth.bodies[slot as usize].leaves[index].all.len()
-            && (0..).map(entry).take(held.len()).zip(&held).all(|(truth, held)| {
-                truth.0 == held.0 && are_near(leaf.fields(), &held.1, &truth.1)
+            && held.len() == count
+            && (0..count).map(entry).zip(&held).all(|((key, truth), (held_key, held))| {
+                // The order of text and of ids is not that of their numbers.
+                let key = self.key(leaf, key);
+                let held = match leaf.def.key {
+                    Some(_) => client.entry(object, <Map>::new(id.0), key),
+                    None => (key == *held_key).then(|| held.clone()),
+                };
+                held.is_some_and(|held| are_near(leaf.fields(), &held, &truth))
             })
     }
 }

@@ -2,7 +2,7 @@
 
 use syncgrove::{
     Audience, Content, FieldDef, FieldKind, Modes, NodeDef, ObjectType, Plane, Real,
-    ResourcePolicy, Role, TypeDef,
+    ResourcePolicy, Role, TypeDef, Value,
 };
 
 /// What the tool's own copy of a field takes, besides its text.
@@ -57,6 +57,19 @@ impl Leaf {
         }
     }
 
+    pub fn is_list(&self) -> bool {
+        matches!(self.def.content, Content::List { .. })
+    }
+
+    /// The key that a number stands for. For a reference it is a birth number.
+    pub fn key(&self, number: u64) -> Value {
+        match self.def.key {
+            Some(FieldKind::Int { min, .. }) => (min + i128::from(number)).into(),
+            Some(FieldKind::Text { .. }) => number.to_string().into(),
+            _ => number.into(),
+        }
+    }
+
     /// Its own, and then its parents' from the inside.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.parents.iter().chain([&self.def.name]).rev().map(String::as_str)
@@ -68,7 +81,8 @@ impl Leaf {
 
     /// Whether it has something to change besides the motion.
     pub fn can_change(&self) -> bool {
-        self.is_writable() && (self.max_len().is_some() || self.aspects.contains(&None))
+        self.is_writable()
+            && (self.max_len().is_some() || self.def.removable || self.aspects.contains(&None))
     }
 
     pub fn follows_motion(&self) -> bool {
@@ -140,7 +154,8 @@ impl Shape {
 
     /// Gives the aspect to the first such field of a data node, and returns a vector's components.
     fn mark(&mut self, aspect: Aspect, is_it: fn(&FieldDef) -> bool) -> Option<Vec<Real>> {
-        let mut nodes = self.leaves.iter_mut().filter(|leaf| leaf.max_len().is_none());
+        let mut nodes =
+            self.leaves.iter_mut().filter(|leaf| leaf.max_len().is_none() && !leaf.def.removable);
         let (index, leaf) =
             nodes.find_map(|leaf| Some((leaf.fields().iter().position(is_it)?, leaf)))?;
         leaf.aspects[index] = Some(aspect);
@@ -167,7 +182,7 @@ impl Shape {
 
     /// About the most that an object takes: in the tool's truth, and on a client.
     pub fn bytes(&self) -> [f64; 2] {
-        let stored = |field: &FieldDef| match &field.kind {
+        let stored = |kind: &FieldKind| match kind {
             FieldKind::Text { max_len } | FieldKind::Bytes { max_len } => f64::from(*max_len),
             FieldKind::Vector(_) | FieldKind::Rotation { .. } | FieldKind::Direction { .. } => 12.0,
             _ => 4.0,
@@ -175,7 +190,14 @@ impl Shape {
         self.leaves.iter().fold([0.0; 2], |[truth, copy], leaf| {
             let (elements, overhead) =
                 leaf.max_len().map_or((1.0, 0.0), |most| (most as f64, 32.0));
-            let own = overhead + leaf.fields().iter().map(stored).sum::<f64>();
+            let own = overhead
+                + leaf
+                    .fields()
+                    .iter()
+                    .map(|field| &field.kind)
+                    .chain(&leaf.def.key)
+                    .map(stored)
+                    .sum::<f64>();
             let values = VALUE_BYTES * (1 + leaf.fields().len()) as f64;
             [truth + elements * (own + values), copy + elements * own]
         })

@@ -25,8 +25,8 @@ pub(super) struct Frame {
 }
 
 impl Frame {
-    /// Lets `change` alter one leaf of a body, and notes what the server must be told. For a
-    /// collection it returns the edit.
+    /// Lets `change` alter one leaf of a body, and notes what the server must be told. It returns
+    /// an edit, unless the change is a plain write.
     fn write(
         &mut self,
         schema: &Schema,
@@ -174,11 +174,10 @@ impl Truth {
             for slot in herd.changing(index, group.changes_per_second[index] * seconds, dice) {
                 let body = &mut bodies[slot as usize];
                 frame.write(&file.schema, (slot, body), (shape, index), |body| {
-                    if leaf.max_len().is_some() {
-                        return Some(body.leaves[index].edit(leaf, dice));
+                    match leaf.max_len() {
+                        Some(_) => Some(body.leaves[index].edit(leaf, group.reordered_share, dice)),
+                        None => body.leaves[index].change_node(leaf, dice),
                     }
-                    body.leaves[index].change(0, leaf, dice);
-                    None
                 });
             }
         }

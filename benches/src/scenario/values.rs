@@ -35,6 +35,16 @@ impl Dice {
         fields.iter().map(|field| self.fresh(field)).collect()
     }
 
+    /// The number of a key, among several times as many as a map of `max_len` needs.
+    pub fn key(&mut self, kind: &FieldKind, max_len: usize) -> u64 {
+        let last = match *kind {
+            FieldKind::Int { min, max } => (max - min) as u64,
+            FieldKind::Text { max_len } => 10u64.saturating_pow(max_len) - 1,
+            _ => return self.rng.pick(&self.births).map_or(0, |&birth| birth as u64),
+        };
+        self.rng.below(1 + last.min(16 * max_len as u64))
+    }
+
     fn fresh(&mut self, field: &FieldDef) -> Value {
         if self.is_emptied(field) { Value::None } else { self.any(&field.kind) }
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use syncgrove::{Collection, Node, ObjectId, ObjectType, Server, Value};
+use syncgrove::{Collection, Map, Node, ObjectId, ObjectType, Server, Value};
 use syncgrove_bench::{
     Conditions, Network, Observer, Overrides, Population, Sample, ScenarioFile, Settings, Source,
     Stage, Summary, measure,
@@ -54,10 +54,10 @@ struct Seen(BTreeSet<(u16, usize, String)>);
 impl Observer for Seen {
     fn after_tick(&mut self, stage: &Stage, _: &dyn Source, _: &Sample) {
         let (client, Some(avatar)) = (&stage.seats[0].client, stage.objects()[0]) else { return };
-        for id in 1..=18 {
+        for id in 1..=24 {
             let values = client.get(avatar, <Node>::new(id)).into_iter().flatten().enumerate();
             self.0.extend(values.map(|(field, value)| (id, field, format!("{value:?}"))));
-            let elements = client.elements(avatar, <Collection>::new(id));
+            let elements = client.entries(avatar, <Map>::new(id));
             self.0.extend(elements.map(|all| (id, 0, format!("{:?}", all.collect::<Vec<_>>()))));
         }
     }
@@ -66,12 +66,14 @@ impl Observer for Seen {
 #[test]
 fn every_kind_of_field_changes_and_converges_on_a_bad_network() {
     let mut seen = Seen::default();
-    play(EVERY_KIND, Network { reordering: 0.2, ..bad_network() }, &mut seen);
+    // Often enough for a field that is present only one time in eight.
+    let busy = EVERY_KIND.replace("changes_per_second = 10", "changes_per_second = 30");
+    play(&busy, Network { reordering: 0.2, ..bad_network() }, &mut seen);
     let fields: BTreeSet<_> = seen.0.iter().map(|&(id, field, _)| (id, field)).collect();
     let is_still = |place: &&_| seen.0.iter().filter(|it| (it.0, it.1) == **place).count() == 1;
     let still: Vec<_> = fields.iter().filter(is_still).copied().collect();
     // Only those with one possible value, and those that are fixed at spawn.
-    assert_eq!((fields.len(), still), (38, vec![(3, 5), (3, 6), (14, 0), (17, 0), (18, 0)]));
+    assert_eq!((fields.len(), still), (43, vec![(3, 5), (3, 6), (14, 0), (17, 0), (18, 0)]));
 }
 
 #[test]
