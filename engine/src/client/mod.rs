@@ -183,11 +183,11 @@ impl Client {
     #[inline]
     pub fn poll_event(&mut self) -> Option<ClientEvent> {
         let Some(joined) = &mut self.joined else { return self.early_events.pop_front() };
-        let event = joined.replica.poll_event();
-        if let Some(ClientEvent::Despawned { object }) = event {
+        if let Some(&ClientEvent::Despawned { object }) = joined.replica.events.front() {
+            joined.replica.see_off(object);
             self.blender.forget(object);
         }
-        event
+        joined.replica.poll_event()
     }
 
     /// The event that [`Self::poll_event`] gives next. A game that polls in batches stops before a

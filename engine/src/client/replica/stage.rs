@@ -338,24 +338,24 @@ impl Replica {
         self.objects.remove(index..index + 1);
     }
 
+    /// The event goes straight from the queue to the caller, as a copy on the way costs much.
     #[inline]
     pub fn poll_event(&mut self) -> Option<ClientEvent> {
         self.event_room.note(self.events.len());
-        let event = self.events.pop_front()?;
-        if let ClientEvent::Despawned { object: id } = event
-            && let Some(index) = self.departing.pop_front()
-        {
-            let object = &mut self.objects[index];
-            object.despawns -= 1;
-            if object.despawns == 0 && object.stage == Stage::Gone {
-                if self.ghosts.get(&id) == Some(&index) {
-                    self.ghosts.remove(&id);
-                }
-                self.free(index);
-            }
-        }
+        self.events.pop_front()
+    }
 
-        Some(event)
+    /// The game is taking the object's `Despawned`.
+    pub fn see_off(&mut self, id: ObjectId) {
+        let Some(index) = self.departing.pop_front() else { return };
+        let object = &mut self.objects[index];
+        object.despawns -= 1;
+        if object.despawns == 0 && object.stage == Stage::Gone {
+            if self.ghosts.get(&id) == Some(&index) {
+                self.ghosts.remove(&id);
+            }
+            self.free(index);
+        }
     }
 
     /// Whether the object, or a relative that it comes with, lacks a resource.

@@ -21,6 +21,22 @@ pub(crate) struct Watches {
     places: Vec<Option<u16>>,
 }
 
+/// Tells of a node that the player lacked before, or lacks now.
+#[cold]
+#[inline(never)]
+fn tell_of_presence(
+    events: &mut VecDeque<ClientEvent>,
+    node: &NodeLayout,
+    (had, has): (bool, bool),
+    change: impl FnOnce() -> Change,
+) {
+    events.extend((had | has).then(change).map(|change| match (node.set.is_removable, has) {
+        (false, _) => ClientEvent::Changed(change),
+        (true, true) => ClientEvent::NodeAdded(change),
+        (true, false) => ClientEvent::NodeRemoved(change),
+    }));
+}
+
 impl Watches {
     #[inline(always)]
     fn place(&self, node: &NodeLayout) -> Option<usize> {
@@ -45,17 +61,11 @@ impl Watches {
         (had, has): (bool, bool),
         change: impl FnOnce() -> Change,
     ) {
-        let Some(place) = self.place(node).filter(|_| had & has) else {
-            return match (had, has) {
-                (false, false) => {}
-                (false, true) if node.set.is_removable => {
-                    events.push_back(ClientEvent::NodeAdded(change()))
-                }
-                (true, false) if node.set.is_removable => {
-                    events.push_back(ClientEvent::NodeRemoved(change()))
-                }
-                _ => events.push_back(ClientEvent::Changed(change())),
-            };
+        if !(had & has) {
+            return tell_of_presence(events, node, (had, has), change);
+        }
+        let Some(place) = self.place(node) else {
+            return events.push_back(ClientEvent::Changed(change()));
         };
         let (Watch { changed, listed, .. }, index) =
             (&mut self.watches[place], unit as usize / LANES);
