@@ -202,7 +202,7 @@ impl Member<'_> {
         let offset = attributes.value("id_offset").map_or(quote!(0), ToTokens::to_token_stream);
         let spelling = quote!(#ty #offset).to_string();
         if let Some((_, twin)) = taken.subtrees.iter().find(|(other, _)| *other == spelling) {
-            let advice = format!("give `{ident}` an offset of its own, as in `id_offset = 100`");
+            let advice = format!("give `{ident}` an `id_offset` that no other member has");
             return Err(Error::new_spanned(
                 ty,
                 format!("`{twin}` has the same node ids: {advice}"),

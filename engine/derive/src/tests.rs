@@ -58,7 +58,7 @@ fn a_wrong_node_says_what_to_change() {
         ("#[sync(id = 1, removable, position)] b: Option<[f32; 3]>", "must always be present"),
         ("#[sync(id = 1, removable, parent)] b: Option<B>", "only holds other nodes"),
         ("#[sync(id = 1, id_offset = 9)] b: B", "is for a `parent`"),
-        ("#[sync(id = 1, parent)] b: B, #[sync(id = 2, parent)] c: B", "`id_offset = 100`"),
+        ("#[sync(id = 1, parent)] b: B, #[sync(id = 2, parent)] c: B", "an `id_offset` that"),
         ("#[sync(id = 1, list, max_len = 2)] b: Vec<String>", "add `element_max_len = N`"),
         ("#[sync(id = 1, element_max_len = 2)] b: String", "use `max_len`"),
         ("#[sync(id = 1, skip)] b: u8", "`skip` conflicts with `id`, as the member is not sent"),

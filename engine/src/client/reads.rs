@@ -6,8 +6,8 @@ use super::{Client, Joined};
 use crate::client::replica::{Change, Object};
 use crate::ids::{NodeId, ObjectId, ObjectType, Origin, PathId, Tick};
 use crate::schema::{
-    Call, FieldLayout, FieldReader, Invocation, Key, Map, Node, NodeLayout, NodeSource, SyncData,
-    SyncTree,
+    Call, Content, FieldLayout, FieldReader, Invocation, Key, Map, Node, NodeDef, NodeLayout,
+    NodeSource, SyncData, SyncTree,
 };
 
 /// A node of the client's schema, and what the server's has for it.
@@ -59,10 +59,23 @@ impl<T> Partial<T> {
         self.value
     }
 
-    /// Whether the player does not get this node or collection.
+    /// Whether the player does not get this node or collection, or any below this parent.
     pub fn is_hidden(&self, node: NodeId) -> bool {
         self.hidden.contains(&node)
     }
+}
+
+/// The nodes, and all that are below them.
+fn descendants(nodes: &[NodeDef]) -> impl Iterator<Item = &NodeDef> {
+    let mut rest = vec![nodes.iter()];
+    std::iter::from_fn(move || {
+        while rest.pop_if(|nodes| nodes.len() == 0).is_some() {}
+        let node = rest.last_mut()?.next()?;
+        if let Content::Parent(nodes) = &node.content {
+            rest.push(nodes.iter());
+        }
+        Some(node)
+    })
 }
 
 struct Nodes<'a>(&'a Client, ObjectId);
@@ -200,15 +213,28 @@ impl Client {
     /// As [`Self::read`], with the nodes that this player does not get.
     pub fn read_partial<T: SyncTree>(&self, object: ObjectId) -> Option<Partial<T>> {
         let layout = self.schema.layout();
-        let nodes = layout.object_type(layout.type_of::<T>().ok()?).nodes.iter();
-        let hidden = nodes.map(|place| place.id).filter(|&node| self.is_hidden(object, node));
-        Some(Partial { value: self.read(object)?, hidden: hidden.collect() })
+        let nodes = &self.schema.types()[usize::from(layout.type_of::<T>().ok()?)].nodes;
+        let hidden = descendants(nodes).filter(|node| self.is_hidden_below(object, node));
+        Some(Partial { value: self.read(object)?, hidden: hidden.map(|node| node.id).collect() })
     }
 
-    /// Whether the server keeps this node or collection of the object from this player.
+    /// Whether the server keeps this node or collection of the object from this player. A parent
+    /// node is hidden if all below it are.
     pub fn is_hidden(&self, object: ObjectId, node: NodeId) -> bool {
+        let types =
+            self.object(object).map(|(joined, own)| (&joined.replica.remote, own.type_index));
+        types.is_some_and(|(schema, type_index)| {
+            let mut nodes = descendants(&schema.types()[usize::from(type_index)].nodes);
+            nodes.any(|own| own.id == node && self.is_hidden_below(object, own))
+        })
+    }
+
+    fn is_hidden_below(&self, object: ObjectId, node: &NodeDef) -> bool {
+        if let Content::Parent(nodes) = &node.content {
+            return !nodes.is_empty() && nodes.iter().all(|own| self.is_hidden_below(object, own));
+        }
         self.object(object).is_some_and(|(joined, own)| {
-            joined.replica.layout().node_by_id(own.type_index, node).is_some_and(|node| {
+            joined.replica.layout().node_by_id(own.type_index, node.id).is_some_and(|node| {
                 joined.replica.node(own, node).is_none()
                     && joined.authored.words(&joined.replica, object, node).is_none()
             })

@@ -149,8 +149,11 @@ impl CollectionLayout {
         Ok(self.key_from_words(&words))
     }
 
+    /// `None` if a `K` cannot hold it.
     pub fn read_key<K: SyncData>(&self, key: &ElementKey) -> Option<K> {
-        K::read(&mut FieldReader::new(&self.key.fields, &self.key_words(key), &[]))
+        let own = K::read(&mut FieldReader::new(&self.key.fields, &self.key_words(key), &[]))?;
+        let is_integer = matches!(self.key_codec(), Codec::Int { .. });
+        (!is_integer || self.write_key(&own).as_ref() == Ok(key)).then_some(own)
     }
 
     pub fn write_element<T: SyncData>(&self, value: &T) -> Result<Box<[u32]>, Error> {

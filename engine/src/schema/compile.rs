@@ -145,7 +145,7 @@ impl Layout {
         for (bit, node) in (0..).zip(&mut nodes) {
             ensure(!(is_large && node.smoothing.is_some()), || {
                 format!(
-                    "the smooth node `{}` shares a unit with large ones: give either a unit of its own",
+                    "the smooth node `{}` shares a unit with large ones: give either a unit of its own (a small unit has at most {MAX_SMALL_UNIT_BYTES} bytes, with `same_unit` collections at `max_len`)",
                     node.name
                 )
             })?;

@@ -66,7 +66,7 @@ impl FieldWriter<'_> {
                 Error::WrongValue("the server's schema lacks this variant of the enum".into())
             }
             Some((index, Fault::NoSuchSelection)) => Error::WrongValue(format!(
-                "value {} is a variant or a length that the schema does not have",
+                "field number {} is given a variant or a length that the schema does not have",
                 index + 1
             )),
             Some((index, Fault::Mismatch)) if values == fields => {

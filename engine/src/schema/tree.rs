@@ -14,7 +14,8 @@ use crate::ids::NodeId;
 /// A struct whose members are the nodes of an object type. Derive it.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a sync tree",
-    note = "derive `SyncTree` for it"
+    note = "derive `SyncTree` for it, or mend the error in its derive",
+    note = "a `parent` is one struct: for several, write a member with an `id_offset` for each"
 )]
 pub trait SyncTree: Sized + 'static {
     /// The type's id is left at 0.

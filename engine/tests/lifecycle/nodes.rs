@@ -84,7 +84,7 @@ fn the_events_of_a_removable_node_alternate_and_carry_what_it_was() {
 }
 
 #[test]
-fn an_absent_node_costs_no_bytes_in_an_update_and_one_bit_in_a_create() {
+fn an_absent_node_costs_no_bytes_in_an_update() {
     #[derive(SyncTree, Default)]
     struct Bare {
         #[sync(id = 1)]
@@ -214,4 +214,34 @@ fn two_subtrees_of_one_type_have_nodes_and_calls_of_their_own() {
     let seen = rig.client(0).read::<Hero>(hero).unwrap();
     assert_eq!((seen.left, seen.right), (left, Hand { grip: 9, rings: vec![8] }));
     assert!(matches!(rig.seats[0].events.last(), Some(ClientEvent::Call(call)) if call.id == 101));
+}
+
+#[test]
+fn removing_what_is_absent_sends_nothing_and_a_parent_of_hidden_nodes_is_hidden() {
+    #[derive(SyncTree, Default)]
+    struct Bot {
+        #[sync(id = 10, removable, every_write)]
+        horn: Option<u8>,
+        #[sync(id = 11, parent, owner_only)]
+        hand: Hand,
+        #[sync(id = 12, map, max_len = 4)]
+        floors: std::collections::BTreeMap<i32, u8>,
+    }
+    let schema = Schema::builder().register::<Bot>(1).build().unwrap();
+    let mut rig = connected(schema, config(|_| {}), good_link(), 1, 1);
+    let bot = rig.server.spawn(Bot { floors: [(-1, 0), (3, 0)].into(), ..Bot::default() }).unwrap();
+    rig.settle();
+    let before = rig.client(0).confirmed_tick(bot, Bot::HORN.id());
+    rig.server.remove_node(bot, Bot::HORN).unwrap();
+    rig.settle();
+    let client = &rig.seats[0].client;
+    assert_eq!(client.confirmed_tick(bot, Bot::HORN.id()), before);
+
+    let partial = client.read_partial::<Bot>(bot).unwrap();
+    for (node, is_hidden) in [(11, true), (1, true), (10, false), (99, false)] {
+        let node = NodeId(node);
+        assert_eq!([client.is_hidden(bot, node), partial.is_hidden(node)], [is_hidden; 2]);
+    }
+    let unsigned = rig.server.elements(bot, Collection::<u8>::new(12)).unwrap();
+    assert_eq!(Vec::from_iter(unsigned), [(3, 0)], "a key is never clamped");
 }

@@ -210,3 +210,51 @@ fn thousands_are_dropped_at_once_by_parents_that_end() {
     assert!(guns.iter().all(|&gun| rig.has(0, gun)));
     assert_eq!(rig.seats[0].events.len(), 6000, "one move and one despawn for each");
 }
+
+#[test]
+fn a_replica_at_its_limit_takes_a_newcomer_in_the_place_of_a_parent_that_drops_a_sub_object() {
+    let mut rig = rig(good_link(), 0, 1);
+    let (schema, config) = (rig.server.schema().clone(), syncgrove::ClientConfig::default());
+    rig.join_with(schema, <_>::default(), config.max_objects(3), good_link()).unwrap();
+    let [newcomer, _, holder] = [(); 3].map(|()| tank(&mut rig, options()));
+    let (gun, player) = (turret(&mut rig, holder), rig.player(0));
+    rig.server.set_visibility(player, newcomer, Visibility::Hidden).unwrap();
+    rig.settle();
+    rig.server.set_visibility(player, newcomer, Visibility::ByRules).unwrap();
+    rig.server.set_parent(gun, None).unwrap();
+    rig.server.despawn(holder).unwrap();
+    rig.settle();
+    assert_eq!([newcomer, gun, holder].map(|id| rig.has(0, id)), [true, true, false]);
+}
+
+#[test]
+fn a_placed_parent_is_despawned_before_its_successor_is_spawned() {
+    let mut rig = rig(good_link(), 1, 1);
+    rig.client(0).resource_ready("fort");
+    let old = tank(&mut rig, options().placed("fort", "gate"));
+    turret(&mut rig, old);
+    rig.settle();
+    rig.forget_events();
+    rig.server.despawn(old).unwrap();
+    let new = tank(&mut rig, options().placed("fort", "gate"));
+    rig.settle();
+    assert_eq!(story(&rig, 0, &[(old, "old"), (new, "new")]), ["despawned old", "spawned new"]);
+}
+
+#[test]
+fn a_sub_object_cannot_leave_the_spawn_that_would_finish_it() {
+    let mut rig = rig(good_link(), 1, 1);
+    let live = tank(&mut rig, options());
+    let [first, second] =
+        [(); 2].map(|()| rig.server.begin_spawn(ObjectType(1), options()).unwrap());
+    let gun = turret(&mut rig, first);
+    for parent in [None, Some(live)] {
+        assert!(
+            rig.server.set_parent(gun, parent).unwrap_err().to_string().contains("finish_spawn")
+        );
+    }
+    rig.server.set_parent(gun, Some(second)).unwrap();
+    rig.server.finish_spawn(second).unwrap();
+    rig.settle();
+    assert_eq!(rig.client(0).parent(gun), Some(second));
+}

@@ -197,3 +197,30 @@ fn a_wrong_edit_changes_nothing() {
     );
     assert_eq!((server.read(id), edits(&mut rig)), (Some(value), vec![]));
 }
+
+#[test]
+fn the_events_past_the_tick_that_was_read_at_the_spawn_complete_the_list() {
+    let mut skipped = 0;
+    for (seed, list) in (0..20).zip([Shelf::BOOKS, Shelf::PINNED].into_iter().cycle()) {
+        let (mut rig, _) = shelf(bad_link(), seed, Shelf::default());
+        let id = rig.server.spawn(Shelf::default()).unwrap();
+        let (mut len, mut read_at) = (0, None);
+        for tick in 0..6 * SECOND {
+            if tick < 24 && tick % 2 == 0 {
+                rig.server.push(id, list, 1).unwrap();
+            }
+            rig.seats[0].is_stalled = tick % 9 > 0;
+            rig.step_with(|_, client, event| match event {
+                ClientEvent::Spawned { .. } => {
+                    len = client.elements(id, list).unwrap().count();
+                    read_at = client.confirmed_tick(id, list.id());
+                }
+                ClientEvent::Element(change) if Some(change.tick) > read_at => len += 1,
+                ClientEvent::Element(_) => skipped += 1,
+                _ => {}
+            });
+        }
+        assert_eq!(len, 12, "seed {seed}");
+    }
+    assert!(skipped > 0);
+}

@@ -8,7 +8,8 @@ use syncgrove::{Error, FieldKind, Map, Value};
 use super::{Plain, SgBinding};
 use crate::ids::{Number, given, to_object};
 use crate::memory::{SgText, characters, list};
-use crate::status::{Outcome, SgStatus::SG_INVALID};
+use crate::status::Outcome;
+use crate::status::SgStatus::{SG_INVALID, SG_NO_SUCH_ELEMENT};
 
 /// The key of an element of any map or set. This struct never grows.
 #[repr(C)]
@@ -54,7 +55,13 @@ impl SgBinding {
     /// Fails unless `has` finds the key.
     pub(crate) fn found(&self, key: SgKey, has: impl FnOnce(Key) -> Outcome<bool>) -> Outcome<Key> {
         let own = self.key(key)?;
-        if has(own.clone())? { Ok(own) } else { Err(Error::NoSuchElement(key.number).into()) }
+        match &own[0] {
+            _ if has(own.clone())? => Ok(own),
+            Value::Text(text) => {
+                Err(SG_NO_SUCH_ELEMENT.because(format!("the collection has no key {text:?}")))
+            }
+            _ => Err(Error::NoSuchElement(key.number).into()),
+        }
     }
 
     /// # Safety

@@ -54,7 +54,7 @@ impl UnitCopy {
         let words = &mut self.words[node.words()];
         let mut new = SmallVec::<[u32; 16]>::from_slice(words);
         write(&mut new)?;
-        if *words == *new && !is_cut && node.counter.is_none() {
+        if *words == *new && !is_cut && (node.counter.is_none() || !node.set.is_present(words)) {
             return Ok(false);
         }
         node.counter.into_iter().for_each(|at| new[at] = (new[at] as u16).wrapping_add(1).into());

@@ -1,6 +1,6 @@
 //! Keeps the game's objects a tree, in whatever order the news of parents and sub-objects arrives.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 
@@ -22,12 +22,40 @@ struct Leaving {
     earlier_syncs: u64,
 }
 
+/// Objects, by a parent.
+#[derive(Default)]
+struct ByParent(FxHashMap<ObjectId, BTreeSet<ObjectId>>);
+
+impl ByParent {
+    #[inline]
+    fn of(&self, parent: ObjectId) -> impl Iterator<Item = ObjectId> {
+        self.0.get(&parent).into_iter().flatten().copied()
+    }
+
+    fn insert(&mut self, parent: Option<ObjectId>, id: ObjectId) {
+        parent.into_iter().for_each(|parent| _ = self.0.entry(parent).or_default().insert(id));
+    }
+
+    fn remove(&mut self, parent: Option<ObjectId>, id: ObjectId) {
+        if let Some(parent) = parent
+            && let Some(siblings) = self.0.get_mut(&parent)
+            && siblings.remove(&id)
+            && siblings.is_empty()
+        {
+            self.0.remove(&parent);
+        }
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Families {
-    /// The sub-objects that have arrived, by parent.
-    children: FxHashMap<ObjectId, BTreeSet<ObjectId>>,
+    /// The sub-objects that have arrived.
+    children: ByParent,
     /// The parents that the server has named for shown objects, and that the game has yet to hear of.
-    moves: BTreeMap<ObjectId, Option<ObjectId>>,
+    moves: FxHashMap<ObjectId, Option<ObjectId>>,
+    /// The same objects, and those of them whose move may have become possible.
+    movers: ByParent,
+    untried: BTreeSet<ObjectId>,
     leaving: FxHashMap<ObjectId, Leaving>,
     /// Those of them that may have nothing to wait for any more.
     loosened: Vec<ObjectId>,
@@ -49,7 +77,7 @@ impl Families {
 
     #[inline]
     pub fn children(&self, parent: ObjectId) -> impl Iterator<Item = ObjectId> {
-        self.children.get(&parent).into_iter().flatten().copied()
+        self.children.of(parent)
     }
 
     /// The parent that the object's newest create names.
@@ -60,6 +88,7 @@ impl Families {
     /// The game has lost the object.
     #[inline]
     pub fn note_hidden(&mut self, object: &Object) {
+        self.retry_moves(object.id);
         if !self.leaving.is_empty() {
             self.loosened.extend(object.parent().into_iter().chain([object.id]));
         }
@@ -67,18 +96,39 @@ impl Families {
 
     /// Forgets an object that is gone.
     pub fn forget(&mut self, object: &Object) {
-        self.moves.remove(&object.id);
-        self.unlist(object);
+        self.drop_move(object.id);
+        self.children.remove(object.parent(), object.id);
     }
 
-    fn unlist(&mut self, object: &Object) {
-        if let Some(parent) = object.parent()
-            && let Some(siblings) = self.children.get_mut(&parent)
-            && siblings.remove(&object.id)
-            && siblings.is_empty()
-        {
-            self.children.remove(&parent);
+    fn drop_move(&mut self, id: ObjectId) {
+        if let Some(parent) = self.moves.remove(&id) {
+            self.movers.remove(parent, id);
+            self.untried.remove(&id);
         }
+    }
+
+    /// Has the moves of, from and to an object and its sub-objects tried again.
+    #[inline]
+    pub fn retry_moves(&mut self, id: ObjectId) {
+        if !self.moves.is_empty() {
+            self.retry_below(id, 0);
+        }
+    }
+
+    #[cold]
+    fn retry_below(&mut self, id: ObjectId, depth: usize) {
+        self.untried.extend(self.movers.of(id).chain(self.moves.contains_key(&id).then_some(id)));
+        if depth <= MAX_SUB_OBJECT_DEPTH {
+            for child in Vec::from_iter(self.children(id)) {
+                self.retry_below(child, depth + 1);
+            }
+        }
+    }
+
+    /// The objects that are only kept for their sub-objects: at most four for each of those.
+    #[inline]
+    pub fn leaving_count(&self) -> usize {
+        self.leaving.len()
     }
 }
 
@@ -109,12 +159,14 @@ impl Replica {
     /// Takes the parent that the object's newest create names.
     pub(super) fn take_parent(&mut self, index: u32, parent: Option<ObjectId>) {
         let object = &self.objects[index];
+        self.families.drop_move(object.id);
         if object.is_shown() && object.parent() != parent {
             self.families.moves.insert(object.id, parent);
+            self.families.movers.insert(parent, object.id);
+            self.families.untried.insert(object.id);
             let waiting = parent.and_then(|parent| self.find(parent));
             waiting.into_iter().for_each(|parent| self.try_show(parent));
         } else {
-            self.families.moves.remove(&object.id);
             self.link(index, parent);
         }
     }
@@ -126,9 +178,10 @@ impl Replica {
         if before == parent {
             return;
         }
-        families.unlist(object);
+        families.children.remove(before, id);
+        families.retry_moves(id);
         families.loosened.extend(before);
-        parent.into_iter().for_each(|own| _ = families.children.entry(own).or_default().insert(id));
+        families.children.insert(parent, id);
         object.origin.get_or_insert_default().parent = parent;
         if object.is_shown() {
             self.events.push_back(ClientEvent::ParentChanged { object: id, parent, before });
@@ -154,6 +207,7 @@ impl Replica {
         if has_some {
             let earlier_syncs = self.families.syncs_heard;
             self.families.leaving.insert(id, Leaving { index, emptied, earlier_syncs });
+            self.families.retry_moves(id);
         }
         has_some
     }
@@ -165,16 +219,10 @@ impl Replica {
     /// Makes the moves, despawns and `Synced` events that no longer have to wait.
     #[inline]
     pub fn follow_families(&mut self) {
-        if !self.families.moves.is_empty() {
+        if !self.families.untried.is_empty() {
             self.make_moves();
         }
-        while let Some(id) = self.families.loosened.pop() {
-            if self.shown_children(id).next().is_none()
-                && let Some(Leaving { index, emptied, .. }) = self.families.leaving.remove(&id)
-            {
-                self.let_go(index, emptied);
-            }
-        }
+        self.let_go_of_loosened();
         let Families { leaving, syncs_heard, syncs_told, .. } = &mut self.families;
         if syncs_told < syncs_heard {
             let due = leaving.values().map(|own| own.earlier_syncs).fold(*syncs_heard, u64::min);
@@ -183,19 +231,37 @@ impl Replica {
         }
     }
 
+    /// Despawns the leaving parents that have no sub-object left.
+    #[inline]
+    pub(super) fn let_go_of_loosened(&mut self) {
+        while let Some(id) = self.families.loosened.pop() {
+            if self.shown_children(id).next().is_none()
+                && let Some(Leaving { index, emptied, .. }) = self.families.leaving.remove(&id)
+            {
+                self.let_go(index, emptied);
+            }
+        }
+    }
+
     #[cold]
     fn make_moves(&mut self) {
         let mut is_stuck = false;
         for _ in 0..MAX_PASSES {
             let mut has_moved = false;
-            for (id, parent) in self.families.moves.clone() {
-                let Some(index) = self.find(id) else { continue };
+            for id in self.families.untried.clone() {
+                let Some((index, &parent)) = self.find(id).zip(self.families.moves.get(&id)) else {
+                    continue;
+                };
                 has_moved |= match is_stuck {
                     false => self.try_move(index, parent),
                     true => self.step_aside(index, parent),
                 };
             }
             if is_stuck && !has_moved {
+                // One that waits for room in a tree, and not for its parent, stays on the list.
+                let mut untried = std::mem::take(&mut self.families.untried);
+                untried.retain(|id| self.families.moves[id].is_none_or(|own| self.is_shown(own)));
+                self.families.untried = untried;
                 return;
             }
             is_stuck = !has_moved;
@@ -220,7 +286,7 @@ impl Replica {
         if self.objects[index].is_shown() && !has_room {
             return false;
         }
-        self.families.moves.remove(&id);
+        self.families.drop_move(id);
         self.link(index, parent);
         self.try_show(index);
         true

@@ -109,7 +109,10 @@ impl Replica {
             }
             Some(object) if object.id == id => Ok(Some(index)),
             _ if tick <= self.newest_record(id.slot()) => Ok(None),
-            None if self.objects.len() >= self.max_objects && known.is_none() => {
+            // A leaving parent may wait for a later record of this very packet.
+            None if self.objects.len() - self.families.leaving_count() >= self.max_objects
+                && known.is_none() =>
+            {
                 Err(ReceiveError::Full)
             }
             _ => {
@@ -122,6 +125,9 @@ impl Replica {
                         .insert([Object::new(id, type_index, first..first + count)].into_iter())
                 });
                 self.slots.fill(id.slot(), index);
+                // The newcomer may take the name of one of them in a level.
+                self.let_go_of_loosened();
+                self.families.retry_moves(id);
                 Ok(Some(index))
             }
         }

@@ -179,6 +179,7 @@ impl Replica {
         };
         self.hide(index, 0);
         self.objects[index].stage = Stage::Cancelled;
+        self.families.retry_moves(id);
         self.events.push_back(ClientEvent::SpawnCancelled { object: id });
         self.notifications.lost.push((id, Some(Tick(u64::MAX))));
         self.report(index);
@@ -263,6 +264,7 @@ impl Replica {
         });
         self.report(index);
         self.link_references(index, true);
+        self.families.retry_moves(id);
         if self.notifications.is_wanted {
             self.notifications.advanced.push(id);
         }

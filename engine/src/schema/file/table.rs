@@ -145,7 +145,13 @@ impl<'a> Table<'a> {
     pub fn allow(self, keys: &[&[&str]]) -> Read<()> {
         let is_unknown = |key: &str| !keys.iter().any(|keys| keys.contains(&key));
         self.refuse(is_unknown, |key| {
-            let advice = advise(key, &keys.concat());
+            // These are attributes of the derive that a file spells otherwise.
+            let advice = match key {
+                "rotation" | "angle" | "direction" => format!("write `kind = \"{key}\"`"),
+                "key_max_len" => "write `key = { kind = \"text\", max_len = 16 }`".into(),
+                "id_offset" => "write the nodes out, each with an id of its own".into(),
+                _ => advise(key, &keys.concat()),
+            };
             format!("`{}` is not a key of {}: {advice}", shortened(key), self.place)
         })
     }

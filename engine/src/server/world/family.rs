@@ -91,6 +91,15 @@ impl World {
     /// `parent` is not the one that the object has.
     pub fn set_parent(&mut self, object: ObjectId, parent: Option<ObjectId>) -> Result<(), Error> {
         parent.map_or(Ok(()), |parent| self.check_parent(object, parent))?;
+        // The game may count on its parent's `finish_spawn` to finish it too.
+        let is_deferred = |id: &ObjectId| self.store.slot(id.slot()).life == Life::Deferred;
+        if let Some(before) = self.parent(object.slot()).filter(is_deferred)
+            && !parent.as_ref().is_some_and(is_deferred)
+        {
+            let cause =
+                format!("{object} is spawned with {before}: call `finish_spawn` on that first");
+            return Err(Error::invalid(cause));
+        }
         let (slot, world) = (object.slot(), self.settings(self.top_level(object.slot())).world);
         self.leave_parent(slot);
         self.relations_mut(slot).origin.parent = parent;
@@ -108,13 +117,12 @@ impl World {
         }
         self.tell_parent(slot, |events| &mut events.adopted);
         self.tell(slot, |events| &mut events.renewed);
-        let (own, top) =
-            (self.store.leading_lane(slot), self.store.leading_lane(self.top_level(slot)));
+        let (own, top) = (self.store.leading_lane(slot), self.top_level(slot));
         if own.is_somewhere() {
             self.store.shards_mut().reconsider(own);
         }
-        if top.is_somewhere() {
-            self.relay(top, 0);
+        if let Some(position) = self.store.position(top) {
+            self.move_family(slot, 0, position);
         }
         Ok(())
     }

@@ -334,12 +334,16 @@ impl World {
 
     /// Gives the position that this lane's unit has to all the lanes of its family, from
     /// the object's unit `first` on.
-    pub(super) fn relay(&mut self, at: BlockLane, first: u8) {
+    fn relay(&mut self, at: BlockLane, first: u8) {
         // A sub-object is where its parent is, whatever its own position says.
         let Some(slot) = self.occupant(at).filter(|&slot| self.parent(slot).is_none()) else {
             return;
         };
-        let Some(position) = self.store.position(slot) else { return };
+        self.store.position(slot).into_iter().for_each(|to| self.move_family(slot, first, to));
+    }
+
+    /// Moves the lanes of an object's sub-objects, and its own from its unit `first` on.
+    pub(super) fn move_family(&mut self, slot: Slot, first: u8, position: [f64; 2]) {
         for member in self.family(slot) {
             for unit in
                 if member == slot { first } else { 0 }..self.store.tables_of(member).len() as u8

@@ -1,11 +1,9 @@
 //! Takes a collection to a new content or order, and touches only what differs.
 
-use std::collections::{BTreeMap, VecDeque};
-
-use imara_diff::{Algorithm, Diff, InternedInput};
-use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
 
 use super::journal::Journal;
+use super::matching::match_lists;
 use crate::elements::Place;
 use crate::error::Error;
 use crate::ids::Tick;
@@ -39,36 +37,11 @@ impl Journal {
 
     /// The key that each new element takes over, if any, and the keys that none does.
     fn match_up(&self, new: &[Box<[u32]>]) -> (Vec<Option<u64>>, Vec<u64>) {
-        let mut input = InternedInput::default();
-        input.update_before(self.elements().iter().map(|(_, words)| words));
-        input.update_after(new.iter().map(|words| &**words));
-        let diff = Diff::compute(Algorithm::Myers, &input);
-        let mut old: Vec<_> = self.elements().iter().map(|(key, _)| Some(key.number())).collect();
-        let (mut kept, mut leavers) =
-            (vec![None; new.len()], FxHashMap::<_, VecDeque<_>>::default());
-        let mut stayers = Vec::new();
-        for (at, &token) in input.before.iter().enumerate() {
-            match diff.is_removed(at as u32) {
-                true => leavers.entry(token).or_default().push_back(at),
-                false => stayers.push(at),
-            }
-        }
-        // An element that leaves one place and comes to another has moved.
-        let mut stayers = stayers.into_iter();
-        for (at, token) in input.after.iter().enumerate() {
-            let from = match diff.is_added(at as u32) {
-                true => leavers.get_mut(token).and_then(VecDeque::pop_front),
-                false => stayers.next(),
-            };
-            kept[at] = from.and_then(|from| old[from].take());
-        }
-        // One that comes where another leaves is a change of that one.
-        for hunk in diff.hunks() {
-            let mut spare = hunk.before.filter_map(|at| old[at as usize].take());
-            let vacant = kept[hunk.after.start as usize..hunk.after.end as usize].iter_mut();
-            vacant.filter(|key| key.is_none()).for_each(|key| *key = spare.next());
-        }
-        (kept, old.into_iter().flatten().collect())
+        let (mut keys, old): (Vec<_>, Vec<_>) =
+            self.elements().iter().map(|(key, words)| (Some(key.number()), words)).unzip();
+        let matching = match_lists(&old, &Vec::from_iter(new.iter().map(|words| &**words)));
+        let kept = matching.into_iter().map(|from| keys[from?].take()).collect();
+        (kept, keys.into_iter().flatten().collect())
     }
 
     pub fn replace_map(

@@ -8,6 +8,7 @@ mod difference;
 mod drafts;
 mod journal;
 mod locator;
+mod matching;
 mod page;
 mod staging;
 mod state;

@@ -70,7 +70,9 @@ impl Store {
         let node = self.writable(schema.layout(), object, key, false)?;
         node.check_removable()?;
         let absent = &node.set.defaults[..node.set.field_words];
-        self.write_with_long(object.slot(), node.place(), (absent, Vec::new()));
+        if node.set.is_present(&self.unit(object.slot(), node.table).words(node.words())) {
+            self.write_with_long(object.slot(), node.place(), (absent, Vec::new()));
+        }
         Ok(())
     }
 
