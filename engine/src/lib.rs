@@ -37,7 +37,7 @@ mod wire;
 
 pub use client::blend::{BlendConfig, BlendMode, ErrorSmoothing, Pose};
 pub use client::replica::{Change, ClientEvent, Edit, ElementChange};
-pub use client::{Client, ClientConfig, ClientStats, Partial};
+pub use client::{Client, ClientConfig, ClientStats, Partial, PredictedSpawn, Rollback, Step};
 pub use error::{DisconnectReason, Error, ReceiveError};
 pub use ids::{GroupId, NodeId, ObjectId, ObjectType, PlayerId, Tick, Time, WorldId};
 pub use link::{Datagrams, Delivery};
@@ -45,8 +45,8 @@ pub use schema::Invocation;
 #[cfg(feature = "schema-file")]
 pub use schema::SchemaFileError;
 pub use schema::{
-    Audience, Call, CallDef, Caller, Collection, Content, FieldDef, FieldKind, Importance, Map,
-    Modes, Node, NodeDef, Real, ResourcePolicy, Role, Schema, SchemaBuilder, SchemaError, Set,
+    Audience, Call, CallDef, Caller, Collection, Content, FieldDef, FieldKind, Importance, Input,
+    Map, Modes, Node, NodeDef, Real, ResourcePolicy, Role, Schema, SchemaBuilder, SchemaError, Set,
     Subtree, SyncData, SyncTree, TypeDef, UnitDef, Value, When,
 };
 pub use server::Threads;
@@ -55,8 +55,8 @@ pub use server::player::schedule::Bandwidth;
 pub use server::world::store::Writer;
 pub use server::world::{Exclusion, Grid, GroupKind, Plane, Relevance, Viewpoint, Visibility};
 pub use server::{
-    Config, Explanation, Inbox, NodeStats, Outbox, PlayerOptions, PlayerStats, Recipients, Server,
-    ServerEvent, SpawnOptions, TickStats,
+    Config, Explanation, Inbox, InputStats, NodeStats, Outbox, PlayerOptions, PlayerStats,
+    Recipients, Server, ServerEvent, SpawnOptions, TickInput, TickStats,
 };
 pub use syncgrove_derive::{SyncData, SyncTree};
 

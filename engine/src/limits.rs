@@ -1,5 +1,7 @@
 //! The fixed limits of the engine. Those that a host can change are in its configuration.
 
+use std::time::Duration;
+
 /// The version of the datagram format. Peers with different versions refuse each other.
 pub const WIRE_VERSION: u16 = 2;
 
@@ -72,3 +74,17 @@ pub const MAX_CALLED_OBJECTS: usize = 1 << 16;
 pub const MAX_WAITING_CALLS: usize = 1024;
 /// Bytes of messages, calls and transfers that may wait to be polled, for each of `max_events`.
 pub const MAX_BYTES_PER_EVENT: usize = 256;
+/// Stored bytes of one input.
+pub const MAX_INPUT_BYTES: usize = 96;
+/// Inputs that one player steers with at once, each of one object.
+pub const MAX_INPUTS: usize = 64;
+/// How far a client can be ahead of the server, and how long the server repeats its last input.
+pub const INPUT_WINDOW: Duration = Duration::from_secs(2);
+/// The fewest ticks that [`INPUT_WINDOW`] counts for.
+pub const MIN_INPUT_WINDOW_TICKS: u64 = 64;
+/// The most ticks that it counts for.
+pub const MAX_INPUT_WINDOW_TICKS: u64 = 1024;
+/// Ticks from an input to its effect.
+pub const MAX_INPUT_DELAY_TICKS: u8 = 32;
+/// Nodes, and so objects, that one player predicts.
+pub const MAX_PREDICTED_OBJECTS: usize = 4096;

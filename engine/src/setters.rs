@@ -43,6 +43,8 @@ setters!(Config {
     max_state_age: Duration => Some,
     checksums_per_tick: u32,
     authority: AuthorityConfig,
+    max_rewind: Duration,
+    max_view_delay: Duration,
     seed: u64,
     first_tick: Tick,
     stopwatch: fn() -> Duration => Some,
@@ -78,6 +80,7 @@ setters!(ClientConfig {
     max_events: usize,
     held_call_bytes: usize,
     blend: BlendConfig,
+    input_delay_ticks: u8,
 });
 
 setters!(BlendConfig {

@@ -20,6 +20,7 @@ pub const HINTS: Table = &[
     ("position", Form::Flag),
     ("velocity", Form::Flag),
     ("default", Form::Value("1")),
+    ("one_off", Form::Flag),
 ];
 pub const NAME: Table = &[("name", Form::Value("\"old_name\""))];
 
@@ -120,6 +121,7 @@ pub fn expand(attributes: &Attributes, length: &str, rest: TokenStream) -> Resul
     }
     given.extend(attributes.value("step").map(|step| quote!(step: #some((#step) as f64))));
     given.extend(attributes.has("rotation").then(|| quote!(rotation: true)));
+    given.extend(attributes.has("one_off").then(|| quote!(one_off: true)));
     given.extend(attributes.has("angle").then(|| quote!(angle: true)));
     given.extend(attributes.has("direction").then(|| quote!(direction: true)));
     given.extend(attributes.value("bits").map(|bits| quote!(bits: #some(#bits))));

@@ -32,6 +32,7 @@ use syn::{DeriveInput, Error, parse_macro_input};
 /// | `element_max_len = N` | The same for each element of a `Vec`. |
 /// | `position`, `velocity` | What a vector means to interest, prediction and blending. |
 /// | `default = expr` | The value until it is written, and where the server lacks the field. |
+/// | `one_off` | In an input: an action, which one tick takes and no guess repeats. |
 /// | `name = "..."` | The name that matches it across versions. Variants take this too. |
 /// | `as = Wire` | Sends it as a `Wire`, which the other attributes describe. It needs `Clone`, and `From` or `Into` both ways. |
 /// | `skip` | It is not sent, and reads as its `Default`. |
@@ -58,6 +59,7 @@ pub fn derive_sync_data(input: TokenStream) -> TokenStream {
 /// | `owner_only`, `except_owner`, `group_only` | Who gets it. |
 /// | `every_write` | A write of an equal value is sent too. |
 /// | `smooth` | Carries the time of its sample, for exact blending. |
+/// | `rewind` | The server keeps its recent past, for lag compensation. |
 /// | `unit` | Sent, acknowledged and applied on its own. |
 /// | `level = N` | A unit that is sent on every 2^N-th tick. |
 /// | `client_writable` | A unit that a player with authority writes. |
@@ -78,6 +80,7 @@ pub fn derive_sync_data(input: TokenStream) -> TokenStream {
 /// | `resources = wait \| degrade \| cancel` | What a client does while resources load. |
 /// | `name = "..."` | The name in messages and statistics. |
 /// | `call(id = N, name = HONK, args = T, from = server \| owner \| any_player, unreliable)` | A call. By default it is reliable, from the server, and without arguments. |
+/// | `input(id = N, name = STEER, args = T)` | What the owner does in each tick. It has an id among those of the calls. |
 #[proc_macro_derive(SyncTree, attributes(sync))]
 pub fn derive_sync_tree(input: TokenStream) -> TokenStream {
     let input = parse_macro_input!(input as DeriveInput);

@@ -30,6 +30,7 @@ const NODE: Table = &[
     ("key_max_len", Form::Value("32")),
     ("same_unit", Form::Flag),
     ("removable", Form::Flag),
+    ("rewind", Form::Flag),
     ("id_offset", Form::Value("100")),
 ];
 pub const UNIT: Table = &[("level", Form::Value("2")), ("client_writable", Form::Flag)];
@@ -37,12 +38,12 @@ pub const UNIT: Table = &[("level", Form::Value("2")), ("client_writable", Form:
 /// An attribute, those that it cannot stand with, and why.
 const CONFLICTS: &[(&str, &[&str], &str)] = &[
     ("init_only", &["critical", "migrate_only", "every_write", "smooth"], "the node never changes"),
-    ("migrate_only", &["critical", "no_checksum", "smooth"], "no replica gets the node"),
+    ("migrate_only", &["critical", "no_checksum", "smooth", "rewind"], "no replica gets the node"),
     ("owner_only", &["except_owner", "group_only"], "a node has one audience"),
     ("except_owner", &["group_only"], "a node has one audience"),
     (
         "parent",
-        &["list", "map", "set", "every_write", "smooth", "removable"],
+        &["list", "map", "set", "every_write", "smooth", "removable", "rewind"],
         "a parent only holds other nodes",
     ),
     ("list", &["map", "set"], "a collection is one or the other"),
@@ -53,7 +54,8 @@ const CONFLICTS: &[(&str, &[&str], &str)] = &[
     ("same_unit", &["unit", "level"], "the collection has no unit of its own"),
     ("removable", &["smooth", "position", "velocity"], "motion must always be present"),
 ];
-const NOT_FOR_COLLECTIONS: &[&str] = &["every_write", "smooth", "client_writable", "removable"];
+const NOT_FOR_COLLECTIONS: &[&str] =
+    &["every_write", "smooth", "client_writable", "removable", "rewind"];
 /// An attribute, and those of which it needs one.
 const NEEDS: &[(&str, &[&str])] = &[
     ("id_offset", &["parent"]),
@@ -70,7 +72,7 @@ pub struct Handle {
 }
 
 impl Handle {
-    /// `sort` is `Node`, `Collection`, `Map`, `Set` or `Call`.
+    /// `sort` is `Node`, `Collection`, `Map`, `Set`, `Call` or `Input`.
     pub fn new(constant: Ident, (id, name): (u16, &str), sort: &str, types: TokenStream) -> Self {
         let doc = format!("The {} `{name}`, with id {id}.", sort.to_lowercase());
         let sort = format_ident!("{sort}");
@@ -126,6 +128,7 @@ pub fn expand(field: &Field, taken: &mut Taken) -> Result<Node> {
         attributes
             .forbid(name, &format!("`{name}` is for a `{}`: remove it", any.join("` or a `")))?;
     }
+    attributes.forbid("one_off", "`one_off` is for a member of an input's `args`: remove it")?;
     let is_collection = ["list", "map", "set"].iter().any(|sort| attributes.has(sort));
     let name = attributes.name_or(ident.unraw().to_string())?;
     let member = Member { ident, ty: &field.ty, id, name, attributes };
@@ -292,6 +295,7 @@ fn settings(attributes: &Attributes) -> TokenStream {
         ("smooth", quote!(.smooth())),
         ("removable", quote!(.removable())),
         ("same_unit", quote!(.same_unit())),
+        ("rewind", quote!(.rewind())),
     ] {
         calls.extend(has(name).then_some(call));
     }

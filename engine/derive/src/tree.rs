@@ -14,7 +14,10 @@ const TREE: Table = &[
     ("importance", Form::Value("high")),
     ("resources", Form::Value("degrade")),
     ("call", Form::Group(CALL, "id = 1, name = EXPLODE")),
+    ("input", Form::Group(INPUT, "id = 1, name = STEER, args = Steer")),
 ];
+const INPUT: Table =
+    &[("id", Form::Value("1")), ("name", Form::Value("STEER")), ("args", Form::Type("Steer"))];
 const CALL: Table = &[
     ("id", Form::Value("1")),
     ("name", Form::Value("EXPLODE")),
@@ -44,8 +47,9 @@ pub fn expand(input: &DeriveInput) -> Result<TokenStream> {
     let attributes = Attributes::parse(&input.attrs, "a `SyncTree` struct", &[UNIT, TREE, NAME])?;
     let (mut taken, mut call_ids) = (Taken::default(), Vec::new());
     let nodes = all_of(fields.iter().map(|field| node::expand(field, &mut taken)))?;
-    let calls =
-        attributes.groups("call").map(|(span, call)| expand_call(span, call, &mut call_ids));
+    let calls = attributes.groups("call").map(|call| (call, false));
+    let calls = calls.chain(attributes.groups("input").map(|input| (input, true)));
+    let calls = calls.map(|(call, is_input)| expand_call(call, is_input, &mut call_ids));
     let (call_defs, call_handles): (Vec<_>, Vec<_>) = all_of(calls)?.into_iter().unzip();
 
     let handles = nodes.iter().filter_map(|node| node.handle.as_ref()).chain(&call_handles);
@@ -125,15 +129,16 @@ fn constants<'a>(
 }
 
 fn expand_call(
-    span: Span,
-    call: &Attributes,
+    (span, call): (Span, &Attributes),
+    is_input: bool,
     ids: &mut Vec<(u16, Ident)>,
 ) -> Result<(TokenStream, Handle)> {
     let unnamed = || Error::new(span, "name the call's constant: add `name = EXPLODE`");
     let constant = call.word("name")?.ok_or_else(unnamed)?;
     let (id, name) = (call.id(constant, ids)?, constant.unraw().to_string().to_lowercase());
     let args = call.value("args").map_or(quote!(()), |args| quote!(#args));
-    let caller = call.choice("from", CALLERS)?.unwrap_or(format_ident!("Server"));
+    let (caller, sort) = if is_input { ("Input", "Input") } else { ("Server", "Call") };
+    let caller = call.choice("from", CALLERS)?.unwrap_or(format_ident!("{caller}"));
     let unreliable = call.has("unreliable").then(|| quote!(.unreliable()));
     let hints = hints::none();
     let def = quote! {
@@ -146,5 +151,5 @@ fn expand_call(
         .declared_by::<Self>()
         #unreliable
     };
-    Ok((def, Handle::new(constant.clone(), (id, &name), "Call", args)))
+    Ok((def, Handle::new(constant.clone(), (id, &name), sort, args)))
 }

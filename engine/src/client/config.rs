@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::client::blend::BlendConfig;
 use crate::error::Error;
-use crate::limits::MAX_DATAGRAM_BYTES;
+use crate::limits::{MAX_DATAGRAM_BYTES, MAX_INPUT_DELAY_TICKS};
 
 pub(super) const MIN_DATAGRAM_BYTES: usize = 320;
 
@@ -33,6 +33,8 @@ pub struct ClientConfig {
     pub held_call_bytes: usize,
     /// How poses are blended. `Client::set_blend_config` changes it later.
     pub blend: BlendConfig,
+    /// The ticks from an input to its effect, up to 32. `Client::set_input_delay` changes it later.
+    pub input_delay_ticks: u8,
 }
 
 impl Default for ClientConfig {
@@ -47,6 +49,7 @@ impl Default for ClientConfig {
             max_events: 1 << 20,
             held_call_bytes: 32 << 20,
             blend: BlendConfig::default(),
+            input_delay_ticks: 0,
         }
     }
 }
@@ -58,6 +61,7 @@ impl ClientConfig {
     pub(super) fn validate(&self) -> Result<(), Error> {
         check_datagram(self.datagram_bytes)?;
         self.blend.validate()?;
+        check_input_delay(self.input_delay_ticks)?;
         if self.bytes_per_second == 0 || self.max_events == 0 || self.queue_bytes < 4 << 10 {
             return Err(Error::invalid(
                 "bytes_per_second and max_events must be above zero, and queue_bytes at least 4 KiB",
@@ -65,6 +69,10 @@ impl ClientConfig {
         }
         Ok(())
     }
+}
+
+pub(super) fn check_input_delay(ticks: u8) -> Result<(), Error> {
+    Error::check_limit("ticks of input delay", ticks.into(), MAX_INPUT_DELAY_TICKS.into())
 }
 
 pub(super) fn check_datagram(bytes: usize) -> Result<(), Error> {

@@ -71,7 +71,7 @@ impl Client {
         let (joined, channels, type_index) = self.acting_on(object)?;
         let (layout, fields) = joined
             .find_call(type_index, call.key)
-            .filter(|(layout, _)| layout.caller != Caller::Server)
+            .filter(|(layout, _)| matches!(layout.caller, Caller::Owner | Caller::AnyPlayer))
             .ok_or(Error::NoSuchCall(call.id()))?;
         if layout.caller == Caller::Owner && !is_owner {
             return Err(Error::NotOwner(object));

@@ -8,6 +8,7 @@ mod config;
 mod held_calls;
 mod messages;
 mod poses;
+mod predict;
 mod reads;
 mod receive;
 pub(crate) mod replica;
@@ -22,6 +23,8 @@ use std::time::Duration;
 
 pub use config::ClientConfig;
 use config::MIN_DATAGRAM_BYTES;
+use predict::Prediction;
+pub use predict::{PredictedSpawn, Rollback, Step};
 pub use reads::Partial;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -137,6 +140,7 @@ pub struct Client {
     budget: Bucket,
     clock: Clock,
     blender: Blender,
+    prediction: Option<Box<Prediction>>,
     /// The latest time that the host has given.
     now: Time,
     /// The first transmit, or the newest datagram of the session.
@@ -166,6 +170,7 @@ impl Client {
             budget: Bucket::default(),
             clock: Clock::default(),
             blender: Blender::default(),
+            prediction: None,
             now: Time::ZERO,
             heard: None,
             last_transmit: None,

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use super::{Client, Joined};
+use smallvec::SmallVec;
+
+use super::{Client, Joined, Prediction};
 use crate::client::blend::{BlendConfig, BlendMode, Blender, Clock, Pose};
 use crate::client::replica::Object;
 use crate::error::Error;
@@ -23,9 +25,15 @@ impl Joined {
     fn pose(
         &self,
         (object, node): (&Object, &NodeLayout),
-        (blender, clock): (&mut Blender, &mut Clock),
+        (blender, clock, prediction): (&mut Blender, &mut Clock, &mut Option<Box<Prediction>>),
         config: &BlendConfig,
     ) -> Option<Pose> {
+        if let Some(pose) =
+            prediction.as_mut().and_then(|own| own.pose((object.id, node), clock, config))
+        {
+            blender.restart(object.id, node);
+            return Some(pose);
+        }
         if let Some(words) = self.authored.words(&self.replica, object.id, node) {
             blender.restart(object.id, node);
             return Some(Pose::read(node, words));
@@ -41,7 +49,7 @@ impl Joined {
 
 impl Client {
     #[inline]
-    fn advance_clock(&mut self, now: Time) -> Option<&Clock> {
+    pub(super) fn advance_clock(&mut self, now: Time) -> Option<&Clock> {
         self.note_time(now);
         self.clock.advance(now, self.joined.as_ref()?.tick_rate, &self.config.blend);
         Some(&self.clock)
@@ -74,18 +82,36 @@ impl Client {
     }
 
     /// Where to show a node with a position, a velocity or a rotation at `now`. Give every call of
-    /// one frame the same time. What this client writes itself comes back as written.
+    /// one frame the same time. What this client writes itself comes back as written, and what it
+    /// predicts is drawn between its last two ticks.
     ///
     /// `None` if there is no such object or node, or this player does not get the node.
     pub fn blended<T>(&mut self, object: ObjectId, node: Node<T>, now: Time) -> Option<Pose> {
         self.begin_blending(now)?;
         let joined = self.joined.as_deref()?;
-        let object = joined.replica.readable(object)?;
+        let Some(object) = joined.replica.readable(object) else {
+            return self.spawn_pose(object, node.key);
+        };
         let node = joined.find_posed(object.type_index, node.key)?;
-        joined.pose((object, node), (&mut self.blender, &mut self.clock), &self.config.blend)
+        let Self { blender, clock, prediction, config, .. } = self;
+        joined.pose((object, node), (blender, clock, prediction), &config.blend)
     }
 
-    /// Replaces the content of `out` with what [`Self::blended`] gives for each object of a type.
+    /// That of a predicted spawn, or of its copy while the game does not predict the node.
+    fn spawn_pose(&mut self, object: ObjectId, key: Key) -> Option<Pose> {
+        let Self { joined: Some(joined), blender, clock, prediction, config, .. } = self else {
+            return None;
+        };
+        let (type_index, copy) = prediction.as_ref()?.spawn(object)?;
+        let node = joined.find_posed(type_index, key)?;
+        prediction.as_mut()?.pose((object, node), clock, &config.blend).or_else(|| {
+            let copy = joined.replica.readable(copy?)?;
+            joined.pose((copy, node), (blender, clock, prediction), &config.blend)
+        })
+    }
+
+    /// Replaces the content of `out` with what [`Self::blended`] gives for each object of a type. A
+    /// predicted spawn is there in the place of its copy.
     pub fn blend_all<T>(
         &mut self,
         object_type: ObjectType,
@@ -95,13 +121,25 @@ impl Client {
     ) {
         out.clear();
         self.begin_blending(now);
-        let Self { joined: Some(joined), blender, clock, config, .. } = self else { return };
+        let Self { joined: Some(joined), blender, clock, prediction, config, .. } = self else {
+            return;
+        };
         let Ok(type_index) = joined.replica.layout().type_by_id(object_type) else { return };
-        let Some(node) = joined.find_posed(type_index, node.key) else { return };
+        let (key, Some(node)) = (node.key, joined.find_posed(type_index, node.key)) else { return };
         let objects = joined.replica.shown().filter(|object| object.type_index == type_index);
         out.extend(objects.filter_map(|object| {
-            Some((object.id, joined.pose((object, node), (blender, clock), &config.blend)?))
+            if prediction.as_ref().is_some_and(|own| own.is_copy(object.id)) {
+                return None;
+            }
+            Some((
+                object.id,
+                joined.pose((object, node), (blender, clock, prediction), &config.blend)?,
+            ))
         }));
+        let spawns = self.predicted_spawns().filter(|spawn| spawn.object_type == object_type);
+        for object in spawns.map(|spawn| spawn.object).collect::<SmallVec<[_; 32]>>() {
+            out.extend(self.spawn_pose(object, key).map(|pose| (object, pose)));
+        }
     }
 
     /// Says whether the player can see an object, which decides how large an error is jumped. An

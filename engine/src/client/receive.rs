@@ -67,7 +67,9 @@ impl Client {
             return Ok(());
         }
         if input.take_bit() {
-            self.window.publish(&AckFrame::read(input)?, now)?;
+            let ack = AckFrame::read(input)?;
+            self.window.publish(&ack, now)?;
+            self.prediction.iter_mut().for_each(|own| own.note_ack(&ack, counters.tick, now));
         }
         // Fragments come first in a packet but are taken last, so that a refused packet runs none.
         let fragments = input.clone();
@@ -105,6 +107,12 @@ impl Client {
             && let Err(reason) = self.take_messages()
         {
             self.disconnect_with(reason);
+        }
+        // With inputs the lead is measured from the start, so that the first tick need not wait.
+        if let Some(Joined { replica, .. }) = self.joined.as_deref()
+            && (replica.layout().has_inputs || !replica.notifications.copies.is_empty())
+        {
+            _ = self.predicting();
         }
         Ok(())
     }
@@ -317,6 +325,7 @@ impl Joined {
             | ControlMessage::Status { .. }
             | ControlMessage::Mismatch { .. }
             | ControlMessage::Write { .. }
+            | ControlMessage::Predict { .. }
             | ControlMessage::Request { .. } => return Err(Malformed),
         }
         Ok(())

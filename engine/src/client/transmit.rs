@@ -8,11 +8,13 @@ use crate::ids::Time;
 use crate::limits::WIRE_VERSION;
 use crate::link::inbox::write_upstream_header;
 use crate::link::{Channel, Datagrams, OutgoingMessage, Quota, Stamp};
-use crate::wire::{Close, ControlMessage, Hello};
+use crate::wire::{Close, ControlMessage, Hello, InputCoder};
 
 const HELLO_INTERVAL: Duration = Duration::from_millis(50);
 /// What IP and UDP add to a datagram.
 const HEADER_BYTES: usize = 28;
+/// The longest header, ACK and sequence number of a packet.
+const MAX_HEAD_BYTES: usize = 176;
 
 impl Client {
     /// Replaces the content of `out` with what to send now. Call it once in each frame, after
@@ -68,6 +70,9 @@ impl Client {
             let control = ControlMessage::Status { object, tick, readiness };
             channels.force(Channel::Control, self.now, OutgoingMessage::new(control.head()));
         }
+        if let Some(prediction) = &mut self.prediction {
+            prediction.queue_notes(joined.replica.layout(), channels, self.now);
+        }
         if let Some(serial) = joined.replica.paths.next_recheck() {
             channels.force(
                 Channel::Control,
@@ -96,26 +101,44 @@ impl Client {
         ));
         self.queue_own_notes(allowed);
         let (link, mut quota) = (&mut self.link, Quota { total: allowed, ..Quota::UNLIMITED });
-        let mut sent = 0;
+        let coder =
+            self.joined.as_ref().map(|own| InputCoder::new(own.replica.layout(), own.tick_rate));
+        let datagram_bytes = self.config.datagram_bytes.min(burst.max(super::MIN_DATAGRAM_BYTES));
+        let (mut sent, mut prediction) = (0, self.prediction.as_deref_mut());
+        let holds_ack = prediction.as_ref().is_some_and(|own| own.will_send_soon(now));
         loop {
+            // Inputs leave a quarter of a short budget to messages.
+            let room = (datagram_bytes - MAX_HEAD_BYTES).min(quota.total - quota.total / 4);
+            let has_room = link.has_room(&self.window);
+            let inputs = prediction.as_mut().zip(coder).filter(|_| has_room);
+            let inputs = inputs.and_then(|(own, coder)| own.take_inputs(coder, now, room));
+            let (runs, through) = inputs.map_or((&[][..], None), |own| (own.runs, own.through));
+            quota.total -= runs.len();
             // A keep-alive is numbered too, which gives the client its round trip.
-            let has_payload = (link.channels.has_work() && quota.total >= 64
-                || link.needs_keep_alive(now))
-                && link.has_room(&self.window);
-            if !has_payload && !link.received.is_unanswered() {
+            let has_payload = !runs.is_empty()
+                || has_room
+                    && (link.channels.has_work() && quota.total >= 64
+                        || link.needs_keep_alive(now));
+            if !has_payload && (holds_ack || !link.received.is_unanswered()) {
                 break;
             }
-            let end = out.out.bit_len()
-                + self.config.datagram_bytes.min(burst.max(super::MIN_DATAGRAM_BYTES)) * 8;
+            let end = out.out.bit_len() + datagram_bytes * 8;
             let ack = (link.received.is_unanswered() || out.is_empty())
                 .then(|| link.received.answer(now))
                 .flatten();
             write_upstream_header(&mut out.out, session, ack.as_ref(), has_payload);
             if has_payload {
-                out.out.put_var(link.next_sequence().0);
-                link.write_fragments(&mut out.out, end, &mut quota);
+                let sequence = link.next_sequence();
+                out.out.put_var(sequence.0);
+                let reserved = runs.len() * 8 + usize::from(!runs.is_empty());
+                link.write_fragments(&mut out.out, end - reserved, &mut quota);
+                if !runs.is_empty() {
+                    out.out.put_bit(true);
+                    out.out.put_bytes(runs);
+                }
                 let bytes = out.out.byte_len() - out.byte_len();
                 link.send(&self.window, now, Stamp::default(), bytes);
+                prediction.iter_mut().for_each(|own| own.note_sent(sequence, now, through));
                 sent += bytes + HEADER_BYTES;
             }
             out.finish();

@@ -24,6 +24,8 @@ pub(crate) struct Origin {
     pub has_relatives: bool,
     /// On a replica, only those that every create so far has listed.
     pub children: Vec<ObjectId>,
+    /// The key under which its owner has predicted it. No other player is sent it.
+    pub predicted: Option<u64>,
 }
 
 impl Origin {
@@ -34,6 +36,7 @@ impl Origin {
             && self.placed.is_none()
             && self.parent.is_none()
             && self.children.is_empty()
+            && self.predicted.is_none()
     }
 
     /// What a client must load before it shows the object.

@@ -431,7 +431,7 @@ impl FieldSet {
     }
 }
 
-fn clear_absent(fields: &[FieldLayout], words: &mut [u32]) {
+pub(super) fn clear_absent(fields: &[FieldLayout], words: &mut [u32]) {
     for (at, field) in fields.iter().enumerate() {
         if is_absent(fields, at, words) {
             words[field.range()].fill(0);

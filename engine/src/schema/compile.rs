@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 
 use super::codec::{Codec, FieldSet};
 use super::collection::CollectionLayout;
-use super::def::{Audience, CallDef, Content, Modes, NodeDef, TypeDef, UnitDef};
+use super::def::{Audience, CallDef, Caller, Content, Modes, NodeDef, TypeDef, UnitDef};
 use super::field::{FieldDef, FieldKind, Role};
 use super::layout::*;
 use super::quantize::Axis;
@@ -107,6 +107,8 @@ impl Layout {
         let place = |node: &NodeLayout| NodePlace { id: node.id, table: node.table, bit: node.bit };
         let mut places: Vec<_> = nodes().map(place).collect();
         places.sort_unstable_by_key(|place| place.id);
+        self.has_inputs |= def.calls.iter().any(|call| call.caller == Caller::Input);
+        self.has_rewinds |= nodes().any(|node| node.is_rewound);
         self.types.push(TypeLayout {
             id: def.id,
             tables: first_table..self.tables.len() as u16,
@@ -146,6 +148,12 @@ impl Layout {
             ensure(!(is_large && node.smoothing.is_some()), || {
                 format!(
                     "the smooth node `{}` shares a unit with large ones: give either a unit of its own (a small unit has at most {MAX_SMALL_UNIT_BYTES} bytes, with `same_unit` collections at `max_len`)",
+                    node.name
+                )
+            })?;
+            ensure(!(is_large && node.is_rewound), || {
+                format!(
+                    "the `rewind` node `{}` is in a large unit: give it one of its own",
                     node.name
                 )
             })?;
@@ -203,6 +211,8 @@ impl Layout {
             is_gated: nodes[..updated_nodes].iter().any(|node| node.is_gated),
             is_large,
             smooth_nodes: (nodes.iter().filter(|node| node.smoothing.is_some()))
+                .fold(0, |mask, node| mask | node.mask()),
+            rewound_nodes: (nodes.iter().filter(|node| node.is_rewound))
                 .fold(0, |mask, node| mask | node.mask()),
             walks: carried(Modes::UPDATE).map(|carried| walk_of(&steps, carried)),
             guards: steps.len(),
@@ -345,6 +355,10 @@ impl Walk<'_> {
         let mut set =
             if def.removable { FieldSet::removable(fields) } else { FieldSet::new(fields) }?;
         let collection = CollectionLayout::new(def)?.map(Box::new);
+        check_no_one_off(collection.as_ref().map_or(fields, |own| &own.element.defs))?;
+        ensure(!def.rewind || modes.contains(Modes::CREATE), || {
+            "no player sees a migrate-only node: remove `rewind`".into()
+        })?;
         if let Some(collection) = &collection {
             ensure(!draft.def.client_writable, || {
                 "only the server edits a collection: keep it out of a client-writable unit".into()
@@ -371,7 +385,7 @@ impl Walk<'_> {
         ensure(is_blended || !def.smooth, || {
             "a smooth node is updated, and has a position, a velocity or a rotation".into()
         })?;
-        let is_smooth = def.smooth || is_blended && draft.def.client_writable;
+        let is_smooth = def.smooth || is_blended && (draft.def.client_writable || def.rewind);
         let counter = def.every_write.then(|| set.push_hidden(u16::MAX.into()) as usize);
         let smoothing = is_smooth.then(|| Smoothing {
             clock: set.push_hidden(u32::MAX) as usize,
@@ -406,6 +420,7 @@ impl Walk<'_> {
             velocity,
             rotation,
             locates,
+            is_rewound: def.rewind,
             name: def.name.clone(),
             set,
         });
@@ -420,6 +435,8 @@ fn check_flags(def: &NodeDef) -> Result<(), SchemaError> {
     let is_data = matches!(def.content, Content::Data(_));
     let cause = if !is_data && (def.smooth || def.every_write) {
         "only a data node can be `smooth` or `every_write`"
+    } else if !is_data && def.rewind {
+        "only a data node can be `rewind`"
     } else if def.removable && (!is_data || def.smooth) {
         "only a data node that is not `smooth` can be `removable`"
     } else if def.same_unit && (!is_collection || def.unit.is_some()) {
@@ -430,6 +447,12 @@ fn check_flags(def: &NodeDef) -> Result<(), SchemaError> {
         return Ok(());
     };
     Err(SchemaError::new(cause))
+}
+
+fn check_no_one_off(fields: &[FieldDef]) -> Result<(), SchemaError> {
+    fields.iter().find(|field| field.one_off).map_or(Ok(()), |field| {
+        Err(SchemaError::new("only the field of an input can be `one_off`").within(&field.name))
+    })
 }
 
 fn check_modes(modes: Modes, unit: UnitDef) -> Result<(), SchemaError> {
@@ -481,6 +504,10 @@ fn lay_out_calls(defs: &[CallDef], size: &mut SchemaSize) -> Result<Vec<CallLayo
         ensure(ids.insert(def.id), || format!("another call of this type has id {}", def.id))?;
         let set = FieldSet::new(&def.args)?;
         at_most("bytes of arguments", set.max_bytes(), MAX_UNRELIABLE_BYTES)?;
+        match def.caller {
+            Caller::Input => at_most("bytes in an input", set.max_bytes(), MAX_INPUT_BYTES)?,
+            _ => check_no_one_off(&def.args)?,
+        }
         size.add_parts(1)?;
         size.add_fields(&set)?;
         let CallDef { id, caller, reliable, declared_by, .. } = *def;

@@ -160,6 +160,8 @@ pub struct NodeDef {
     pub same_unit: bool,
     /// What the keys of a map are, if not `u64`: integers, text or references.
     pub key: Option<FieldKind>,
+    /// The server keeps its recent past, for `Server::rewound`. With a position it is smooth too.
+    pub rewind: bool,
     pub(crate) declared_by: Option<TypeId>,
 }
 
@@ -178,6 +180,7 @@ impl NodeDef {
             removable: false,
             same_unit: false,
             key: None,
+            rewind: false,
             declared_by: None,
         }
     }
@@ -235,6 +238,11 @@ impl NodeDef {
         Self { same_unit: true, ..self }
     }
 
+    /// Sets [`Self::rewind`].
+    pub fn rewind(self) -> Self {
+        Self { rewind: true, ..self }
+    }
+
     /// Sets [`Self::key`].
     pub fn key(self, kind: FieldKind) -> Self {
         Self { key: Some(kind), ..self }
@@ -256,6 +264,8 @@ pub enum Caller {
     Owner,
     /// Any player who has the object, to the server.
     AnyPlayer,
+    /// The object's owner, once in each tick. It is read with `Server::input`, and raises no event.
+    Input,
 }
 
 /// A remote procedure call on the objects of a type.
@@ -293,6 +303,15 @@ impl CallDef {
         }
     }
 
+    /// An input. It has an id among those of the calls.
+    pub fn input(
+        id: u16,
+        name: impl Into<String>,
+        args: impl IntoIterator<Item = FieldDef>,
+    ) -> Self {
+        Self::new(id, name, Caller::Input, args)
+    }
+
     /// Clears [`Self::reliable`].
     pub fn unreliable(self) -> Self {
         Self { reliable: false, ..self }
@@ -314,7 +333,7 @@ pub struct TypeDef {
     pub name: String,
     /// The nodes below the root.
     pub nodes: Vec<NodeDef>,
-    /// The calls on its objects.
+    /// The calls on its objects, and their inputs.
     pub calls: Vec<CallDef>,
     /// The unit of every node that is not split off.
     pub unit: UnitDef,
@@ -338,7 +357,7 @@ impl TypeDef {
         }
     }
 
-    /// Adds a call.
+    /// Adds a call or an input.
     pub fn call(mut self, call: CallDef) -> Self {
         self.calls.push(call);
         self

@@ -9,7 +9,9 @@ use crate::error::Error;
 
 /// The fields that a struct gets from its member `name`.
 pub fn member_fields<T: SyncData>(name: &str, hints: Hints) -> Result<Vec<FieldDef>, String> {
-    let fields = T::fields(hints).map_err(|cause| format!("in `{name}`: {cause}"))?;
+    let (one_off, hints) = (hints.one_off, Hints { one_off: false, ..hints });
+    let mut fields = T::fields(hints).map_err(|cause| format!("in `{name}`: {cause}"))?;
+    fields.iter_mut().for_each(|field| field.one_off |= one_off);
     Ok(named::<T>(name, fields))
 }
 

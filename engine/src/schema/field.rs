@@ -101,17 +101,32 @@ pub struct FieldDef {
     pub default: Option<Value>,
     /// When it is present, if not always.
     pub when: Option<When>,
+    /// In an input: it is an action, which one tick takes and no guess repeats.
+    pub one_off: bool,
 }
 
 impl FieldDef {
     /// A field that always has a value.
     pub fn new(name: impl Into<String>, kind: FieldKind) -> Self {
-        Self { name: name.into(), kind, optional: false, role: None, default: None, when: None }
+        Self {
+            name: name.into(),
+            kind,
+            optional: false,
+            role: None,
+            default: None,
+            when: None,
+            one_off: false,
+        }
     }
 
     /// Lets the field hold nothing.
     pub fn optional(self) -> Self {
         Self { optional: true, ..self }
+    }
+
+    /// Sets [`Self::one_off`].
+    pub fn one_off(self) -> Self {
+        Self { one_off: true, ..self }
     }
 
     /// Sets [`Self::role`].

@@ -18,7 +18,7 @@ fn store_number(words: &mut [u32], span: u64, number: u64) -> &mut [u32] {
 }
 
 #[derive(Clone, Copy)]
-enum Fault {
+pub(super) enum Fault {
     Mismatch,
     TooLong(u32),
     TooMany(u64),
@@ -316,7 +316,11 @@ impl FieldWriter<'_> {
     }
 }
 
-fn store_reals(codec: &Codec, mut words: &mut [u32], values: &[f64]) -> Result<(), Fault> {
+pub(super) fn store_reals(
+    codec: &Codec,
+    mut words: &mut [u32],
+    values: &[f64],
+) -> Result<(), Fault> {
     match (codec, values) {
         (Codec::Reals { axes, .. }, _) if axes.len() == values.len() => {
             for (axis, &value) in axes.iter().zip(values) {

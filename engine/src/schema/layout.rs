@@ -122,6 +122,7 @@ pub(crate) struct NodeLayout {
     pub rotation: Option<usize>,
     /// Whether its position is that of the object.
     pub locates: bool,
+    pub is_rewound: bool,
     pub name: String,
 }
 
@@ -252,6 +253,7 @@ pub(crate) struct UnitLayout {
     /// Whether its state travels as a reliable transfer and not inside one datagram.
     pub is_large: bool,
     pub smooth_nodes: NodeMask,
+    pub rewound_nodes: NodeMask,
     /// The nodes with a word that is not predicted from itself.
     pub predicted_nodes: NodeMask,
 }
@@ -335,6 +337,8 @@ pub(crate) struct Layout {
     pub by_rust_type: FxHashMap<TypeId, u16>,
     pub node_count: usize,
     pub word_count: usize,
+    pub has_inputs: bool,
+    pub has_rewinds: bool,
     /// What the server sends at join.
     pub description: Vec<u8>,
 }

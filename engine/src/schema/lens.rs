@@ -64,6 +64,11 @@ impl Lens {
                         "the call goes in opposite directions on the server and the client",
                     ));
                 }
+                if (calls[remote].caller == Caller::Input) != (own.caller == Caller::Input) {
+                    return Err(SchemaError::new(
+                        "it is an input on only one of server and client",
+                    ));
+                }
                 Ok(Mapped { remote, fields: map_fields(&calls[remote].set, &own.set)? })
             });
             lens.calls.push(mapped.transpose().map_err(|error| error.within(&own.name))?);

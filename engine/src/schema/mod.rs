@@ -1,6 +1,7 @@
 //! Sync trees and codecs.
 
 mod bearing;
+mod between;
 mod codec;
 mod collection;
 mod compile;
@@ -14,6 +15,7 @@ mod field_reader;
 mod field_writer;
 #[cfg(feature = "schema-file")]
 mod file;
+mod input;
 mod invocation;
 mod layout;
 mod lens;
@@ -40,12 +42,13 @@ pub(crate) use field_reader::load_reference;
 pub use field_writer::FieldWriter;
 #[cfg(feature = "schema-file")]
 pub use file::{SchemaFileError, read_toml, table};
+pub(crate) use input::InputWords;
 pub use invocation::Invocation;
 pub(crate) use layout::*;
 pub(crate) use lens::Lens;
 pub(crate) use quantize::{Axis, ROUNDER, round};
 pub(crate) use tree::Key;
-pub use tree::{Call, Collection, Map, Node, NodeSink, NodeSource, Set, Subtree, SyncTree};
+pub use tree::{Call, Collection, Input, Map, Node, NodeSink, NodeSource, Set, Subtree, SyncTree};
 
 use crate::error::Error;
 use crate::ids::ObjectType;

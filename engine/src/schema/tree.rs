@@ -167,6 +167,10 @@ handle!(
     /// Names a call whose arguments are a `T`.
     Call<T>
 );
+handle!(
+    /// Names an input whose value is a `T`.
+    Input<T>
+);
 
 /// Names a set of `K`, which is a map whose elements have no fields.
 pub type Set<K = Vec<Value>> = Map<K, ()>;

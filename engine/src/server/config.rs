@@ -13,6 +13,8 @@ use crate::server::world::{Grid, Relevance};
 const DEFAULT_HISTORY_TICKS: u32 = 16;
 /// What the default history covers at least.
 const DEFAULT_HISTORY: Duration = Duration::from_millis(500);
+/// An input's view travels as 16 bits of a millisecond.
+const LONGEST_VIEW: Duration = Duration::from_secs(30);
 
 /// The settings of a server. Start from the default, and chain setters or change fields.
 #[derive(Clone, Debug)]
@@ -69,6 +71,11 @@ pub struct Config {
     pub checksums_per_tick: u32,
     /// The settings of hand-overs.
     pub authority: AuthorityConfig,
+    /// How much of the past of `rewind` nodes is kept, up to 30 s. No input's view is older.
+    pub max_rewind: Duration,
+    /// How much older than its player's round trip and six ticks an input's view can be. It allows for
+    /// jitter and slow frames, and is all that a player can gain by lying. It is at most 30 s.
+    pub max_view_delay: Duration,
     /// Session ids derive from it. Give each run of a server its own, so that it refuses packets that
     /// were meant for an earlier one.
     pub seed: u64,
@@ -111,6 +118,8 @@ impl Default for Config {
             max_state_age: None,
             checksums_per_tick: 0,
             authority: AuthorityConfig::default(),
+            max_rewind: Duration::from_secs(1),
+            max_view_delay: Duration::from_millis(150),
             seed: 0,
             first_tick: Tick(1),
             stopwatch: None,
@@ -170,6 +179,10 @@ impl Config {
             (
                 (0.0..=10.0).contains(&self.authority.hysteresis),
                 "authority.hysteresis must be from 0 to 10",
+            ),
+            (
+                self.max_rewind.max(self.max_view_delay) <= LONGEST_VIEW,
+                "max_rewind and max_view_delay must be at most 30 s",
             ),
             ((1..=1 << 60).contains(&self.first_tick.0), "first_tick must be from 1 to 2^60"),
         ];

@@ -171,6 +171,9 @@ impl Server {
         self.tuner.end_tick(world.store.layout(), world.tick(), tally.records_sent());
         let turn = (world.tick().0 % STAGING_TRIM_PERIOD as u64) as usize;
         self.stagings.iter_mut().skip(turn).step_by(STAGING_TRIM_PERIOD).for_each(Staging::trim);
+        if self.world.store.layout().has_rewinds {
+            self.rewinds.record(&self.world, self.simulated, self.config.max_rewind);
+        }
         self.world.end_tick();
         self.unreliable_calls.clear();
         self.act_on_reports();

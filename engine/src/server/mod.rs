@@ -11,6 +11,7 @@ mod events;
 mod explain;
 mod frame;
 mod hand_overs;
+mod inputs;
 mod intake;
 mod interest;
 mod io;
@@ -19,6 +20,7 @@ mod objects;
 mod options;
 pub(crate) mod player;
 mod pool;
+mod rewind;
 mod stats;
 pub(crate) mod world;
 mod writes;
@@ -34,11 +36,14 @@ pub use calls::Recipients;
 pub use config::Config;
 pub use events::ServerEvent;
 pub use explain::Explanation;
+pub use inputs::TickInput;
 pub use io::{Inbox, Outbox};
 pub use options::{PlayerOptions, SpawnOptions};
+pub use player::inputs::InputStats;
 use player::{Phase, Report, Session, UnreliableCalls, Worker};
 use pool::Pool;
 pub use pool::Threads;
+use rewind::Rewinds;
 pub use stats::{NodeStats, PlayerStats, TickStats};
 
 use crate::error::{DisconnectReason, Error};
@@ -103,6 +108,7 @@ pub struct Server {
     event_bytes: usize,
     grants: Grants,
     holders: Holders,
+    rewinds: Rewinds,
     unreliable_calls: UnreliableCalls,
     /// The latest time that the host has given, and that of the last tick.
     now: Time,
@@ -154,6 +160,7 @@ impl Server {
             event_bytes: 0,
             grants: Grants::default(),
             holders: Holders::default(),
+            rewinds: Rewinds::default(),
             unreliable_calls: UnreliableCalls::default(),
             now: Time::ZERO,
             last_tick: None,

@@ -101,11 +101,22 @@ impl Server {
         type_index: u16,
         options: SpawnOptions,
     ) -> Result<ObjectId, Error> {
-        let SpawnOptions { relevance, world, owner, parent, archetype, level, name, resources } =
-            options;
+        let SpawnOptions {
+            relevance,
+            world,
+            owner,
+            parent,
+            archetype,
+            level,
+            name,
+            resources,
+            predicted,
+        } = options;
         owner.map(|owner| self.session(owner)).transpose()?;
-        let has_origin =
-            parent.is_some() || archetype.or(level).or(name).is_some() || !resources.is_empty();
+        let has_origin = parent.is_some()
+            || predicted.is_some()
+            || archetype.or(level).or(name).is_some()
+            || !resources.is_empty();
         let path_count = self.world.paths.count();
         let relevance = relevance.unwrap_or(self.config.relevance);
         let origin = has_origin.then(|| self.origin_of(type_index, options)).transpose();
@@ -145,6 +156,7 @@ impl Server {
                 .map(|path| paths.intern(path))
                 .collect::<Result<_, _>>()?,
             parent: options.parent,
+            predicted: options.predicted,
             ..Origin::default()
         })
     }
@@ -202,6 +214,7 @@ impl Server {
     /// get its last state and run them first, unless that takes longer than `Config::max_lag`.
     pub fn despawn(&mut self, object: ObjectId) -> Result<(), Error> {
         self.world.store.find(object)?;
+        self.rewinds.note_despawn(&self.world, object.slot());
         self.world.despawn(object.slot(), self.holders.has(object.slot()));
         Ok(())
     }

@@ -35,6 +35,8 @@ pub struct SpawnOptions<'a> {
     pub name: Option<&'a str>,
     /// The paths of what else a client must load for it.
     pub resources: &'a [&'a str],
+    /// The key under which its owner may have spawned it ahead, with `Client::predict_spawn`.
+    pub predicted: Option<u64>,
 }
 
 impl<'a> SpawnOptions<'a> {
@@ -80,6 +82,12 @@ impl<'a> SpawnOptions<'a> {
         Self { level: Some(level), name: Some(name), ..self }
     }
 
+    /// Sets [`Self::owner`] and [`Self::predicted`].
+    #[must_use]
+    pub fn predicted(self, player: PlayerId, key: u64) -> Self {
+        Self { owner: Some(player), predicted: Some(key), ..self }
+    }
+
     /// Sets [`Self::resources`].
     #[must_use]
     pub fn resources(self, resources: &'a [&'a str]) -> Self {
@@ -104,8 +112,17 @@ struct OwnedPaths {
 impl OwnedSpawnOptions {
     #[inline]
     pub fn new(options: SpawnOptions) -> Self {
-        let SpawnOptions { relevance, world, owner, parent, archetype, level, name, resources } =
-            options;
+        let SpawnOptions {
+            relevance,
+            world,
+            owner,
+            parent,
+            archetype,
+            level,
+            name,
+            resources,
+            predicted,
+        } = options;
         let paths = (archetype.or(level).or(name).is_some() || !resources.is_empty()).then(|| {
             let [archetype, level, name] =
                 [archetype, level, name].map(|path| path.map(String::from));
@@ -117,7 +134,14 @@ impl OwnedSpawnOptions {
             })
         });
         Self {
-            plain: SpawnOptions { relevance, world, owner, parent, ..SpawnOptions::default() },
+            plain: SpawnOptions {
+                relevance,
+                world,
+                owner,
+                parent,
+                predicted,
+                ..SpawnOptions::default()
+            },
             paths,
         }
     }

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::Server;
 use super::world::BIT_PARTS;
+use super::{InputStats, Server};
 use crate::ids::{NodeId, ObjectType, PlayerId, Tick, Time};
 
 /// The last tick. The times are zero without `Config::stopwatch`.
@@ -137,6 +137,8 @@ pub struct PlayerStats {
     pub dropped_messages: u64,
     /// Datagrams and messages from the player that were malformed, without the right, or past a limit.
     pub refused: u64,
+    /// What has become of its inputs.
+    pub inputs: InputStats,
 }
 
 /// What one node has cost.
@@ -184,6 +186,7 @@ impl Server {
             state_age: age(session.schedule.oldest()).max(age(session.presence.removes.oldest())),
             dropped_messages: link.channels.dropped_messages,
             refused: session.refused + session.mailbox.dropped(),
+            inputs: session.inputs.as_ref().map(|inputs| inputs.stats).unwrap_or_default(),
         })
     }
 

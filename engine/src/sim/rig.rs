@@ -1,5 +1,6 @@
 //! A real server and real clients, joined by simulated links on a simulated clock.
 
+use std::iter::successors;
 use std::time::Duration;
 
 use super::{Link, LinkConfig, Rng};
@@ -26,12 +27,46 @@ pub struct Seat {
     pub events: Vec<ClientEvent>,
     /// While this is set the client does nothing, and its datagrams wait in the link.
     pub is_stalled: bool,
+    /// The time between two of the client's frames in a step, and when the next is due.
+    frames: Option<(Duration, Time)>,
 }
 
 impl Seat {
     /// Changes both directions of its link.
     pub fn set_link(&mut self, config: LinkConfig) -> Result<(), Error> {
         self.down.set_config(config.clone()).and_then(|()| self.up.set_config(config))
+    }
+
+    /// Has the client run this many frames in a second, from 0.1 to 10,000, and not one in each step.
+    pub fn set_frame_rate(&mut self, frames_per_second: f64) -> Result<(), Error> {
+        if !(0.1..=10_000.0).contains(&frames_per_second) {
+            return Err(Error::invalid("a frame rate must be from 0.1 to 10,000"));
+        }
+        let due = self.frames.map_or(Time::ZERO, |(_, due)| due);
+        self.frames = Some((Duration::from_secs_f64(frames_per_second.recip()), due));
+        Ok(())
+    }
+
+    /// The times of the client's frames in the step from `start` to `end`.
+    fn frames(&mut self, start: Time, end: Time) -> impl Iterator<Item = Time> + use<> {
+        let (interval, due) = self.frames.unwrap_or((end.since(start), start));
+        let times = successors(Some(due.max(start)), move |&time| Some(time + interval));
+        if let Some((_, due)) = &mut self.frames {
+            *due = times.clone().find(|&time| time >= end).unwrap_or(end);
+        }
+        times.take_while(move |&time| time < end)
+    }
+
+    fn deliver(&mut self, now: Time) {
+        while let Some((arrived, datagram)) = self.down.receive(now) {
+            // A refusal is the protocol at work, and the client counts it.
+            let _ = self.client.receive(arrived, datagram);
+        }
+    }
+
+    fn transmit(&mut self, now: Time, upstream: &mut Datagrams) {
+        self.client.transmit(now, upstream);
+        upstream.iter().for_each(|datagram| self.up.send(now, datagram));
     }
 
     /// Damages the client's copy of a data node, to test checksums. False if it has no such node.
@@ -59,6 +94,8 @@ pub struct Rig {
     /// If it is set, ticks give it to [`Server::tick_at`], and it advances by one tick's time with
     /// `now`.
     pub simulated: Option<Time>,
+    /// Those who have left, until the server knows.
+    leavers: Vec<Seat>,
     rng: Rng,
     upstream: Datagrams,
 }
@@ -75,6 +112,7 @@ impl Rig {
             outbox,
             now: Time::ZERO,
             simulated: None,
+            leavers: Vec::new(),
             rng: Rng::new(seed),
             upstream,
         })
@@ -110,8 +148,19 @@ impl Rig {
             up,
             events: Vec::new(),
             is_stalled: false,
+            frames: None,
         });
         Ok(self.seats.len() - 1)
+    }
+
+    /// Takes a player out of `seats`, where the later ones move up. Its goodbye goes over its link.
+    ///
+    /// # Panics
+    /// If there is no such seat.
+    pub fn leave(&mut self, seat: usize) {
+        let mut seat = self.seats.remove(seat);
+        seat.client.disconnect("left");
+        self.leavers.push(seat);
     }
 
     /// Sends what was written, lets the clients answer, and ingests one tick's time later. Every
@@ -124,18 +173,40 @@ impl Rig {
     /// place in `seats`. So a handler can still read an object that is despawned in the same step,
     /// and what it sends goes out in this one.
     pub fn step_with(&mut self, mut on_event: impl FnMut(usize, &mut Client, &ClientEvent)) {
-        self.tick();
-        self.deliver();
-        for (index, seat) in self.seats.iter_mut().enumerate().filter(|(_, seat)| !seat.is_stalled)
-        {
+        self.step_seats(|index, seat, _| {
             while let Some(event) = seat.client.poll_event() {
                 on_event(index, &mut seat.client, &event);
                 seat.events.push(event);
             }
+        });
+    }
+
+    /// Like [`Self::step`], and calls `on_frame` in each frame of each client, with its place in
+    /// `seats` and the frame's time. The client has received by then, and transmits afterwards.
+    pub fn step_frames(&mut self, mut on_frame: impl FnMut(usize, &mut Seat, Time)) {
+        self.step_seats(|index, seat, now| {
+            seat.events.extend(std::iter::from_fn(|| seat.client.poll_event()));
+            on_frame(index, seat, now);
+        });
+    }
+
+    fn step_seats(&mut self, mut frame: impl FnMut(usize, &mut Seat, Time)) {
+        self.tick();
+        let end = self.now + self.interval();
+        for (index, seat) in self.seats.iter_mut().enumerate().filter(|(_, seat)| !seat.is_stalled)
+        {
+            for now in seat.frames(self.now, end) {
+                seat.deliver(now);
+                frame(index, seat, now);
+                seat.transmit(now, &mut self.upstream);
+            }
         }
-        self.transmit();
         self.ingest();
         self.events.extend(std::iter::from_fn(|| self.server.poll_event()));
+    }
+
+    fn interval(&self) -> Duration {
+        Duration::from_secs_f64(f64::from(self.server.config().tick_rate).recip())
     }
 
     /// Takes this many steps.
@@ -170,28 +241,27 @@ impl Rig {
 
     /// The clients receive what has arrived.
     pub fn deliver(&mut self) {
-        for seat in self.seats.iter_mut().filter(|seat| !seat.is_stalled) {
-            while let Some((arrived, datagram)) = seat.down.receive(self.now) {
-                // A refusal is the protocol at work, and the client counts it.
-                let _ = seat.client.receive(arrived, datagram);
-            }
-        }
+        self.seats
+            .iter_mut()
+            .filter(|seat| !seat.is_stalled)
+            .for_each(|seat| seat.deliver(self.now));
     }
 
     /// The clients' datagrams enter the links.
     pub fn transmit(&mut self) {
         for seat in self.seats.iter_mut().filter(|seat| !seat.is_stalled) {
-            seat.client.transmit(self.now, &mut self.upstream);
-            self.upstream.iter().for_each(|datagram| seat.up.send(self.now, datagram));
+            seat.transmit(self.now, &mut self.upstream);
         }
     }
 
     /// One tick's time passes, and the server ingests what has arrived.
     pub fn ingest(&mut self) {
-        let interval = Duration::from_secs_f64(f64::from(self.server.config().tick_rate).recip());
+        self.leavers.retain(|seat| self.server.bandwidth(seat.player).is_some());
+        self.leavers.iter_mut().for_each(|seat| seat.transmit(self.now, &mut self.upstream));
+        let interval = self.interval();
         self.now += interval;
         self.simulated = self.simulated.map(|time| time + interval);
-        for seat in &mut self.seats {
+        for seat in self.seats.iter_mut().chain(&mut self.leavers) {
             while let Some((arrived, datagram)) = seat.up.receive(self.now) {
                 let _ = seat.inbox.receive(arrived, datagram);
             }

@@ -76,6 +76,9 @@ impl CreateHead<'_> {
             if origin.has_relatives {
                 put_list(out, &origin.children);
             }
+            if self.audience_bits.is_owner() {
+                origin.predicted.put(out);
+            }
         }
     }
 
@@ -100,6 +103,9 @@ impl CreateHead<'_> {
             origin.has_relatives = input.take_bit();
             if origin.has_relatives {
                 origin.children = take_list(input, MAX_SUB_OBJECTS)?;
+            }
+            if audience_bits.is_owner() {
+                origin.predicted = Wire::take(input)?;
             }
             if (1..origin.children.len())
                 .any(|at| origin.children[..at].contains(&origin.children[at]))

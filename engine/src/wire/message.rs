@@ -199,4 +199,6 @@ messages! {
     18 Restored { path: PathId }
     /// The server echoes it behind every `Restored` that it owes.
     19 Recheck { serial: u64 }
+    /// A bit for each unit of the object that the player predicts.
+    20 Predict { object: ObjectId, units: u16 }
 }

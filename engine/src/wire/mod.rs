@@ -9,6 +9,7 @@ mod groups;
 mod handshake;
 mod header;
 mod heading;
+mod inputs;
 mod large;
 mod message;
 mod parallel;
@@ -25,6 +26,7 @@ pub(crate) use groups::{GroupCoder, MAX_GROUP_HEAD_BITS, MAX_LANES_BITS, put_lan
 pub(crate) use handshake::{Close, Hello};
 pub(crate) use header::{Counters, Header, reorder_ticks, session_key};
 pub(crate) use heading::{Address, Base, Basis, Heading};
+pub(crate) use inputs::{InputCoder, InputId, InputSample, input_window};
 pub(crate) use large::{LargeNode, put_args, put_large_node, put_nodes, take_large, take_nodes};
 pub(crate) use message::{ControlMessage, Readiness, Verdict};
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::window::Window;
-use super::{BlendConfig, Millis, millis};
+use super::{BlendConfig, BlendMode, Millis, millis};
 use crate::ids::{Tick, Time};
 
 /// Packets that arrive this close together were held up together, and the last is the least late.
@@ -26,7 +26,7 @@ const PAUSE: Duration = Duration::from_millis(200);
 const MAX_LEAD: u32 = 60_000;
 
 /// Moves a hand on by `elapsed` and towards `target`: never back, and never past the target.
-fn follow(hand: Millis, target: Millis, elapsed: Millis, max_drift: Millis) -> Millis {
+pub(crate) fn follow(hand: Millis, target: Millis, elapsed: Millis, max_drift: Millis) -> Millis {
     let behind = target - (hand + elapsed);
     if behind.abs() > max_drift {
         return hand.max(target);
@@ -49,6 +49,7 @@ pub(crate) struct Clock {
     offsets: Window,
     /// The link's own average would be spoilt for seconds by one ACK that waited through a hitch.
     round_trips: Window,
+    round_trip: Millis,
     /// How old updates are when they arrive, and how far apart. One reading is the mean of many.
     ages: Window,
     intervals: Window,
@@ -124,7 +125,8 @@ impl Clock {
         self.tick_length = 1000.0 / f64::from(tick_rate);
         self.interval = self.intervals.quantile(0.5).unwrap_or(0.0).max(self.tick_length);
 
-        let one_way = self.round_trips.quantile(0.5).unwrap_or(0.0) / 2.0;
+        self.round_trip = self.round_trips.quantile(0.5).unwrap_or(0.0);
+        let one_way = self.round_trip / 2.0;
         let server = match self.is_paused {
             true => self.newest as f64,
             false => millis(now.since(Time::ZERO)) + offset + one_way,
@@ -176,6 +178,20 @@ impl Clock {
 
     pub fn render_time(&self) -> Time {
         Time::from_micros((self.render * 1000.0) as u64)
+    }
+
+    /// The usual round trip, as of the present frame.
+    pub fn round_trip(&self) -> Millis {
+        self.round_trip
+    }
+
+    /// The server's millisecond that the present frame shows. `None` before the first frame.
+    pub fn shown_millis(&self, config: &BlendConfig) -> Option<u64> {
+        self.frame.map(|_| match config.mode {
+            BlendMode::None => self.newest,
+            BlendMode::Interpolate => self.render.round() as u64,
+            BlendMode::Predict | BlendMode::Precise => self.server.round() as u64,
+        })
     }
 
     /// The ticks that lie between the render time and the server's.

@@ -3,6 +3,7 @@
 mod clock;
 mod config;
 mod curve;
+mod error;
 mod hold;
 mod pose;
 mod samples;
@@ -12,20 +13,22 @@ mod window;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-pub(crate) use clock::Clock;
+pub(crate) use clock::{Clock, follow};
 pub use config::{BlendConfig, BlendMode, ErrorSmoothing};
+pub(crate) use error::Correction;
 pub use pose::Pose;
 use samples::Samples;
 use track::Track;
+pub(crate) use window::Window;
 
 use crate::client::replica::History;
 use crate::ids::ObjectId;
 use crate::schema::NodeLayout;
 
 /// Milliseconds on the server's clock, or a span of them.
-type Millis = f64;
+pub(crate) type Millis = f64;
 
-fn millis(duration: std::time::Duration) -> Millis {
+pub(crate) fn millis(duration: std::time::Duration) -> Millis {
     duration.as_micros() as f64 / 1000.0
 }
 

@@ -1,14 +1,12 @@
 //! One node of one object as it is shown: its curve, and the error that is being taken out.
 
-use super::curve::{Point, beside, length};
+use super::curve::Point;
+use super::error::{Error, MAX_FRAME};
 use super::hold::Hold;
 use super::samples::{Fit, Samples};
-use super::{BlendConfig, BlendMode, Clock, ErrorSmoothing, Millis, Pose, millis};
+use super::{BlendConfig, BlendMode, Clock, Millis, Pose, millis};
 use crate::ids::Tick;
 use crate::schema::Smoothing;
-
-/// A pose that was shown longer ago than this is not smoothed from.
-const MAX_FRAME: Millis = 250.0;
 
 pub(super) struct Track {
     fit: Fit,
@@ -16,28 +14,8 @@ pub(super) struct Track {
     version: (Option<Tick>, usize),
     /// The server's time in the frame in which it was last shown.
     shown: Millis,
-    error: Option<Error>,
+    error: Error,
     hold: Option<Box<Hold>>,
-}
-
-struct Error {
-    /// What was shown less what should have been.
-    offset: Point,
-    /// The quaternion that the offset was taken from.
-    side: wide::f64x4,
-    since: Millis,
-}
-
-impl Error {
-    /// `None` if it is to be jumped.
-    fn between(was: Point, is: Point, since: Millis, snap: f64) -> Option<Self> {
-        let offset = Point {
-            position: was.position - is.position,
-            velocity: was.velocity - is.velocity,
-            rotation: beside(was.rotation, is.rotation) - is.rotation,
-        };
-        (length(offset.position) <= snap).then_some(Self { offset, side: is.rotation, since })
-    }
 }
 
 fn shown_time(clock: &Clock, config: &BlendConfig) -> Millis {
@@ -50,7 +28,13 @@ impl Track {
         let fit = samples.fit(time, None, clock)?;
         let hold = (follows_hand_over && config.mode != BlendMode::Precise)
             .then(|| Box::new(Hold::new(fit.curve.at(time, config), time)));
-        Some(Self { fit, version: samples.version(), shown: clock.server, error: None, hold })
+        Some(Self {
+            fit,
+            version: samples.version(),
+            shown: clock.server,
+            error: Error::default(),
+            hold,
+        })
     }
 
     /// An error of more than `snap` metres is jumped.
@@ -63,7 +47,7 @@ impl Track {
         }
         self.shown = clock.server;
         let on_curve = self.fit.curve.at(time, samples.config);
-        let point = self.with_error(on_curve, clock.server, samples.config);
+        let point = self.error.add_to(on_curve, clock.server, samples.config);
         Some(match self.hold {
             None => point.into(),
             Some(_) => self.held(point, samples, clock, snap).into(),
@@ -107,44 +91,22 @@ impl Track {
             || config.mode == BlendMode::Precise
             || clock.server - self.shown > MAX_FRAME
         {
-            (self.error, self.hold) = (None, None);
+            (self.error, self.hold) = Default::default();
             return Some(());
         }
         if Smoothing::is_hand_over(old.cut, self.fit.newest_cut) {
             let then = time - (clock.server - self.shown);
-            let shown = self.with_error(old.curve.at(then, config), self.shown, config);
+            let shown = self.error.add_to(old.curve.at(then, config), self.shown, config);
             self.hold.get_or_insert_with(|| Box::new(Hold::new(shown, time))).extend(time);
         }
         // A curve that has run its course meets the next one, and leaves no error.
         if has_news && time < old.until {
             let (was, is) = (old.curve.at(time, config), self.fit.curve.at(time, config));
             if (was.position, was.rotation) != (is.position, is.rotation) {
-                let was = self.with_error(was, clock.server, config);
+                let was = self.error.add_to(was, clock.server, config);
                 self.error = Error::between(was, is, clock.server, snap);
             }
         }
         Some(())
-    }
-
-    #[inline]
-    fn with_error(&mut self, mut point: Point, now: Millis, config: &BlendConfig) -> Point {
-        let span = millis(config.smoothing_time);
-        self.error.take_if(|error| now - error.since >= span);
-        let Some(Error { offset: error, side, since }) = &self.error else { return point };
-        let (done, seconds) = ((now - since) / span, span / 1000.0);
-        let left = 1.0 - done;
-        match config.smoothing {
-            ErrorSmoothing::Position => point.position += error.position * left,
-            // The cubic that starts with both errors and ends with neither.
-            ErrorSmoothing::Velocity => {
-                point.position += error.position * (left * left * (1.0 + 2.0 * done))
-                    + error.velocity * (left * left * done * seconds);
-                point.velocity += error.velocity * (left * (1.0 - 3.0 * done))
-                    - error.position * (6.0 * done * left / seconds);
-            }
-        }
-        // The next curve may have the other of the rotation's two quaternions.
-        point.rotation = beside(point.rotation, *side) + error.rotation * left;
-        point
     }
 }

@@ -22,7 +22,7 @@ const STEP_SPREADS: f64 = 4.0;
 
 /// Its quantiles ignore the few readings that a hitch spoils.
 #[derive(Default)]
-pub(super) struct Window {
+pub(crate) struct Window {
     readings: VecDeque<(Time, Millis)>,
 }
 
@@ -56,6 +56,10 @@ impl Window {
             self.push(now, reading);
             self.readings.drain(..self.step(now).unwrap_or(0));
         }
+    }
+
+    pub fn len(&self) -> usize {
+        self.readings.len()
     }
 
     pub fn drop_last(&mut self) {

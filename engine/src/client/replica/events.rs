@@ -115,6 +115,8 @@ pub enum ClientEvent {
         placed: Option<u64>,
         /// How long it waited for resources.
         waited: Duration,
+        /// The key, if this is the server's copy of a predicted spawn. The game then draws that one.
+        predicted: Option<u64>,
     },
     /// A data node has a new value.
     Changed(Change),
@@ -214,5 +216,13 @@ pub enum ClientEvent {
         parent: Option<ObjectId>,
         /// The one that it had.
         before: Option<ObjectId>,
+    },
+    /// A predicted spawn has ended, as no copy has come in time, or a replay did not spawn it again.
+    #[non_exhaustive]
+    SpawnRefused {
+        /// Its id on this client.
+        object: ObjectId,
+        /// What the game has named it.
+        key: u64,
     },
 }

@@ -75,6 +75,8 @@ pub(crate) struct Notifications {
     pub lost: Vec<(ObjectId, Option<Tick>)>,
     /// Objects whose readiness the server must be told.
     pub unreported: BTreeSet<ObjectId>,
+    /// Objects that were shown, with the keys under which the player may have predicted them.
+    pub copies: Vec<(u64, ObjectId)>,
 }
 
 pub(crate) struct Replica {

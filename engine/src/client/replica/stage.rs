@@ -256,7 +256,10 @@ impl Replica {
         object.stage = if has_resources { Stage::Shown } else { Stage::Degraded };
         object.units().for_each(|unit| self.units[unit].is_announced = true);
         let since = object.origin.as_ref().and_then(|_| self.waiting_since.remove(&index));
+        let predicted = object.origin.as_ref().and_then(|origin| origin.predicted);
+        self.notifications.copies.extend(predicted.map(|key| (key, id)));
         self.events.push_back(ClientEvent::Spawned {
+            predicted,
             object: id,
             object_type: self.remote.layout().object_type(object.type_index).id,
             placed: object.origin.as_ref().and_then(|origin| self.paths.placed_key(origin.placed?)),

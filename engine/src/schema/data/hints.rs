@@ -28,6 +28,8 @@ pub struct Hints {
     pub role: Option<Role>,
     /// The value that stands in for a missing one.
     pub default: Option<Value>,
+    /// Marks the fields of an input as an action.
+    pub one_off: bool,
     /// How many `Vec`s are around the field, which ends the description of a type that holds itself.
     pub depth: usize,
 }
@@ -51,6 +53,7 @@ impl Hints {
             ("element_max_len", self.element_max_len.is_some()),
             ("position` or `velocity", self.role.is_some()),
             ("default", self.default.is_some()),
+            ("one_off", self.one_off),
         ];
         match given.iter().find(|(_, is_given)| *is_given) {
             Some(("bits", _)) => Err("`bits` is for a `rotation`, an `angle` or a `direction`: give any other number a `range`".into()),
@@ -65,6 +68,7 @@ impl Hints {
         let field = FieldDef {
             role: self.role.take(),
             default: self.default.take(),
+            one_off: take(&mut self.one_off),
             ..FieldDef::new(PLAIN_FIELD, kind)
         };
         self.none_left().map(|()| vec![field])

@@ -26,7 +26,7 @@ const POLICIES: [ResourcePolicy; 3] =
     [ResourcePolicy::Wait, ResourcePolicy::Degrade, ResourcePolicy::Cancel];
 const AUDIENCES: [Audience; 4] =
     [Audience::Everyone, Audience::Owner, Audience::Others, Audience::Group];
-const CALLERS: [Caller; 3] = [Caller::Server, Caller::Owner, Caller::AnyPlayer];
+const CALLERS: [Caller; 4] = [Caller::Server, Caller::Owner, Caller::AnyPlayer, Caller::Input];
 const ROLES: [Option<Role>; 3] = [None, Some(Role::Position), Some(Role::Velocity)];
 
 const MODE_BITS: u32 = 5;
@@ -152,6 +152,7 @@ fn put_node(out: &mut BitWriter, def: &NodeDef) {
     out.put_bit(def.smooth);
     out.put_bit(def.removable);
     out.put_bit(def.same_unit);
+    out.put_bit(def.rewind);
     out.put_bit(def.key.is_some());
     def.key.iter().for_each(|kind| put_kind(out, kind));
     out.put_bit(def.unit.is_some());
@@ -179,6 +180,7 @@ fn take_nodes(input: &mut Input, parents: usize) -> Taken<Vec<NodeDef>> {
             smooth: input.bits.take_bit(),
             removable: input.bits.take_bit(),
             same_unit: input.bits.take_bit(),
+            rewind: input.bits.take_bit(),
             key: input.bits.take_bit().then(|| take_key(input)).transpose()?,
             unit: input.bits.take_bit().then(|| take_unit(input)).transpose()?,
             ..NodeDef::new(id, name, content)
@@ -197,12 +199,19 @@ fn put_call(out: &mut BitWriter, def: &CallDef) {
     put_choice(out, &CALLERS, def.caller);
     put_list(out, &def.args, put_field);
     out.put_bit(def.reliable);
+    if def.caller == Caller::Input {
+        def.args.iter().for_each(|field| out.put_bit(field.one_off));
+    }
 }
 
 fn take_call(input: &mut Input) -> Taken<CallDef> {
     let (id, name) = (input.bits.take_as()?, input.part()?);
-    let def = CallDef::new(id, name, input.choice(&CALLERS)?, take_fields(input)?);
-    Ok(CallDef { reliable: input.bits.take_bit(), ..def })
+    let mut def = CallDef::new(id, name, input.choice(&CALLERS)?, take_fields(input)?);
+    def.reliable = input.bits.take_bit();
+    if def.caller == Caller::Input {
+        def.args.iter_mut().for_each(|field| field.one_off = input.bits.take_bit());
+    }
+    Ok(def)
 }
 
 fn put_field(out: &mut BitWriter, def: &FieldDef) {
@@ -226,6 +235,7 @@ fn take_fields(input: &mut Input) -> Taken<Vec<FieldDef>> {
             optional: input.bits.take_bit(),
             role: input.choice(&ROLES)?,
             default: take_default(input)?,
+            one_off: false,
         })
     })
 }

@@ -56,7 +56,7 @@ const SORTS: &[(&str, Sort)] = &[
 pub(super) fn read_fields(owner: Table, key: &str) -> Read<Vec<FieldDef>> {
     let mut names = FxHashMap::default();
     owner.tables(key, "a field", |table| {
-        table.allow(&[&["name", "max_len", "when"], FIELD_KEYS, KIND_KEYS])?;
+        table.allow(&[&["name", "max_len", "when", "one_off"], FIELD_KEYS, KIND_KEYS])?;
         let (name, written) = (table.name()?, table.need("name", "")?);
         if names.insert(written.text()?, name.clone()).is_some() {
             return written.fail("another field has this name: rename one");
@@ -81,6 +81,7 @@ pub(super) fn read_field(table: Table, name: String, length: &str) -> Read<Field
         role: table.one_flag(ROLES)?,
         default: table.get("default").map(|item| read_default(item, &kind)).transpose()?,
         when: table.get("when").map(read_when).transpose()?,
+        one_off: table.flag("one_off")?,
         kind,
     })
 }

@@ -24,17 +24,23 @@ const LEAF_KEYS: &[&str] = &[
     "element_max_len",
     "removable",
     "same_unit",
+    "rewind",
 ];
 
 pub(super) fn read_type(table: Table) -> Read<TypeDef> {
-    table.allow(&[&["id", "name", "node", "call", "importance", "resources"], UNIT_KEYS])?;
+    table
+        .allow(&[&["id", "name", "node", "call", "input", "importance", "resources"], UNIT_KEYS])?;
     let empty = TypeDef::new(table.id()?, table.name()?, []);
     Ok(TypeDef {
         unit: read_unit(table)?,
         importance: table.choice("importance", IMPORTANCES)?.unwrap_or_default(),
         resources: table.choice("resources", POLICIES)?.unwrap_or_default(),
         nodes: table.tables("node", "a node", read_node)?,
-        calls: table.tables("call", "a call", read_call)?,
+        calls: [
+            table.tables("call", "a call", read_call)?,
+            table.tables("input", "an input", read_input)?,
+        ]
+        .concat(),
         ..empty
     })
 }
@@ -58,6 +64,7 @@ fn read_node(table: Table) -> Read<NodeDef> {
         smooth: table.flag("smooth")?,
         removable: table.flag("removable")?,
         same_unit: table.flag("same_unit")?,
+        rewind: table.flag("rewind")?,
         key: table.get("key").map(read_key).transpose()?,
         ..node
     })
@@ -122,4 +129,9 @@ fn read_call(table: Table) -> Read<CallDef> {
     let caller = table.choice("from", CALLERS)?.unwrap_or(Caller::Server);
     let call = CallDef::new(id, name, caller, read_fields(table, "args")?);
     Ok(CallDef { reliable: !table.flag("unreliable")?, ..call })
+}
+
+fn read_input(table: Table) -> Read<CallDef> {
+    table.allow(&[&["id", "name", "args"]])?;
+    Ok(CallDef::input(table.id()?, table.name()?, read_fields(table, "args")?))
 }

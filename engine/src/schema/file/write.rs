@@ -92,6 +92,7 @@ fn put_node(def: &NodeDef, heading: &str, out: &mut String) {
     entries.flag("smooth", def.smooth);
     entries.flag("removable", def.removable);
     entries.flag("same_unit", def.same_unit);
+    entries.flag("rewind", def.rewind);
     entries.flag("unit", def.unit == Some(UnitDef::default()));
     put_unit(&mut entries, def.unit.unwrap_or_default());
     match &def.content {
@@ -144,12 +145,13 @@ fn put_modes(entries: &mut Entries, modes: Modes) {
 
 fn put_call(def: &CallDef, out: &mut String) {
     let mut entries = Entries::named(def.id, &def.name);
+    let is_input = def.caller == Caller::Input;
     entries.choice("from", CALLERS, def.caller, Caller::Server);
-    entries.flag("unreliable", !def.reliable);
+    entries.flag("unreliable", !def.reliable && !is_input);
     if !def.args.is_empty() {
         entries.set("args", field_list(&def.args));
     }
-    entries.put_under("type.call", out);
+    entries.put_under(if is_input { "type.input" } else { "type.call" }, out);
 }
 
 fn put_leaf(entries: &mut Entries, fields: &[FieldDef], length: &str) {
@@ -194,6 +196,7 @@ fn put_field(entries: &mut Entries, def: &FieldDef, length: &str) {
         FieldKind::Vector(ref axes) => put_reals(entries, axes),
     }
     entries.flag("optional", def.optional);
+    entries.flag("one_off", def.one_off);
     ROLES.iter().for_each(|&(flag, role)| entries.flag(flag, def.role == Some(role)));
     if let Some(default) = &def.default {
         entries.set("default", value(default, &def.kind));

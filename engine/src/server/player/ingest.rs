@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use super::{Frame, Phase, Report, Session, SessionEvent};
+use super::{Frame, Inputs, Phase, Report, Session, SessionEvent};
 use crate::bits::{BitReader, Malformed};
 use crate::cache::{Lookahead, prefetch};
 use crate::error::{DisconnectReason, ReceiveError};
 use crate::ids::{ObjectId, Time};
 use crate::limits::WIRE_VERSION;
 use crate::link::inbox::{AckFrame, DatagramKind, Sequence, read_upstream_header};
-use crate::link::{Channel, Item};
+use crate::link::{Channel, Incoming, Item};
 use crate::schema::Caller;
 use crate::server::ServerEvent;
 use crate::server::world::World;
@@ -76,7 +76,8 @@ impl Session {
             (self.mailbox.payloads.end(), std::mem::take(&mut report.datagram));
         let mut has_input = !self.link.incoming.is_empty();
         while let Some(arrived) = self.mailbox.payloads.pop(end, &mut datagram) {
-            self.refused += u64::from(self.take_datagram(arrived, &datagram, report).is_err());
+            self.refused +=
+                u64::from(self.take_datagram(frame, (arrived, &datagram), report).is_err());
             has_input = true;
         }
         report.datagram = datagram;
@@ -116,8 +117,8 @@ impl Session {
 
     fn take_datagram(
         &mut self,
-        arrived: Time,
-        datagram: &[u8],
+        frame: Frame,
+        (arrived, datagram): (Time, &[u8]),
         report: &mut Report,
     ) -> Result<(), ReceiveError> {
         let input = &mut BitReader::new(datagram);
@@ -128,15 +129,28 @@ impl Session {
             DatagramKind::Data | DatagramKind::LongData => {
                 let _: (Option<AckFrame>, bool) =
                     read_upstream_header(input, self.mailbox.session())?;
-                let (sequence, received) = (Sequence(input.take_var()), &mut self.link.received);
+                let (sequence, received) = (Sequence(input.take_var()), &self.link.received);
                 if received.has_forgotten(sequence) || sequence.0 >> 62 != 0 {
                     return Err(ReceiveError::Late);
                 }
                 if !received.contains(sequence) {
+                    if frame.world.store.layout().has_inputs {
+                        self.take_inputs(frame, &mut input.clone())?;
+                    }
                     self.link.incoming.accept(input)?;
                 }
-                received.insert(sequence, arrived);
+                self.link.received.insert(sequence, arrived);
             }
+        }
+        Ok(())
+    }
+
+    /// Takes the inputs that follow a packet's fragments.
+    fn take_inputs(&mut self, frame: Frame, input: &mut BitReader) -> Result<(), ReceiveError> {
+        Incoming::skip(input)?;
+        if input.take_bit() {
+            let new = || Box::new(Inputs::new(frame, self.link.round_trip.estimate()));
+            self.inputs.get_or_insert_with(new).take(frame, self.player, input.take_rest()?)?;
         }
         Ok(())
     }
@@ -194,9 +208,11 @@ impl Session {
                 );
                 // These raise no event, and waits end on them.
                 let room = match control {
-                    Ok(ControlMessage::Status { .. } | ControlMessage::Recheck { .. }) => {
-                        &mut quiet_room
-                    }
+                    Ok(
+                        ControlMessage::Status { .. }
+                        | ControlMessage::Recheck { .. }
+                        | ControlMessage::Predict { .. },
+                    ) => &mut quiet_room,
                     _ => &mut *event_room,
                 };
                 let is_allowed = *room > 0 && !(is_call && *calls <= reserved);
@@ -239,7 +255,7 @@ impl Session {
                 match layout.caller {
                     Caller::AnyPlayer => {}
                     Caller::Owner if world.owner(object.slot()) == Some(player) => {}
-                    Caller::Owner | Caller::Server => return Err(Malformed),
+                    Caller::Owner | Caller::Server | Caller::Input => return Err(Malformed),
                 }
                 report.event_bytes += size_of_val(&call.words[..]);
                 ServerEvent::Call { player, call }
@@ -257,6 +273,7 @@ impl Session {
                 self.presence.recheck(serial);
                 return Ok(());
             }
+            ControlMessage::Predict { object, units } => return self.predicted.set(object, units),
             ControlMessage::Write { .. } | ControlMessage::Mismatch { .. } => {
                 report.events.push((player, SessionEvent::Message(bytes)));
                 return Ok(());

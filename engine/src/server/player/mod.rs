@@ -3,7 +3,9 @@
 mod anchors;
 pub(super) mod calls;
 mod ingest;
+pub(super) mod inputs;
 mod pack;
+mod predicted;
 mod presence;
 pub(crate) mod schedule;
 mod unreliable_calls;
@@ -14,7 +16,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use self::calls::PendingCalls;
+use self::inputs::Inputs;
 use self::pack::Packed;
+use self::predicted::Predicted;
 use self::presence::{Presence, Sight};
 use self::schedule::{Bandwidth, Pace, Policy, Schedule, Turn};
 pub(super) use self::unreliable_calls::UnreliableCalls;
@@ -78,6 +82,9 @@ pub(super) struct Session {
     pub schedule: Schedule,
     pub pace: Pace,
     pub calls: PendingCalls,
+    /// From the player's first input on.
+    pub inputs: Option<Box<Inputs>>,
+    predicted: Predicted,
     /// The last tick had state to send, and messages left no room for any.
     was_crowded_out: bool,
     /// Messages that the player had no right to send, or that made no sense.
@@ -131,6 +138,8 @@ impl Session {
             schedule: Schedule::default(),
             pace: Pace::new(bandwidth),
             calls: PendingCalls::default(),
+            inputs: None,
+            predicted: Predicted::default(),
             was_crowded_out: false,
             refused: 0,
             codebooks: [0; 2],
@@ -155,6 +164,7 @@ impl Session {
     /// Lets go of all that only a live session needs.
     pub fn close(&mut self, phase: Phase) {
         (self.presence, self.schedule, self.calls, self.pace) = Default::default();
+        (self.inputs, self.predicted) = Default::default();
         (self.link, self.phase) = (LinkEnd::new(&self.mailbox.acks, 0, 0), phase);
         if self.nonce.is_some() {
             self.mailbox.close();
@@ -224,6 +234,10 @@ impl Session {
         }
         report.released.append(&mut self.calls.released);
         self.tell_codebook(frame);
+        self.predicted.make_due(world, &mut self.presence.views);
+        if let Some(inputs) = &mut self.inputs {
+            inputs.end_tick(frame, player, self.link.round_trip.estimate());
+        }
         let Self { presence, link: LinkEnd { channels, .. }, .. } = self;
         if !channels.check_idle() {
             channels.expire(now);

@@ -199,6 +199,7 @@ impl World {
                 && origin.is_none_or(|origin| origin.parent.is_none()),
             slow: level > 0,
             weighted: importance != 0,
+            rewound: unit.rewound_nodes != 0,
         };
         (Occupant { slot, table, level, importance }, traits)
     }

@@ -78,6 +78,8 @@ pub(crate) struct Traits<T> {
     pub slow: T,
     /// Its importance is not zero.
     pub weighted: T,
+    /// The past of some of its nodes is kept.
+    pub rewound: T,
 }
 
 /// The places of one chunk's lanes, from the block's origin. NaN for a lane without one.
@@ -202,6 +204,7 @@ impl Block {
         own.locating.set(lane, new.locating);
         own.slow.set(lane, new.slow);
         own.weighted.set(lane, new.weighted);
+        own.rewound.set(lane, new.rewound);
         before != (own.public, own.lingering)
     }
 
