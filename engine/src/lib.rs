@@ -35,7 +35,7 @@ pub mod sim;
 mod sync;
 mod wire;
 
-pub use client::blend::{BlendConfig, BlendMode, ErrorSmoothing, Pose};
+pub use client::blend::{BlendConfig, BlendDelay, BlendMode, ErrorSmoothing, Pose};
 pub use client::replica::{Change, ClientEvent, Edit, ElementChange};
 pub use client::{Client, ClientConfig, ClientStats, Partial, PredictedSpawn, Rollback, Step};
 pub use error::{DisconnectReason, Error, ReceiveError};

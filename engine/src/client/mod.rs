@@ -13,6 +13,7 @@ mod reads;
 mod receive;
 pub(crate) mod replica;
 mod resources;
+mod timeline;
 mod transmit;
 mod writes;
 
@@ -27,6 +28,7 @@ use predict::Prediction;
 pub use predict::{PredictedSpawn, Rollback, Step};
 pub use reads::Partial;
 use rustc_hash::{FxHashMap, FxHashSet};
+use timeline::Timeline;
 
 use crate::client::authority::Authored;
 use crate::client::blend::{Blender, Clock};
@@ -69,6 +71,8 @@ struct Joined {
     burst_bytes: usize,
     /// What messages have brought since the events were last found empty.
     event_bytes: usize,
+    /// From the first `poll_event_at` on.
+    timeline: Option<Box<Timeline>>,
     held: HeldCalls,
     authored: Authored,
 }
@@ -188,6 +192,9 @@ impl Client {
     #[inline]
     pub fn poll_event(&mut self) -> Option<ClientEvent> {
         let Some(joined) = &mut self.joined else { return self.early_events.pop_front() };
+        if joined.timeline.is_some() {
+            joined.advance_timeline();
+        }
         if let Some(&ClientEvent::Despawned { object }) = joined.replica.events.front() {
             joined.replica.see_off(object);
             self.blender.forget(object);

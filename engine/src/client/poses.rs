@@ -5,11 +5,11 @@ use std::time::Duration;
 use smallvec::SmallVec;
 
 use super::{Client, Joined, Prediction};
-use crate::client::blend::{BlendConfig, BlendMode, Blender, Clock, Pose};
+use crate::client::blend::{BlendConfig, BlendDelay, BlendMode, Blender, Clock, Pose, Subject};
 use crate::client::replica::Object;
 use crate::error::Error;
-use crate::ids::{ObjectId, ObjectType, Time};
-use crate::schema::{Key, Node, NodeLayout};
+use crate::ids::{ObjectId, ObjectType, Tick, Time};
+use crate::schema::{Key, Node, NodeLayout, SyncData};
 
 /// However fast the server says that it ticks, history for no more than this is kept.
 const MAX_KEPT_TICKS: u64 = 1024;
@@ -19,6 +19,23 @@ impl Joined {
     fn find_posed(&self, type_index: u16, key: Key) -> Option<&NodeLayout> {
         let (node, _) = self.find_node(type_index, key, false)?.remote?;
         node.position.or(node.velocity).or(node.rotation).map(|_| node)
+    }
+
+    #[inline]
+    fn subject<'a>(&'a self, object: &Object, node: &'a NodeLayout) -> Option<Subject<'a>> {
+        let despawned = self.timeline.as_ref().and_then(|own| own.despawn_time(object.id));
+        let history = self.replica.history(object, node)?;
+        Some(Subject { object: object.id, node, history, despawned })
+    }
+
+    /// The objects that the game has, or will have once it has polled its events.
+    #[inline]
+    fn drawn(&self) -> impl Iterator<Item = &Object> {
+        let timeline = self.timeline.as_deref();
+        let going = timeline.into_iter().flat_map(|own| own.going());
+        (self.replica.shown())
+            .filter(move |object| timeline.is_none_or(|own| !own.is_coming(object.id)))
+            .chain(going.filter_map(|object| self.replica.readable(object)))
     }
 
     #[inline]
@@ -38,12 +55,12 @@ impl Joined {
             blender.restart(object.id, node);
             return Some(Pose::read(node, words));
         }
-        let history = self.replica.history(object, node)?;
+        let subject = self.subject(object, node)?;
         // A large unit has one state, and no time.
-        if config.mode == BlendMode::None || self.replica.layout().table(node.table).is_large {
-            return Some(Pose::read(node, &history.newest()?.words()[node.words()]));
+        if self.replica.layout().table(node.table).is_large {
+            return Some(Pose::read(node, subject.newest()?));
         }
-        blender.pose((object.id, node, history), clock, config)
+        blender.pose(subject, clock, config)
     }
 }
 
@@ -57,7 +74,7 @@ impl Client {
 
     /// Advances the clock, and has the history reach back to the render time.
     #[inline]
-    fn begin_blending(&mut self, now: Time) -> Option<()> {
+    pub(super) fn begin_blending(&mut self, now: Time) -> Option<()> {
         let ticks = self.advance_clock(now)?.delay_ticks().min(MAX_KEPT_TICKS);
         self.joined.as_mut()?.replica.keep_for_blending(ticks);
         Some(())
@@ -79,6 +96,49 @@ impl Client {
     /// updates.
     pub fn render_delay(&mut self, now: Time) -> Option<Duration> {
         self.advance_clock(now).map(|clock| clock.server_time().since(clock.render_time()))
+    }
+
+    /// The render time of one object, which differs if it has a [delay](Self::set_blend_delay) of its own.
+    pub fn render_time_of(&mut self, object: ObjectId, now: Time) -> Option<Time> {
+        self.advance_clock(now)?;
+        Some(self.blender.render_time(object, &mut self.clock, &self.config.blend))
+    }
+
+    /// The time of a tick on the server's clock, counted from the newest packet at the tick rate.
+    pub fn time_of(&self, tick: Tick) -> Option<Time> {
+        let newest = self.contact?.counters;
+        Some(tick.time_from((newest.tick, Time::from_millis(newest.millis)), self.tick_rate()?))
+    }
+
+    /// A node's value at the moment that [`Self::blended`] shows. Floats, vectors, angles, directions and
+    /// rotations are blended between two states, and the other fields change when a state is reached.
+    ///
+    /// It is the newest value in every mode but `Interpolate`, and in a large unit.
+    pub fn blended_value<T: SyncData>(
+        &mut self,
+        object: ObjectId,
+        node: Node<T>,
+        now: Time,
+    ) -> Option<T> {
+        self.begin_blending(now)?;
+        let (joined, prediction) = (self.joined.as_deref()?, self.prediction.as_deref());
+        let spawn = prediction.and_then(|own| own.spawn(object));
+        let own = spawn.map_or(Some(object), |(_, copy)| copy);
+        let own = own.and_then(|own| joined.replica.readable(own));
+        let type_index = spawn.map(|(own, _)| own).or(own.map(|own| own.type_index))?;
+        let remote = joined.find_node(type_index, node.key, false)?.remote;
+        if let Some((node, fields)) = remote {
+            if let Some(value) = prediction.and_then(|own| own.value(object, node)) {
+                return value.read(&node.set, fields);
+            }
+            let is_own = joined.authored.words(&joined.replica, own?.id, node).is_some();
+            if !is_own && !joined.replica.layout().table(node.table).is_large {
+                let subject = joined.subject(own?, node)?;
+                let value = self.blender.value(subject, &mut self.clock, &self.config.blend)?;
+                return value.read(&node.set, fields);
+            }
+        }
+        self.get(own?.id, node)
     }
 
     /// Where to show a node with a position, a velocity or a rotation at `now`. Give every call of
@@ -121,12 +181,13 @@ impl Client {
     ) {
         out.clear();
         self.begin_blending(now);
+        self.joined.iter_mut().for_each(|joined| joined.stamp_events(0, Time::ZERO));
         let Self { joined: Some(joined), blender, clock, prediction, config, .. } = self else {
             return;
         };
         let Ok(type_index) = joined.replica.layout().type_by_id(object_type) else { return };
         let (key, Some(node)) = (node.key, joined.find_posed(type_index, node.key)) else { return };
-        let objects = joined.replica.shown().filter(|object| object.type_index == type_index);
+        let objects = joined.drawn().filter(|object| object.type_index == type_index);
         out.extend(objects.filter_map(|object| {
             if prediction.as_ref().is_some_and(|own| own.is_copy(object.id)) {
                 return None;
@@ -147,6 +208,25 @@ impl Client {
     pub fn set_on_screen(&mut self, object: ObjectId, is_on_screen: bool) -> Result<(), Error> {
         self.object(object).ok_or(Error::NoSuchObject(object))?;
         self.blender.set_on_screen(object, is_on_screen);
+        Ok(())
+    }
+
+    /// Gives an object a mode of its own, or with `None` that of the settings. Its poses jump to the
+    /// new moment.
+    pub fn set_blend_mode(
+        &mut self,
+        object: ObjectId,
+        mode: Option<BlendMode>,
+    ) -> Result<(), Error> {
+        self.object(object).ok_or(Error::NoSuchObject(object))?;
+        self.blender.set_mode(object, mode);
+        Ok(())
+    }
+
+    /// Gives an object a delay of its own. Events and the view that inputs carry keep the shared one.
+    pub fn set_blend_delay(&mut self, object: ObjectId, delay: BlendDelay) -> Result<(), Error> {
+        self.object(object).ok_or(Error::NoSuchObject(object))?;
+        self.blender.set_delay(object, delay);
         Ok(())
     }
 

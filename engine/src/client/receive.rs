@@ -76,6 +76,7 @@ impl Client {
         Incoming::skip(input)?;
         match &mut self.joined {
             Some(joined) => {
+                joined.stamp_events(0, Time::ZERO);
                 if joined.event_weight() >= self.config.max_events {
                     return Err(ReceiveError::Full);
                 }
@@ -108,6 +109,7 @@ impl Client {
         {
             self.disconnect_with(reason);
         }
+        self.joined.iter_mut().for_each(|joined| joined.stamp_events(counters.millis, now));
         // With inputs the lead is measured from the start, so that the first tick need not wait.
         if let Some(Joined { replica, .. }) = self.joined.as_deref()
             && (replica.layout().has_inputs || !replica.notifications.copies.is_empty())
@@ -203,6 +205,7 @@ impl Client {
             decoders,
             burst_bytes,
             event_bytes: 0,
+            timeline: None,
             held,
             authored,
         }));
@@ -218,7 +221,8 @@ impl Joined {
         if self.replica.events.is_empty() {
             self.event_bytes = 0;
         }
-        self.replica.events.len().max(self.event_bytes / MAX_BYTES_PER_EVENT)
+        let held_back = self.timeline.as_ref().map_or(0, |timeline| timeline.bytes);
+        self.replica.events.len().max((self.event_bytes + held_back) / MAX_BYTES_PER_EVENT)
     }
 
     /// Runs or drops the calls, and ends the authority, of the objects that have changed.

@@ -77,6 +77,12 @@ impl Tick {
         Self(self.0.saturating_sub(ticks))
     }
 
+    /// Its time, counted from that of another tick.
+    pub(crate) fn time_from(self, (known, time): (Self, Time), tick_rate: f32) -> Time {
+        let micros = (self.0 as i128 - known.0 as i128) as f64 * 1e6 / f64::from(tick_rate);
+        Time(time.0.saturating_add_signed(micros.round() as i64))
+    }
+
     /// The low half, as the columns store it.
     #[inline]
     pub(crate) const fn stamp(self) -> u32 {

@@ -2,6 +2,7 @@
 
 use std::num::NonZeroU64;
 
+use super::between::Between;
 use super::codec::{Codec, FieldLayout};
 use super::condition::{count_absent, is_absent};
 use super::field::Value;
@@ -48,12 +49,26 @@ pub struct FieldReader<'a> {
     fields: &'a [FieldLayout],
     words: &'a [u32],
     long: &'a [u8],
+    /// The words that numbers are blended towards, and by what share.
+    towards: Option<(&'a [u32], f64)>,
 }
 
 impl<'a> FieldReader<'a> {
     #[inline]
     pub(crate) fn new(fields: &'a [FieldLayout], words: &'a [u32], long: &'a [u8]) -> Self {
-        Self { all: fields, fields, words, long }
+        Self { all: fields, fields, words, long, towards: None }
+    }
+
+    pub(super) fn towards(self, words: &'a [u32], share: f64) -> Self {
+        Self { towards: Some((words, share)), ..self }
+    }
+
+    fn reals(&mut self) -> Option<([f64; 4], usize)> {
+        let (at, (codec, words)) = (self.place(), self.field()?);
+        match self.towards {
+            Some((to, share)) => Between { from: self.words, to, share }.reals(self.all, at),
+            None => load_reals(codec, words),
+        }
     }
 
     /// Whether every field has been read.
@@ -155,6 +170,11 @@ impl<'a> FieldReader<'a> {
     /// Reads a float, a vector or a rotation of `N` numbers.
     #[inline(always)]
     pub fn f64s<const N: usize>(&mut self) -> Option<[f64; N]> {
+        if let Some((to, share)) = self.towards {
+            let (at, _) = (self.place(), self.field()?);
+            let (values, count) = Between { from: self.words, to, share }.reals(self.all, at)?;
+            return values.first_chunk().copied().filter(|_| count == N);
+        }
         let (codec, words) = self.field()?;
         let (values, count) = match codec {
             Codec::Reals { axes, fast: Some(fast) } => {
@@ -226,7 +246,7 @@ impl<'a> FieldReader<'a> {
             Codec::Bool => Value::Bool(self.bool()?),
             Codec::Int { .. } => Value::Int(self.int()?),
             Codec::Reals { .. } | Codec::Rotation(_) | Codec::Angle(_) | Codec::Direction(_) => {
-                match self.field().and_then(|(codec, words)| load_reals(codec, words))? {
+                match self.reals()? {
                     ([value, ..], 1) => Value::Float(value),
                     (values, count) => Value::Vector(values[..count].to_vec()),
                 }

@@ -18,7 +18,7 @@ fn store_number(words: &mut [u32], span: u64, number: u64) -> &mut [u32] {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Fault {
+enum Fault {
     Mismatch,
     TooLong(u32),
     TooMany(u64),
@@ -316,11 +316,7 @@ impl FieldWriter<'_> {
     }
 }
 
-pub(super) fn store_reals(
-    codec: &Codec,
-    mut words: &mut [u32],
-    values: &[f64],
-) -> Result<(), Fault> {
+fn store_reals(codec: &Codec, mut words: &mut [u32], values: &[f64]) -> Result<(), Fault> {
     match (codec, values) {
         (Codec::Reals { axes, .. }, _) if axes.len() == values.len() => {
             for (axis, &value) in axes.iter().zip(values) {

@@ -26,6 +26,7 @@ use std::any::TypeId;
 use std::fmt;
 use std::sync::Arc;
 
+pub(crate) use between::Between;
 pub(crate) use codec::{Codec, FieldLayout, FieldSet, WordSpec};
 pub(crate) use collection::{CollectionLayout, ElementKey};
 pub(crate) use condition::Test;

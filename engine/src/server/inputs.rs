@@ -47,8 +47,8 @@ impl Server {
         node: Node<T>,
         seen: Time,
     ) -> Result<T, Error> {
-        let (node, words) = self.rewinds.read(&self.world, (object, node.key), seen)?;
-        node.set.read(&node.set.fields, &words, &[]).ok_or(Error::NoSuchNode(node.id))
+        let (node, value) = self.rewinds.read(&self.world, (object, node.key), seen)?;
+        value.read(&node.set, &node.set.fields).ok_or(Error::NoSuchNode(node.id))
     }
 
     /// Replaces the content of `out` with what [`Self::rewound`] gives for each object of a world
@@ -63,12 +63,11 @@ impl Server {
         out.clear();
         for object in self.rewinds.candidates(&self.world, world, (centre, radius)) {
             let read = self.rewinds.read(&self.world, (object, node.key), seen);
-            let Ok((node, words)) = read else { continue };
-            let Some(position) = node.position.map(|field| node.reals(field, &words)) else {
-                continue;
-            };
+            let Ok((node, value)) = read else { continue };
+            let position = node.position.and_then(|field| value.reals(&node.set.fields, field));
+            let Some((position, _)) = position else { continue };
             if (0..3).map(|at| (position[at] - centre[at]).powi(2)).sum::<f64>().sqrt() <= radius {
-                out.extend(node.set.read(&node.set.fields, &words, &[]).map(|own| (object, own)));
+                out.extend(value.read(&node.set, &node.set.fields).map(|own| (object, own)));
             }
         }
     }

@@ -199,6 +199,11 @@ impl Server {
         self.world.tick()
     }
 
+    /// The simulation's time at a tick, counted from the last one at the tick rate.
+    pub fn time_of(&self, tick: Tick) -> Time {
+        tick.time_from((self.world.tick().back(1), self.simulated), self.config.tick_rate)
+    }
+
     /// The shortest datagram that holds any record of this schema.
     pub fn min_datagram_bytes(&self) -> usize {
         self.min_datagram_bytes

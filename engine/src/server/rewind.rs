@@ -11,7 +11,7 @@ use super::world::World;
 use super::world::store::Unit;
 use crate::error::Error;
 use crate::ids::{NodeId, ObjectId, Slot, Time, WorldId};
-use crate::schema::{Key, NodeLayout, Smoothing};
+use crate::schema::{Between, Key, NodeLayout, Smoothing};
 
 /// The side of a cell of the index, in metres. A query also looks one cell further, for an object
 /// between two samples.
@@ -73,14 +73,13 @@ fn cell_of(position: [f64; 2]) -> Cell {
 }
 
 impl Track {
-    fn at(&self, node: &NodeLayout, time: u64) -> Words {
+    fn at(&self, time: u64) -> Between<'_> {
         let later = self.samples.partition_point(|sample| sample.time <= time).max(1);
-        let mut words = self.samples[later - 1].words.clone();
-        if let Some(to) = self.samples.get(later).filter(|to| to.start < time) {
+        let from = &self.samples[later - 1].words;
+        self.samples.get(later).filter(|to| to.start < time).map_or(Between::at(from), |to| {
             let share = (time - to.start) as f64 / (to.time - to.start) as f64;
-            node.set.blend(&mut words, &to.words, share);
-        }
-        words
+            Between { from, to: &to.words, share }
+        })
     }
 
     /// Notes the node's words at `now`, if they are new. `is_sparse` says that it may have moved
@@ -239,11 +238,11 @@ impl Rewinds {
     }
 
     pub fn read<'a>(
-        &self,
+        &'a self,
         world: &'a World,
         (object, key): (ObjectId, Key),
         seen: Time,
-    ) -> Result<(&'a NodeLayout, Words), Error> {
+    ) -> Result<(&'a NodeLayout, Between<'a>), Error> {
         let (past, time) =
             (self.objects.get(&object), seen.as_millis().clamp(self.oldest, self.newest));
         let type_index = match past {
@@ -261,7 +260,7 @@ impl Rewinds {
             (past.spawned..past.despawned.map_or(u64::MAX, |(time, _)| time)).contains(&time)
         });
         let track = past.and_then(|past| past.tracks.iter().find(|track| track.node == node.id));
-        Ok((node, track.ok_or(Error::NoSuchObject(object))?.at(node, time)))
+        Ok((node, track.ok_or(Error::NoSuchObject(object))?.at(time)))
     }
 
     /// The objects of a world that have lately been near a place, in the order of their ids.

@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
+use super::lag::{AGE_QUANTILE, Lag, OwnLag};
 use super::window::Window;
 use super::{BlendConfig, BlendMode, Millis, millis};
 use crate::ids::{Tick, Time};
 
 /// Packets that arrive this close together were held up together, and the last is the least late.
 const BURST: Duration = Duration::from_millis(2);
-/// The share of updates that the delay waits for.
-const AGE_QUANTILE: f64 = 0.9;
 /// A hand closes its distance to its target with this time constant, and gains or loses at most this
 /// share of the time that passes.
 const FOLLOW_TIME: Millis = 300.0;
@@ -35,14 +34,6 @@ pub(crate) fn follow(hand: Millis, target: Millis, elapsed: Millis, max_drift: M
     hand + elapsed + (behind * elapsed / (elapsed + FOLLOW_TIME)).clamp(-most, most)
 }
 
-/// The updates that the blender has come across since the last reading.
-#[derive(Default)]
-struct Updates {
-    count: f64,
-    ages: Millis,
-    intervals: Millis,
-}
-
 #[derive(Default)]
 pub(crate) struct Clock {
     /// The server's time in each packet, less the local time of its arrival.
@@ -50,10 +41,11 @@ pub(crate) struct Clock {
     /// The link's own average would be spoilt for seconds by one ACK that waited through a hitch.
     round_trips: Window,
     round_trip: Millis,
-    /// How old updates are when they arrive, and how far apart. One reading is the mean of many.
-    ages: Window,
-    intervals: Window,
-    updates: Updates,
+    /// The time within which most packets arrive.
+    transit: Millis,
+    pub(super) lag: Lag,
+    /// The longest delay of a single object, in the last frame and in this one.
+    own_delays: [Millis; 2],
     /// The server's time in the newest packet, and when that arrived.
     pub(super) newest: u64,
     arrived: Time,
@@ -65,10 +57,7 @@ pub(crate) struct Clock {
     frame: Option<Time>,
     pub(super) previous: Millis,
     pub(super) server: Millis,
-    pub(super) render: Millis,
     pub(super) tick_length: Millis,
-    /// The usual time between an object's updates.
-    pub(super) interval: Millis,
 }
 
 impl Clock {
@@ -89,18 +78,12 @@ impl Clock {
         // A packet can be late but never early, so one that seems so proves a jump by itself.
         if std::mem::take(&mut self.is_paused) || self.offsets.is_topped_by(offset, MAX_DRIFT) {
             self.offsets.clear();
-            self.forget_ages();
+            self.lag.forget_ages();
             self.settles_at = arrived + SETTLE_TIME;
         } else if self.offsets.last_time().is_some_and(|last| arrived.since(last) < BURST) {
             self.offsets.drop_last();
         }
         self.offsets.push_level(arrived, offset);
-    }
-
-    /// Forgets what was measured by a clock that has proved wrong.
-    fn forget_ages(&mut self) {
-        self.ages.clear();
-        self.updates = Updates::default();
     }
 
     pub fn note_round_trip(&mut self, sample: Duration, now: Time) {
@@ -117,14 +100,7 @@ impl Clock {
 
     fn start_frame(&mut self, now: Time, tick_rate: f32, config: &BlendConfig) {
         let Some(offset) = self.offsets.quantile(0.5) else { return };
-        if self.updates.count > 0.0 && self.intervals.is_due(now) {
-            let Updates { count, ages, intervals } = std::mem::take(&mut self.updates);
-            self.ages.push(now, ages / count);
-            self.intervals.push(now, intervals / count);
-        }
         self.tick_length = 1000.0 / f64::from(tick_rate);
-        self.interval = self.intervals.quantile(0.5).unwrap_or(0.0).max(self.tick_length);
-
         self.round_trip = self.round_trips.quantile(0.5).unwrap_or(0.0);
         let one_way = self.round_trip / 2.0;
         let server = match self.is_paused {
@@ -132,11 +108,11 @@ impl Clock {
             false => millis(now.since(Time::ZERO)) + offset + one_way,
         };
         let jitter = offset - self.offsets.quantile(1.0 - AGE_QUANTILE).unwrap_or(offset);
-        let age = self.ages.quantile(AGE_QUANTILE).unwrap_or(0.0).max(one_way + jitter);
-        let delay = (age + config.delay_intervals * self.interval).min(millis(config.max_delay));
+        self.transit = one_way + jitter;
+        let delay = self.lag.measure(now, (self.transit, self.tick_length), config);
 
-        self.previous = self.server;
-        (self.server, self.render) = match self.frame.replace(now) {
+        (self.previous, self.own_delays) = (self.server, [self.own_delays[1], 0.0]);
+        (self.server, self.lag.render) = match self.frame.replace(now) {
             None => (server, server - delay),
             Some(before) => {
                 let elapsed = if self.is_paused { 0.0 } else { millis(now.since(before)) };
@@ -146,23 +122,37 @@ impl Clock {
                 }
                 let drift = if now < self.settles_at { SETTLING_DRIFT } else { MAX_DRIFT };
                 if error > drift {
-                    self.forget_ages();
+                    self.lag.forget_ages();
                 }
                 (
                     follow(self.server, server, elapsed, drift),
-                    follow(self.render, server - delay, elapsed, drift),
+                    follow(self.lag.render, server - delay, elapsed, drift),
                 )
             }
         };
-        self.render = self.render.min(self.server);
+        self.lag.render = self.lag.render.min(self.server);
+    }
+
+    /// Brings one object's render time up to the present frame.
+    pub(super) fn advance_own(&mut self, own: &mut OwnLag, config: &BlendConfig) {
+        let before = own.server.replace(self.server);
+        if let Some(now) = self.frame.filter(|_| before != own.server) {
+            let delay = own.lag.measure(now, (self.transit, self.tick_length), config);
+            own.lag.render = match (own.fixed, before) {
+                (Some(fixed), _) => self.server - fixed.min(millis(config.max_delay)),
+                (None, None) => self.lag.render,
+                (None, Some(before)) => {
+                    follow(own.lag.render, self.server - delay, self.server - before, MAX_DRIFT)
+                }
+            };
+        }
+        self.own_delays[1] = self.own_delays[1].max(self.server - own.lag.render);
     }
 
     /// Notes an update that has arrived since the last frame, `interval` after the one before it.
     pub(super) fn count_update(&mut self, sampled: Millis, interval: Millis) {
         let waited = self.frame.map_or(0.0, |frame| millis(frame.since(self.arrived)));
-        self.updates.count += 1.0;
-        self.updates.ages += self.server - waited - sampled;
-        self.updates.intervals += interval;
+        self.lag.count_update(self.server - waited - sampled, interval);
     }
 
     /// The latest time up to a little after the newest packet's that has this low half.
@@ -177,7 +167,7 @@ impl Clock {
     }
 
     pub fn render_time(&self) -> Time {
-        Time::from_micros((self.render * 1000.0) as u64)
+        Time::from_micros((self.lag.render * 1000.0) as u64)
     }
 
     /// The usual round trip, as of the present frame.
@@ -189,13 +179,19 @@ impl Clock {
     pub fn shown_millis(&self, config: &BlendConfig) -> Option<u64> {
         self.frame.map(|_| match config.mode {
             BlendMode::None => self.newest,
-            BlendMode::Interpolate => self.render.round() as u64,
+            BlendMode::Interpolate => self.lag.render.round() as u64,
             BlendMode::Predict | BlendMode::Precise => self.server.round() as u64,
         })
     }
 
-    /// The ticks that lie between the render time and the server's.
+    /// Whether the present frame shows this millisecond or a later one, or none ever will.
+    pub fn has_shown(&self, millis: u64, config: &BlendConfig) -> bool {
+        self.is_paused || self.shown_millis(config) >= Some(millis)
+    }
+
+    /// The ticks that lie between the earliest render time and the server's.
     pub fn delay_ticks(&self) -> u64 {
-        ((self.server - self.render) / self.tick_length).ceil() as u64
+        let delay = self.own_delays.into_iter().fold(self.server - self.lag.render, f64::max);
+        (delay / self.tick_length).ceil() as u64
     }
 }

@@ -19,6 +19,19 @@ pub enum BlendMode {
     Precise,
 }
 
+/// How far behind the server's time `BlendMode::Interpolate` shows an object.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum BlendDelay {
+    /// The render delay, which follows the updates of all objects that have it.
+    #[default]
+    Shared,
+    /// One that follows this object's updates alone: for one that a player writes, or on a slow rate.
+    Own,
+    /// This long, up to `BlendConfig::max_delay`.
+    Fixed(Duration),
+}
+
 /// How a pose that proves wrong gets back on course.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]

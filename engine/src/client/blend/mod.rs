@@ -5,6 +5,7 @@ mod config;
 mod curve;
 mod error;
 mod hold;
+mod lag;
 mod pose;
 mod samples;
 mod track;
@@ -14,16 +15,17 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 pub(crate) use clock::{Clock, follow};
-pub use config::{BlendConfig, BlendMode, ErrorSmoothing};
+pub use config::{BlendConfig, BlendDelay, BlendMode, ErrorSmoothing};
 pub(crate) use error::Correction;
+use lag::Overrides;
 pub use pose::Pose;
 use samples::Samples;
 use track::Track;
 pub(crate) use window::Window;
 
 use crate::client::replica::History;
-use crate::ids::ObjectId;
-use crate::schema::NodeLayout;
+use crate::ids::{ObjectId, Time};
+use crate::schema::{Between, NodeLayout};
 
 /// Milliseconds on the server's clock, or a span of them.
 pub(crate) type Millis = f64;
@@ -45,6 +47,23 @@ struct Shown {
 #[derive(Default)]
 pub(crate) struct Blender {
     objects: FxHashMap<ObjectId, Shown>,
+    overrides: Overrides,
+}
+
+/// One node of one object, as the replica has it.
+#[derive(Clone, Copy)]
+pub(crate) struct Subject<'a> {
+    pub object: ObjectId,
+    pub node: &'a NodeLayout,
+    pub history: History<'a>,
+    /// The server's time at the object's despawn, if that has arrived.
+    pub despawned: Option<u64>,
+}
+
+impl<'a> Subject<'a> {
+    pub fn newest(self) -> Option<&'a [u32]> {
+        Some(&self.history.newest()?.words()[self.node.words()])
+    }
 }
 
 impl Blender {
@@ -52,21 +71,65 @@ impl Blender {
     #[inline]
     pub fn pose(
         &mut self,
-        (object, node, history): (ObjectId, &NodeLayout, History),
+        subject: Subject,
         clock: &mut Clock,
         config: &BlendConfig,
     ) -> Option<Pose> {
-        let Shown { is_off_screen, was_written, tracks } = self.objects.entry(object).or_default();
-        let snap = if *is_off_screen { config.snap_off_screen } else { config.snap_on_screen };
-        let samples = Samples { node, history, config };
-        let at = match tracks.iter().position(|(ordinal, _)| *ordinal == node.ordinal) {
-            Some(at) => at,
-            None => {
-                tracks.push((node.ordinal, Track::new(samples, clock, *was_written)?));
-                tracks.len() - 1
+        let Subject { object, node, history, despawned } = subject;
+        self.overrides.apply(object, (clock, config), |clock, config| {
+            if config.mode == BlendMode::None {
+                return Some(Pose::read(node, subject.newest()?));
             }
-        };
-        tracks[at].1.pose(samples, clock, snap)
+            let Shown { is_off_screen, was_written, tracks } =
+                self.objects.entry(object).or_default();
+            let snap = if *is_off_screen { config.snap_off_screen } else { config.snap_on_screen };
+            let samples = Samples { node, history, config, despawned };
+            let at = match tracks.iter().position(|(ordinal, _)| *ordinal == node.ordinal) {
+                Some(at) => at,
+                None => {
+                    tracks.push((node.ordinal, Track::new(samples, clock, *was_written)?));
+                    tracks.len() - 1
+                }
+            };
+            tracks[at].1.pose(samples, clock, snap)
+        })
+    }
+
+    /// The node's value at the same time. Only a pose is carried on past the newest state.
+    pub fn value<'a>(
+        &mut self,
+        subject: Subject<'a>,
+        clock: &mut Clock,
+        config: &'a BlendConfig,
+    ) -> Option<Between<'a>> {
+        let Subject { object, node, history, despawned } = subject;
+        self.overrides.apply(object, (clock, config), |clock, own| match own.mode {
+            BlendMode::Interpolate => {
+                Samples { node, history, config, despawned }.around(clock.lag.render, clock)
+            }
+            _ => subject.newest().map(Between::at),
+        })
+    }
+
+    pub fn render_time(
+        &mut self,
+        object: ObjectId,
+        clock: &mut Clock,
+        config: &BlendConfig,
+    ) -> Time {
+        self.overrides.apply(object, (clock, config), |clock, _| clock.render_time())
+    }
+
+    pub fn set_mode(&mut self, object: ObjectId, mode: Option<BlendMode>) {
+        if self.overrides.set_mode(object, mode) {
+            self.objects.entry(object).or_default().tracks.clear();
+        }
+    }
+
+    pub fn set_delay(&mut self, object: ObjectId, delay: BlendDelay) {
+        if self.overrides.set_delay(object, delay) {
+            self.objects.entry(object).or_default().tracks.clear();
+        }
     }
 
     pub fn set_on_screen(&mut self, object: ObjectId, is_on_screen: bool) {
@@ -86,6 +149,7 @@ impl Blender {
 
     pub fn forget(&mut self, object: ObjectId) {
         self.objects.remove(&object);
+        self.overrides.forget(object);
     }
 
     pub fn len(&self) -> usize {

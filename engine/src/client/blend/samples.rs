@@ -6,7 +6,7 @@ use super::curve::{Curve, Point, length};
 use super::{BlendConfig, BlendMode, Clock, Millis, Pose, millis};
 use crate::client::replica::{History, State};
 use crate::ids::Tick;
-use crate::schema::{NodeLayout, Smoothing};
+use crate::schema::{Between, NodeLayout, Smoothing};
 
 /// A value that stood for longer than this was at rest, and not just between two writes.
 const REST: Millis = 250.0;
@@ -50,6 +50,8 @@ pub(super) struct Samples<'a> {
     pub node: &'a NodeLayout,
     pub history: History<'a>,
     pub config: &'a BlendConfig,
+    /// The server's time at the object's despawn, if that has arrived.
+    pub despawned: Option<u64>,
 }
 
 impl<'a> Samples<'a> {
@@ -125,7 +127,7 @@ impl<'a> Samples<'a> {
     /// When the object left `from` for `to`.
     fn departure(from: Sample, to: Sample, clock: &Clock) -> Millis {
         match from.stood > REST {
-            true => (from.time + from.stood).min(to.time - clock.interval).max(from.time),
+            true => (from.time + from.stood).min(to.time - clock.lag.interval).max(from.time),
             false => from.time,
         }
     }
@@ -146,6 +148,22 @@ impl<'a> Samples<'a> {
         };
         let explained = 2.0 * speed * (to.time - Self::departure(*from, *to, clock));
         length(end.position - start.position) > self.config.snap_on_screen + explained
+    }
+
+    /// The two values around a moment. Past the newest there is only that.
+    pub fn around(self, time: Millis, clock: &Clock) -> Option<Between<'a>> {
+        let samples = self.collect(time, None, clock);
+        let at = samples.iter().position(|sample| sample.time <= time);
+        let from = *samples.get(at.unwrap_or(samples.len().saturating_sub(1)))?;
+        let later = at.and_then(|at| at.checked_sub(1));
+        Some(match later.filter(|&later| !self.is_jump(&samples[later..], clock)) {
+            Some(later) => {
+                let (to, start) = (samples[later], Self::departure(from, samples[later], clock));
+                let share = ((time - start) / (to.time - start)).max(0.0);
+                Between { from: from.words, to: to.words, share }
+            }
+            None => Between::at(from.words),
+        })
     }
 
     /// `shown_cut` is that of the last fit. `None` if the history is empty.
@@ -190,13 +208,14 @@ impl<'a> Samples<'a> {
     fn fit_ahead(self, fit: &mut Fit, samples: &[Sample], clock: &Clock) {
         let (newest, config) = (samples[0], self.config);
         let has_velocity = self.node.velocity.is_some() && self.node.position.is_some();
-        // A guess would overshoot every stop, which is what interpolation is chosen to avoid.
-        let guesses = config.mode != BlendMode::Interpolate;
-        let interval = fit.newest.1.unwrap_or(0.0).min(MAX_INTERVAL).max(clock.interval);
+        // A guess would overshoot every stop, which is what interpolation is chosen to avoid. The last
+        // write before a despawn is never sent, so there is nothing but a guess.
+        let guesses = config.mode != BlendMode::Interpolate || self.despawned.is_some();
+        let interval = fit.newest.1.unwrap_or(0.0).min(MAX_INTERVAL).max(clock.lag.interval);
         let reach =
             if has_velocity { config.max_prediction + config.stop_time } else { <_>::default() };
         let quiet_at = newest.sent + (QUIET_INTERVALS * interval).max(MIN_QUIET).max(millis(reach));
-        if !(has_velocity || guesses) || clock.newest as f64 > quiet_at {
+        if !(has_velocity || guesses) || self.despawned.unwrap_or(clock.newest) as f64 > quiet_at {
             return;
         }
         let (mut start, mut from) = (newest.time, newest);
@@ -208,6 +227,7 @@ impl<'a> Samples<'a> {
             (start, from) = (Self::departure(samples[at], from, clock), samples[at]);
         }
         let ends = [(start, self.point(from)), (newest.time, self.point(newest))];
-        (fit.curve, fit.quiet_at) = (Curve::ahead(ends, self.node), quiet_at);
+        fit.curve = Curve::ahead(ends, self.node);
+        fit.quiet_at = if self.despawned.is_some() { Millis::INFINITY } else { quiet_at };
     }
 }

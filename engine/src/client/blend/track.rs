@@ -19,7 +19,7 @@ pub(super) struct Track {
 }
 
 fn shown_time(clock: &Clock, config: &BlendConfig) -> Millis {
-    if config.mode == BlendMode::Interpolate { clock.render } else { clock.server }
+    if config.mode == BlendMode::Interpolate { clock.lag.render } else { clock.server }
 }
 
 impl Track {

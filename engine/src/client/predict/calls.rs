@@ -34,7 +34,7 @@ impl Joined {
         prediction: &Prediction,
         (object, key): (ObjectId, Key),
     ) -> Result<(&NodeLayout, &[FieldLayout]), Error> {
-        let shown = self.replica.present(object).filter(|own| own.is_shown());
+        let shown = self.replica.readable(object);
         let spawn = || prediction.spawns.get(object).filter(|spawn| spawn.ended.is_none());
         let type_index = shown.map(|own| own.type_index).or_else(|| Some(spawn()?.type_index));
         let found = self.find_node(type_index.ok_or(Error::NoSuchObject(object))?, key, false);
@@ -83,7 +83,9 @@ impl Client {
         input: Input<T>,
         value: T,
     ) -> Result<(), Error> {
-        self.acting_on(object)?;
+        if !self.is_connected() {
+            return Err(Error::NotConnected);
+        }
         let (is_owner, seen) = (self.is_owner(object), self.clock.shown_millis(&self.config.blend));
         let (joined, prediction) = self.predicting()?;
         let (id, set, fields) = joined.find_input(object, input.key)?;

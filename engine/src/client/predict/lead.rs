@@ -125,7 +125,7 @@ impl Lead {
         let needed = ((undelayed - self.position) / self.tick_length).round() as u8;
         self.delay = conditions.input_delay.max(self.delay.min(needed));
         // By the clock and not by its target, so that a clock that lags still has the player steer.
-        let latest_arrival = self.position + shift(self.delay) - margin;
+        let latest_arrival = (self.position + shift(self.delay)).min(undelayed) - margin;
         self.arrival = [latest_arrival - (latest - earliest), latest_arrival];
         Some(())
     }

@@ -20,7 +20,7 @@ use crate::bits::BitWriter;
 use crate::client::blend::{BlendConfig, Clock, Pose};
 use crate::client::replica::{ClientEvent, NodeState, Old, Replica};
 use crate::ids::{NodeId, ObjectId, Tick, Time};
-use crate::schema::NodeLayout;
+use crate::schema::{Between, NodeLayout};
 use crate::wire::input_window;
 
 /// A predicted spawn waits for its copy for two round trips, which mends one loss, and this long.
@@ -81,7 +81,7 @@ fn server_state<'a>(
     node: &NodeLayout,
 ) -> Option<NodeState<'a>> {
     let object = spawns.get(object).map_or(Some(object), |spawn| spawn.public.copy)?;
-    replica.node(replica.present(object).filter(|own| own.is_shown())?, node)
+    replica.node(replica.readable(object)?, node)
 }
 
 impl Prediction {
@@ -139,8 +139,7 @@ impl Prediction {
             }
         });
         self.is_told &= self.tracks.len() == count;
-        self.inputs
-            .retain(|id| replica.present(id).is_some_and(|own| own.is_shown() && own.is_owned));
+        self.inputs.retain(|id| replica.readable(id).is_some_and(|own| own.is_owned));
     }
 
     fn roll_back(&mut self, replica: &Replica) -> Option<Rollback> {
@@ -223,6 +222,13 @@ impl Prediction {
         let ends = [self.cursor.back(1), self.cursor].map(|tick| Pose::read(node, track.at(tick)));
         let along = (self.lead.share_past(self.cursor), self.lead.tick_length());
         Some(track.correction.pose((node, ends), along, error, (clock, config)))
+    }
+
+    /// The value between the last two ticks, if the node is predicted.
+    pub fn value(&self, object: ObjectId, node: &NodeLayout) -> Option<Between<'_>> {
+        let track = self.tracks.get(&(object, node.id))?;
+        let [from, to] = [self.cursor.back(1), self.cursor].map(|tick| &track.at(tick)[..]);
+        Some(Between { from, to, share: self.lead.share_past(self.cursor) })
     }
 
     /// Whether the object is the server's copy of a predicted spawn, which is drawn in its place.

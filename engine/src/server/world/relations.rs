@@ -299,6 +299,8 @@ impl World {
         let relations = self.relations_mut(slot);
         let (before, children) =
             (std::mem::replace(&mut relations.owner, owner), relations.origin.children.clone());
+        // A key means something else to every other player.
+        relations.origin.predicted.take_if(|_| before.is_some() && before != owner);
         for (player, owns) in before
             .map(|player| (player, false))
             .into_iter()
@@ -318,7 +320,10 @@ impl World {
     /// Its objects stay, without an owner.
     pub fn remove_viewer(&mut self, player: PlayerId) {
         let viewer = self.viewers.remove(player, &self.grid);
-        viewer.owned.iter().for_each(|&slot| self.relations_mut(slot).owner = None);
+        for &slot in &viewer.owned {
+            let relations = self.relations_mut(slot);
+            (relations.owner, relations.origin.predicted) = (None, None);
+        }
         viewer
             .overridden
             .keys()
