@@ -125,6 +125,7 @@ impl Seat {
                 _ => {}
             }
         }
+        source.simulate(&mut self.client, now);
         self.client.transmit(now, &mut self.upstream);
         self.client_time = start.elapsed();
         if !self.is_stalled {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use syncgrove::{Client, Error, Grid, Invocation, NodeId, ObjectId, Schema, Server};
+use syncgrove::{Client, Error, Grid, Invocation, NodeId, ObjectId, Schema, Server, Time};
 
 /// What is known of a run before its first frame.
 #[derive(Clone, Debug)]
@@ -58,6 +58,9 @@ pub trait Source: Send + Sync {
 
     /// Lets a player act, once in each tick in which the world runs.
     fn steer(&self, _player: usize, _client: &mut Client, _objects: &[Option<ObjectId>]) {}
+
+    /// Runs a client's own ticks, in each of its frames.
+    fn simulate(&self, _client: &mut Client, _now: Time) {}
 
     /// Takes a player's call on the server. Timed.
     fn hear(&self, _server: &Server, _call: &Invocation) {}

@@ -12,8 +12,8 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use syncgrove::{
-    Client, Error, Grid, GroupKind, Invocation, NodeId, ObjectId, PlayerId, Recipients, Server,
-    SpawnOptions,
+    Client, Error, Grid, GroupKind, NodeId, ObjectId, PlayerId, Recipients, Server, SpawnOptions,
+    Time,
 };
 
 use self::types::{MOVERS, Mover, Rifle, Round, SOLDIER_MOVER, Soldier};
@@ -304,6 +304,9 @@ impl Source for Battle {
 
     fn apply(&self, server: &mut Server, objects: &mut [Option<ObjectId>]) -> Result<(), Error> {
         let Some(frame) = &self.frame else { return self.spawn_world(server, objects) };
+        let input = |&avatar: &_| std::hint::black_box(server.input(avatar?, Soldier::STEER));
+        let inputs = objects[..self.plan.players].iter().filter_map(input);
+        self.inputs_heard.fetch_add(inputs.filter(|input| !input.is_guess).count() as u64, Relaxed);
         self.write(frame, server, objects)?;
         self.fire(frame, server, objects)
     }
@@ -311,12 +314,11 @@ impl Source for Battle {
     fn steer(&self, player: usize, client: &mut Client, objects: &[Option<ObjectId>]) {
         // It is refused until the player has its avatar.
         _ = objects[player]
-            .map(|avatar| client.call(avatar, Soldier::STEER, self.world.input(player)));
+            .map(|avatar| client.set_input(avatar, Soldier::STEER, self.world.input(player)));
     }
 
-    fn hear(&self, server: &Server, call: &Invocation) {
-        let input = std::hint::black_box(server.args(call, Soldier::STEER));
-        self.inputs_heard.fetch_add(input.is_some().into(), Relaxed);
+    fn simulate(&self, client: &mut Client, now: Time) {
+        while client.next_tick(now).is_some() {}
     }
 
     fn position(&self, slot: u32) -> [f64; 3] {

@@ -26,6 +26,7 @@ pub(super) struct Input {
     #[sync(range = -1..=1, step = 1.0 / 127.0)]
     pub stick: [f32; 2],
     pub yaw: u16,
+    #[sync(one_off)]
     pub buttons: u8,
 }
 
@@ -52,13 +53,13 @@ pub(super) struct Item {
 
 #[derive(SyncTree)]
 #[sync(
-    call(id = 1, name = STEER, args = Input, from = owner, unreliable),
+    input(id = 1, name = STEER, args = Input),
     call(id = 2, name = FIRE, args = Shot, unreliable)
 )]
 pub(super) struct Soldier {
     #[sync(id = 1, init_only)]
     pub identity: Named,
-    #[sync(id = 2, smooth)]
+    #[sync(id = 2, smooth, rewind)]
     pub motion: Motion,
     #[sync(id = 3)]
     pub state: Health,

@@ -12,7 +12,7 @@ use crate::{Conditions, LinkTrace, Progress, ReportFlag, Settings, Source, measu
 /// The flags that a sweep does not cross.
 #[derive(Clone, Debug, clap::Args)]
 pub(super) struct Method {
-    /// Ticks to measure [default: 120; 600 for crowd; all of a recording or a link trace]
+    /// Ticks to measure [default: 120; 600 for crowd; 7,200 for shooter; all of a recording or a link trace]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=MAX_TICKS.into()))]
     ticks: Option<u32>,
     /// Decides the world, and all that the links do

@@ -6,12 +6,12 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 
 use super::Flags;
-use crate::{Overrides, Progress, Report, Scenario, measure_hand_overs};
+use crate::{Overrides, Progress, Report, Scenario, measure_hand_overs, measure_shooter};
 
 #[derive(clap::Parser)]
 pub(super) struct Args {
     /// A scenario file, or arena, broadcast, idle, churn, royale, mmo, battle, crowd,
-    /// mixed, mixed-runtime or handover
+    /// mixed, mixed-runtime, handover or shooter
     #[arg(default_value = "arena")]
     scenario: PathBuf,
     #[command(flatten)]
@@ -36,6 +36,13 @@ impl Args {
             let repeat = |second: &mut Report| play(self.flags.playback_progress(), second);
             report.follow_worst_of_hand_overs(&settings, repeat)?;
             return report.write_hand_overs(&settings, &summary).map(|()| status);
+        }
+        if self.scenario.as_os_str() == "shooter" {
+            let is_plain = !self.project && self.flags.report.report.is_none();
+            ensure!(is_plain, "shooter takes no --project or --report");
+            let settings = self.flags.settings()?;
+            let summary = measure_shooter(self.overrides, &settings, &mut self.flags.progress())?;
+            return super::print(&summary, summary.check(), self.flags.json);
         }
         let scenario = find(&self.scenario)?;
         let settings = self.flags.applied_to(scenario.settings())?;

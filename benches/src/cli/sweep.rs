@@ -40,7 +40,9 @@ fn budget(text: &str) -> Result<f64, &'static str> {
 
 impl Args {
     pub fn execute(self) -> Result<ExitCode> {
-        ensure!(self.scenario.as_os_str() != "handover", "handover cannot be swept: use `run`");
+        for name in ["handover", "shooter"] {
+            ensure!(self.scenario.as_os_str() != name, "{name} cannot be swept: use `run`");
+        }
         ensure!(
             self.fit_ms.is_none() || self.axes.players.len() <= 1,
             "--fit-ms finds the players: give --players one number, the most to try, or none"

@@ -109,7 +109,10 @@ impl Scenario {
                 bail!("{} looks like a recording: play it with `replay`", name.display())
             }
             None if !name.is_file() => {
-                bail!("{}, battle, handover, or a TOML file", Seeded::unknown(name.display()))
+                bail!(
+                    "{}, battle, handover, shooter, or a TOML file",
+                    Seeded::unknown(name.display())
+                )
             }
             _ => Ok(Self::File(ScenarioFile::open(name)?.into())),
         }

@@ -10,6 +10,7 @@ mod reports;
 mod runs;
 mod scenario_files;
 mod scenario_runs;
+mod shooter;
 mod soak;
 mod sweeps;
 mod workload;

@@ -66,8 +66,8 @@ fn a_battle_converges_and_its_inputs_are_heard() {
     let settings = Settings { ticks: Some(30), ..Battle::settings() };
     let summary = measure(&mut battle, &settings, &mut ()).unwrap();
     assert_eq!((summary.mismatches, summary.disconnected), (0, 0));
-    // Each of ten players sends one in each of 60 ticks, and 1% are lost.
-    assert!((570..=600).contains(&battle.inputs_heard()), "{}", battle.inputs_heard());
+    // Each of ten players has one for each of 60 ticks, but for the first, which it is ahead of.
+    assert!((500..=600).contains(&battle.inputs_heard()), "{}", battle.inputs_heard());
     assert!(summary.updates_per_tick > 100.0);
 }
 

@@ -136,7 +136,7 @@ enum SgEventKind
     // Server: a replica failed a checksum, and is mended. `player`, `object`, node `id`, `tick`.
     SG_EVENT_MISMATCH = 9,
     // Client: `object` can be read. `object_type`, the wait for resources in `took`, and `flag`
-    // if it is the copy that was placed under `key`.
+    // if it is the copy that was placed under `key`. `other` is the key of a predicted spawn, or 0.
     SG_EVENT_SPAWNED = 10,
     // Client: `object` was despawned or has left the scope, and can no longer be read.
     SG_EVENT_DESPAWNED = 11,
@@ -179,6 +179,8 @@ enum SgEventKind
     SG_EVENT_NODE_REMOVED = 29,
     // Client: the parent of `object` is now `other`, and was `key`. 0 is none.
     SG_EVENT_PARENT_CHANGED = 30,
+    // Client: the predicted spawn `object`, with `key`, has ended without a copy from the server.
+    SG_EVENT_SPAWN_REFUSED = 31,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L
@@ -276,7 +278,7 @@ typedef uint32_t SgPresence;
 #endif // __STDC_VERSION__ >= 202311L
 #endif // __cplusplus
 
-// Ties a struct of yours to one node, collection or call of one type. It never changes.
+// Ties a struct of yours to one node, collection, call or input of one type. It never changes.
 typedef struct SgBinding SgBinding;
 
 // One player's copy of the world, for one session. To reconnect, make a new one.
@@ -410,6 +412,8 @@ typedef uint32_t SgBlend;
 #define SG_BLEND_PRECISE 2
 // The newest state as it is.
 #define SG_BLEND_NONE 3
+// For one object: the mode of the settings.
+#define SG_BLEND_SHARED 4
 
 // The settings of blending. Each default is in brackets.
 typedef struct SgBlendConfig {
@@ -452,6 +456,15 @@ typedef struct SgPose {
     double rotation[4];
 } SgPose;
 
+// How far behind the server's time an object is interpolated.
+typedef uint32_t SgDelay;
+// The render delay, which follows the updates of all objects that have it.
+#define SG_DELAY_SHARED 0
+// One that follows this object's updates alone.
+#define SG_DELAY_OWN 1
+// A given time, up to `max_delay`.
+#define SG_DELAY_FIXED 2
+
 // What a server's or a client's game is told. Members that its kind does not name are 0.
 typedef struct SgEvent {
     SgEventKind kind;
@@ -472,6 +485,35 @@ typedef struct SgEvent {
     const char *bytes;
     size_t len;
 } SgEvent;
+
+// The first prediction that the server has proved wrong.
+typedef struct SgRollback {
+    // 0 if all were right.
+    SgObject object;
+    // Every predicted node is as it was after this tick.
+    uint64_t tick;
+    // The ticks after it that `sg_client_next_tick` now gives again.
+    uint64_t replayed_ticks;
+    uint16_t node;
+} SgRollback;
+
+// One tick for the game to simulate.
+typedef struct SgStep {
+    // The server's tick that it predicts, or 0 if no tick is due.
+    uint64_t tick;
+    // It was simulated before a rollback, so its sounds and effects have been played.
+    bool is_replay;
+} SgStep;
+
+// An object that this client has spawned ahead of the server.
+typedef struct SgPredictedSpawn {
+    // Its id on this client. It stays when the copy comes.
+    SgObject object;
+    uint64_t key;
+    // The server's object, once that has arrived. Calls and events name this one.
+    SgObject copy;
+    uint16_t object_type;
+} SgPredictedSpawn;
 
 // An object on a client.
 typedef struct SgClientObject {
@@ -654,7 +696,9 @@ typedef struct SgFieldDef {
     size_t default_len;
     // When it is present, by the value of an earlier field.
     SgWhen when;
-    uint32_t when_above;
+    uint16_t when_above;
+    // In an input: it is an action, which one tick takes and no guess repeats.
+    bool one_off;
     SgText when_field;
     SgText when_variant;
 } SgFieldDef;
@@ -690,6 +734,8 @@ typedef struct SgNodeDef {
     bool removable;
     // Keeps a collection in the unit of the nodes around it, so that they change together.
     bool same_unit;
+    // The server keeps the recent past of this data node, for `sg_server_rewound`.
+    bool rewind;
     // Optional: the kind of a map's keys, which is an integer, text or a reference.
     const struct SgFieldDef *key;
 } SgNodeDef;
@@ -702,8 +748,10 @@ typedef uint32_t SgCaller;
 #define SG_CALLER_OWNER 1
 // Any player who has the object.
 #define SG_CALLER_ANY_PLAYER 2
+// The object's owner, once in each tick: it is an input, and raises no event.
+#define SG_CALLER_INPUT 3
 
-// A remote procedure call on the objects of a type.
+// A remote procedure call on the objects of a type, or an input.
 typedef struct SgCallDef {
     size_t size;
     SgText name;
@@ -815,6 +863,10 @@ typedef struct SgServerConfig {
     size_t authority_load_cap;
     // Leave it 0. It fills what older headers leave as padding on some 32-bit targets.
     size_t reserved;
+    // How much of the past of `rewind` nodes is kept (1 s).
+    SgMicros max_rewind;
+    // How much older than its player's round trip and six ticks an input's view can be (150 ms).
+    SgMicros max_view_delay;
 } SgServerConfig;
 
 // What a player may be sent. Each default is in brackets.
@@ -838,6 +890,15 @@ typedef uint32_t SgSuccession;
 #define SG_SUCCESSION_SERVER 0
 // The nearest player who has it ready, or else the server.
 #define SG_SUCCESSION_NEAREST 1
+
+// What comes with an input.
+typedef struct SgInput {
+    // The moment of the simulation that the player was looking at, for `sg_server_rewound`.
+    SgMicros seen;
+    // Nothing has arrived for this tick. The value is the last one without its one-off fields, or
+    // the default.
+    bool is_guess;
+} SgInput;
 
 // A place from which a player sees, in metres.
 typedef struct SgViewpoint {
@@ -894,6 +955,8 @@ typedef struct SgSpawnOptions {
     size_t resource_count;
     // Leave it 0. It fills what older headers leave as padding on some 32-bit targets.
     size_t reserved;
+    // The key under which its owner may have spawned it ahead, with `sg_client_predict_spawn`.
+    uint64_t predicted;
 } SgSpawnOptions;
 
 // An object on the server.
@@ -962,6 +1025,15 @@ typedef struct SgPlayerStats {
     uint64_t dropped_messages;
     // What the player sent that was malformed, without the right, or past a limit.
     uint64_t refused;
+    // One for each tick of each input that the player steers with, and those that were guesses.
+    uint64_t input_ticks;
+    uint64_t guessed_inputs;
+    // The inputs for later ticks that were waiting, added up over those ticks.
+    uint64_t buffered_inputs;
+    // Inputs that were too far ahead, another's, past a limit, or a second one for a tick.
+    uint64_t refused_inputs;
+    // Inputs whose view was older than the player's round trip explains.
+    uint64_t clamped_views;
 } SgPlayerStats;
 
 // What one node has cost.
@@ -994,7 +1066,8 @@ SgStatus sg_bind_node(const struct SgSchema *schema,
                       size_t count,
                       struct SgBinding **out);
 
-// Binds your struct to the arguments of a call. With none, the struct may be a null pointer.
+// Binds your struct to the arguments of a call, or to an input. With no fields, the struct may be
+// a null pointer.
 SgStatus sg_bind_call(const struct SgSchema *schema,
                       uint16_t object_type,
                       uint16_t call,
@@ -1103,6 +1176,32 @@ SgStatus sg_client_blend_all(struct SgClient *client,
                              size_t capacity,
                              size_t *count);
 
+// Reads a node as of the moment that its pose shows, with its floats, vectors, angles, directions
+// and rotations blended.
+SgStatus sg_client_blended_value(struct SgClient *client,
+                                 const struct SgBinding *binding,
+                                 SgObject object,
+                                 SgMicros now,
+                                 void *value);
+
+// Gives an object a mode of its own.
+SgStatus sg_client_set_blend_mode(struct SgClient *client, SgObject object, SgBlend mode);
+
+// Gives an object a delay of its own. `time` is for `SG_DELAY_FIXED`.
+SgStatus sg_client_set_blend_delay(struct SgClient *client,
+                                   SgObject object,
+                                   SgDelay delay,
+                                   SgMicros time);
+
+// Gives the render time of one object at `now`, which differs if it has a delay of its own.
+SgStatus sg_client_render_time_of(struct SgClient *client,
+                                  SgObject object,
+                                  SgMicros now,
+                                  SgMicros *out);
+
+// Gives the time of a tick on the server's clock, counted from the newest packet at the tick rate.
+SgStatus sg_client_time_of(const struct SgClient *client, uint64_t tick, SgMicros *out);
+
 // Takes up to `capacity` events. After receiving, poll until `count` is 0: a batch ends early
 // before a despawn, so that the objects of its other events can still be read.
 SgStatus sg_client_poll(struct SgClient *client,
@@ -1111,12 +1210,86 @@ SgStatus sg_client_poll(struct SgClient *client,
                         size_t capacity,
                         size_t *count);
 
+// Like `sg_client_poll`, but an event waits until the render time at `now` has reached it. From then
+// on `sg_client_blend_all` has just the objects that the events have given.
+SgStatus sg_client_poll_at(struct SgClient *client,
+                           SgMicros now,
+                           struct SgEvent *out,
+                           size_t size,
+                           size_t capacity,
+                           size_t *count);
+
 // Reads the value in event `index` of the last poll: a call's arguments, or what a node or an
 // element was before its change.
 SgStatus sg_client_event_value(const struct SgClient *client,
                                const struct SgBinding *binding,
                                size_t index,
                                void *value);
+
+// Sets what the player does with an object that it owns. Call it first in each frame.
+SgStatus sg_client_set_input(struct SgClient *client,
+                             const struct SgBinding *binding,
+                             SgObject object,
+                             const void *value);
+
+// Reads the input of the step's tick, as the server will have it.
+SgStatus sg_client_input(const struct SgClient *client,
+                         const struct SgBinding *binding,
+                         SgObject object,
+                         void *value);
+
+// Has each input take effect this many ticks after it is set, up to 32.
+SgStatus sg_client_set_input_delay(struct SgClient *client, uint8_t ticks);
+
+// Compares the predictions with the states that have arrived, and if one was wrong takes all back
+// to its tick. Call it in each frame, after receiving and before `sg_client_next_tick`.
+SgStatus sg_client_rollback(struct SgClient *client, struct SgRollback *out, size_t size);
+
+// Reads the node that the last `sg_client_rollback` has named: what this client had predicted, or
+// with `of_server` what the server has.
+SgStatus sg_client_rollback_value(const struct SgClient *client,
+                                  const struct SgBinding *binding,
+                                  bool of_server,
+                                  void *value);
+
+// Gives the next tick to simulate: those of a rollback first, and then the new ones. Call it with
+// the frame's time until the tick is 0, and then transmit.
+SgStatus sg_client_next_tick(struct SgClient *client,
+                             SgMicros now,
+                             struct SgStep *out,
+                             size_t size);
+
+// Reads a node's newest prediction, or the server's newest value if it is not predicted.
+SgStatus sg_client_predicted(const struct SgClient *client,
+                             const struct SgBinding *binding,
+                             SgObject object,
+                             void *value);
+
+// Gives a node its value for the step's tick. From then on it is compared with the server's.
+SgStatus sg_client_predict(struct SgClient *client,
+                           const struct SgBinding *binding,
+                           SgObject object,
+                           const void *value);
+
+// Leaves an object's nodes to the server again.
+SgStatus sg_client_stop_predicting(struct SgClient *client, SgObject object);
+
+// Spawns an object in the step's tick, ahead of the server, whose own spawn has the same `key` in
+// `SgSpawnOptions`. The key is not 0. The nodes have their defaults until they are predicted.
+SgStatus sg_client_predict_spawn(struct SgClient *client,
+                                 uint16_t object_type,
+                                 uint64_t key,
+                                 SgObject *out);
+
+// Ends a predicted spawn in the step's tick, for good: its copy is not drawn either.
+SgStatus sg_client_predict_despawn(struct SgClient *client, SgObject object);
+
+// Lists the predicted spawns that exist in the step's tick, or in the newest one, oldest first.
+SgStatus sg_client_predicted_spawns(const struct SgClient *client,
+                                    struct SgPredictedSpawn *out,
+                                    size_t size,
+                                    size_t capacity,
+                                    size_t *count);
 
 // Lists the sub-objects of `parent`, or with 0 every object.
 SgStatus sg_client_objects(const struct SgClient *client,
@@ -1440,6 +1613,36 @@ SgStatus sg_server_text_keys(const struct SgServer *server,
                              char *out,
                              size_t capacity,
                              size_t *count);
+
+// Reads an object's input for the tick that is being written, after that tick's last ingest.
+SgStatus sg_server_input(const struct SgServer *server,
+                         const struct SgBinding *binding,
+                         SgObject object,
+                         void *value,
+                         struct SgInput *out,
+                         size_t size);
+
+// Reads the value that a `rewind` node had at `seen`, also if its object was despawned since.
+SgStatus sg_server_rewound(const struct SgServer *server,
+                           const struct SgBinding *binding,
+                           SgObject object,
+                           SgMicros seen,
+                           void *value);
+
+// Lists the objects of the binding's type and of one world whose position in that node was within
+// `radius` metres of `centre`, which is three numbers, at `seen`.
+SgStatus sg_server_rewound_near(const struct SgServer *server,
+                                const struct SgBinding *binding,
+                                SgMicros seen,
+                                uint32_t world,
+                                const double *centre,
+                                double radius,
+                                SgObject *out,
+                                size_t capacity,
+                                size_t *count);
+
+// Gives the simulation's time at a tick, counted from the last one at the tick rate.
+SgStatus sg_server_time_of(const struct SgServer *server, uint64_t tick, SgMicros *out);
 
 // Sets the places from which the player sees. With none, it has no object for being near.
 SgStatus sg_server_set_viewpoints(struct SgServer *server,

@@ -54,6 +54,11 @@ fn a_session_has_every_feature_of_the_engine() {
 }
 
 #[test]
+fn a_runner_is_predicted_and_rewound() {
+    run(Path::new("prediction.c"));
+}
+
+#[test]
 fn the_games_own_threads_write_at_once() {
     run(Path::new("writers.c"));
 }

@@ -24,6 +24,9 @@ mod pages {
     #[doc = include_str!("../../../docs/networking.md")]
     struct Networking;
 
+    #[doc = include_str!("../../../docs/prediction.md")]
+    struct Prediction;
+
     #[doc = include_str!("../../../docs/scenarios.md")]
     struct Scenarios;
 

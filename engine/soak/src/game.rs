@@ -12,6 +12,7 @@ use syncgrove::{
 
 use crate::dice::Dice;
 use crate::messages::Ledger;
+use crate::prediction::Prediction;
 use crate::situations::Situations;
 use crate::traffic::Traffic;
 use crate::{schemas, settings};
@@ -65,6 +66,7 @@ pub struct Game<'a> {
     /// The seed bounds every wait, and its world has traffic until it heals.
     pub is_restless: bool,
     pub traffic: Option<Traffic>,
+    pub prediction: Option<Prediction>,
     /// How late the present frame is, if the game gives the simulation's time apart.
     pub lateness: Duration,
     pub steps: u64,
@@ -86,7 +88,8 @@ impl<'a> Game<'a> {
     ) -> Result<Self, Error> {
         let mut dice = Dice(Rng::new(seed));
         let is_restless = seed % RESTLESS_PERIOD == RESTLESS_PERIOD - 1;
-        let schema = schemas::random(&mut dice, is_restless);
+        let mut prediction = Prediction::new(seed);
+        let schema = schemas::random(&mut dice, is_restless, prediction.as_mut());
         let mut config = settings::server(&mut dice, is_restless);
         config.threads = threads;
         let mut rig = Rig::new(schema.clone(), config.clone(), seed)?;
@@ -108,6 +111,7 @@ impl<'a> Game<'a> {
             players: Vec::new(),
             is_restless,
             traffic: None,
+            prediction,
             lateness: Duration::ZERO,
             steps: 0,
             serial: 0,

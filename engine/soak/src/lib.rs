@@ -16,6 +16,7 @@ mod game;
 mod links;
 mod messages;
 mod player_ops;
+mod prediction;
 mod repair;
 mod restless;
 mod schemas;

@@ -126,7 +126,9 @@ impl Game<'_> {
         let client = &mut self.rig.seats[seat].client;
         for def in self.schema.types() {
             client.blend_all(def.id, <Node>::new(1), self.rig.now, &mut poses);
-            if let Some((object, _)) = poses.iter().find(|(object, _)| !client.contains(*object)) {
+            if let Some((object, _)) =
+                poses.iter().find(|own| client.object_type(own.0) != Some(def.id))
+            {
                 return Err(format!("seat {seat} has a pose for {object}, which it lacks").into());
             }
         }

@@ -48,6 +48,7 @@ impl<'a> Game<'a> {
                 }
             }
             self.advance_links()?;
+            self.predict()?;
             self.step()?;
         }
         // Stopping here would end the waits that only a still world ends.

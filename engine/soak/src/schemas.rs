@@ -6,6 +6,7 @@ use syncgrove::{
 };
 
 use crate::dice::Dice;
+use crate::prediction::Prediction;
 use crate::traffic::{CHEST, Chest, DART, Dart};
 use crate::wagon::{WAGON, Wagon};
 
@@ -49,7 +50,7 @@ fn field(dice: &mut Dice, index: usize) -> FieldDef {
     field
 }
 
-fn fields(dice: &mut Dice) -> Vec<FieldDef> {
+pub fn fields(dice: &mut Dice) -> Vec<FieldDef> {
     let mut fields: Vec<_> = (0..1 + dice.below(3)).map(|index| field(dice, index)).collect();
     if dice.one_in(4) {
         add_selected(dice, &mut fields, None);
@@ -178,16 +179,21 @@ fn object_type(dice: &mut Dice, id: u16) -> TypeDef {
     def
 }
 
-fn build(types: impl IntoIterator<Item = TypeDef>) -> Option<Schema> {
+pub fn build(types: impl IntoIterator<Item = TypeDef>) -> Option<Schema> {
     types.into_iter().fold(Schema::builder(), |builder, def| builder.define(def)).build().ok()
 }
 
-pub fn random(dice: &mut Dice, has_traffic: bool) -> Schema {
+pub fn random(
+    dice: &mut Dice,
+    has_traffic: bool,
+    mut prediction: Option<&mut Prediction>,
+) -> Schema {
     let types = (1..=1 + dice.below(3) as u16).map(|id| {
         loop {
             // Some draws do not go together, such as a smooth node in a large unit.
-            let def = object_type(dice, id);
+            let mut def = object_type(dice, id);
             if build([def.clone()]).is_some() {
+                prediction.iter_mut().for_each(|own| own.equip(&mut def));
                 break def;
             }
         }

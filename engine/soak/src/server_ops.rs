@@ -4,6 +4,7 @@ use syncgrove::sim::Action;
 use syncgrove::{Call, Content, Node, NodeDef, ObjectId, Recipients, SpawnOptions, Succession};
 
 use crate::game::{Game, LEVELS, Outcome, REACH, RESOURCES};
+use crate::prediction::Prediction;
 use crate::schemas::{fields_of, leaves};
 use crate::settings::RELEVANCES;
 use crate::traffic::{CHEST, DART};
@@ -21,6 +22,7 @@ impl Game<'_> {
         options.relevance = self.dice.one_in(2).then(|| self.dice.of(&RELEVANCES));
         options.world = self.world();
         options.owner = self.dice.one_in(3).then(|| self.player());
+        options.predicted = self.prediction.as_mut().and_then(Prediction::key);
         options.parent = self.dice.one_in(4).then(|| self.object()).flatten();
         options.archetype = archetype.as_ref().map(|(_, path)| &path[..]);
         options.level = self.dice.one_in(8).then(|| self.dice.of(&LEVELS));

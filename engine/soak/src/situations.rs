@@ -36,6 +36,8 @@ impl Situations {
 
     pub(crate) fn see_client(&mut self, event: &ClientEvent) {
         let situation = match event {
+            ClientEvent::Spawned { predicted: Some(_), .. } => "predicted spawn confirmed",
+            ClientEvent::SpawnRefused { .. } => "predicted spawn refused",
             ClientEvent::Spawned { placed: Some(_), .. } => "placed object matched",
             ClientEvent::Spawned { waited, .. } if !waited.is_zero() => {
                 "spawn waited for resources"

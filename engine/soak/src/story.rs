@@ -122,6 +122,7 @@ impl<'a> Game<'a> {
                 }
             }
             self.advance_links()?;
+            self.predict()?;
             self.step()?;
         }
         let has_wrapped = first >> 32 != self.rig.server.current_tick().0 >> 32;
@@ -145,6 +146,7 @@ impl<'a> Game<'a> {
     }
 
     fn heal(&mut self) -> Outcome {
+        self.stop_predicting();
         let archetypes = self.archetypes.clone();
         let paths =
             RESOURCES.into_iter().chain(LEVELS).chain(archetypes.iter().map(|own| &own.1[..]));
@@ -179,7 +181,7 @@ impl<'a> Game<'a> {
             if !(0..self.players.len()).any(is_owed) {
                 self.steps += self.rig.server.current_tick().since(start);
                 self.count_totals();
-                return Ok(());
+                return self.check_rewinds();
             }
         }
         Err("a reliable message never arrived".into())

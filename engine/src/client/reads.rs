@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Client, Joined};
-use crate::client::replica::{Change, Object};
+use crate::client::replica::{Change, Object, Old};
 use crate::ids::{NodeId, ObjectId, ObjectType, Origin, PathId, Tick};
 use crate::schema::{
     Call, Content, FieldLayout, FieldReader, Invocation, Key, Map, Node, NodeDef, NodeLayout,
@@ -118,10 +118,12 @@ impl Client {
         self.joined.iter().flat_map(|joined| joined.replica.shown()).map(|object| object.id)
     }
 
-    /// The object's type.
+    /// The type of an object, or of a predicted spawn.
     pub fn object_type(&self, object: ObjectId) -> Option<ObjectType> {
-        self.object(object)
-            .map(|(joined, object)| joined.replica.layout().object_type(object.type_index).id)
+        let replica = &self.joined.as_deref()?.replica;
+        let spawn = || self.prediction.as_ref()?.spawn_type(object);
+        let type_index = replica.readable(object).map(|own| own.type_index).or_else(spawn)?;
+        Some(replica.layout().object_type(type_index).id)
     }
 
     /// Whether this player owns the object.
@@ -252,7 +254,10 @@ impl Client {
     /// The value before a change or a removal. `None` if it is another node's, or the player did not
     /// have the node.
     pub fn old_value<T: SyncData>(&self, change: &Change, node: Node<T>) -> Option<T> {
-        let old = change.old.as_ref().filter(|_| change.node == node.id())?;
+        self.read_old(change.old.as_ref().filter(|_| change.node == node.id())?, node)
+    }
+
+    pub(super) fn read_old<T: SyncData>(&self, old: &Old, node: Node<T>) -> Option<T> {
         let (remote, fields) =
             self.joined.as_ref()?.find_node(old.type_index, node.key, false)?.remote?;
         old.read(&remote.set, fields)

@@ -1,5 +1,6 @@
 //! Tests that write or read packets themselves, with the private wire code.
 
+mod cheats;
 mod costs;
 #[path = "../../tests/hostile/game.rs"]
 mod game;

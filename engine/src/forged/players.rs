@@ -36,11 +36,19 @@ impl Impostor {
     }
 
     pub fn try_send(&mut self, pieces: &[Piece]) -> Result<(), ReceiveError> {
+        self.send_with(pieces, &[])
+    }
+
+    pub fn send_with(&mut self, pieces: &[Piece], inputs: &[u8]) -> Result<(), ReceiveError> {
         self.sequence += 1;
         let write = |out: &mut BitWriter| {
             write_upstream_header(out, self.session, None, true);
             out.put_var(self.sequence);
             put_pieces(out, pieces);
+            if !inputs.is_empty() {
+                out.put_bit(true);
+                out.put_bytes(inputs);
+            }
         };
         self.deliver(write)
     }

@@ -127,6 +127,15 @@ impl<A: Split, B: Split> Split for (A, B) {
     }
 }
 
+/// A job for the first batch alone.
+impl<T: Send> Split for Option<&mut T> {
+    type Part = Self;
+
+    fn split_off(&mut self, _items: usize) -> Self {
+        self.take()
+    }
+}
+
 /// Gives each batch the number of its first item.
 #[derive(Default)]
 pub(crate) struct Starts(usize);

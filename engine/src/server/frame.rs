@@ -139,10 +139,14 @@ impl Server {
         outbox.slots.resize_with(self.sessions.len(), Default::default);
         workers.resize_with(workers.len().max(team.threads()), Default::default);
         let players = (&mut self.sessions[..], (&mut outbox.slots[..], &mut self.costs[..]));
-        let items = (players, Outputs::new(&mut self.reports, batches));
+        let rewinds = world.store.layout().has_rewinds.then_some(&mut self.rewinds);
+        let items = (players, (Outputs::new(&mut self.reports, batches), rewinds));
         team.run(batches, items, workers, |worker, batches| {
             let mut shift = Worker::begin(worker, (frame, source, sampler), trims);
-            for ((sessions, (slots, costs)), report) in batches {
+            for ((sessions, (slots, costs)), (report, rewinds)) in batches {
+                if let Some(rewinds) = rewinds {
+                    rewinds.record(frame.world, frame.simulated, frame.config.max_rewind);
+                }
                 shift.serve(sessions, (slots, costs), report);
             }
         });
@@ -171,9 +175,6 @@ impl Server {
         self.tuner.end_tick(world.store.layout(), world.tick(), tally.records_sent());
         let turn = (world.tick().0 % STAGING_TRIM_PERIOD as u64) as usize;
         self.stagings.iter_mut().skip(turn).step_by(STAGING_TRIM_PERIOD).for_each(Staging::trim);
-        if self.world.store.layout().has_rewinds {
-            self.rewinds.record(&self.world, self.simulated, self.config.max_rewind);
-        }
         self.world.end_tick();
         self.unreliable_calls.clear();
         self.act_on_reports();

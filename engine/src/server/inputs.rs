@@ -2,7 +2,7 @@
 
 use super::Server;
 use crate::error::Error;
-use crate::ids::{ObjectId, Time, WorldId};
+use crate::ids::{ObjectId, ObjectType, Time, WorldId};
 use crate::schema::{Caller, Input, Node, SyncData};
 
 /// What an object's owner does in one tick.
@@ -51,13 +51,21 @@ impl Server {
         value.read(&node.set, &node.set.fields).ok_or(Error::NoSuchNode(node.id))
     }
 
+    /// Like [`Self::object_type`], also for a despawned object that a rewind can still reach.
+    pub fn rewound_type(&self, object: ObjectId) -> Option<ObjectType> {
+        let type_index = self.rewinds.type_index(&self.world, object).ok()?;
+        Some(self.world.store.layout().object_type(type_index).id)
+    }
+
     /// Replaces the content of `out` with what [`Self::rewound`] gives for each object of a world
     /// whose position in this node was within `radius` metres of `centre`, in the order of the ids.
     pub fn rewound_near<T: SyncData>(
         &self,
         node: Node<T>,
         seen: Time,
-        (world, centre, radius): (WorldId, [f64; 3], f64),
+        world: WorldId,
+        centre: [f64; 3],
+        radius: f64,
         out: &mut Vec<(ObjectId, T)>,
     ) {
         out.clear();

@@ -16,7 +16,7 @@ use crate::schema::{Between, Key, NodeLayout, Smoothing};
 /// The side of a cell of the index, in metres. A query also looks one cell further, for an object
 /// between two samples.
 const CELL_METRES: f64 = 32.0;
-/// A value that is not written in every tick, and stood for longer than this, was at rest.
+/// A value that a player writes, and that stood for longer than this, was at rest.
 const REST_MILLIS: u64 = 250;
 
 type Words = SmallVec<[u32; 12]>;
@@ -144,14 +144,13 @@ impl Rewinds {
             let (block, events) = (&shards[id], shards.listed_events(id));
             let marked = block.traits.rewound & block.live;
             let private = if marked.any() { shards.rare_events(id).private } else { continue };
-            let changed =
-                private.into_iter().fold(events.dirty | events.moved, |all, own| all | own);
+            let public = events.dirty | events.moved | block.held_lanes();
+            let changed = private.into_iter().fold(public, |all, own| all | own);
             for occupant in (marked & changed).into_iter().map(|lane| block.occupants[lane]) {
                 let object = world.store.id_at(occupant.slot);
                 if let Ok(entry) = world.store.find(object) {
                     let unit = world.store.unit(occupant.slot, occupant.table);
-                    let is_sparse = entry.is_granted || occupant.level > 0;
-                    self.record_unit(world, (object, unit), (before, now), is_sparse);
+                    self.record_unit(world, (object, unit), (before, now), entry.is_granted);
                 }
             }
         }
@@ -237,6 +236,13 @@ impl Rewinds {
         }
     }
 
+    pub fn type_index(&self, world: &World, object: ObjectId) -> Result<u16, Error> {
+        match self.objects.get(&object) {
+            Some(past) => Ok(past.type_index),
+            None => Ok(world.store.find(object)?.type_index),
+        }
+    }
+
     pub fn read<'a>(
         &'a self,
         world: &'a World,
@@ -245,11 +251,7 @@ impl Rewinds {
     ) -> Result<(&'a NodeLayout, Between<'a>), Error> {
         let (past, time) =
             (self.objects.get(&object), seen.as_millis().clamp(self.oldest, self.newest));
-        let type_index = match past {
-            Some(past) => past.type_index,
-            None => world.store.find(object)?.type_index,
-        };
-        let node = world.store.layout().node(type_index, key, false)?;
+        let node = world.store.layout().node(self.type_index(world, object)?, key, false)?;
         if !node.is_rewound {
             return Err(Error::invalid(format!(
                 "the node `{}` has no past: mark it `rewind`",

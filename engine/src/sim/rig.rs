@@ -173,7 +173,7 @@ impl Rig {
     /// place in `seats`. So a handler can still read an object that is despawned in the same step,
     /// and what it sends goes out in this one.
     pub fn step_with(&mut self, mut on_event: impl FnMut(usize, &mut Client, &ClientEvent)) {
-        self.step_seats(|index, seat, _| {
+        self.step_frames(|index, seat, _| {
             while let Some(event) = seat.client.poll_event() {
                 on_event(index, &mut seat.client, &event);
                 seat.events.push(event);
@@ -182,22 +182,16 @@ impl Rig {
     }
 
     /// Like [`Self::step`], and calls `on_frame` in each frame of each client, with its place in
-    /// `seats` and the frame's time. The client has received by then, and transmits afterwards.
+    /// `seats` and the frame's time. The client has received by then, and transmits afterwards. Its
+    /// events are left for `on_frame` to poll.
     pub fn step_frames(&mut self, mut on_frame: impl FnMut(usize, &mut Seat, Time)) {
-        self.step_seats(|index, seat, now| {
-            seat.events.extend(std::iter::from_fn(|| seat.client.poll_event()));
-            on_frame(index, seat, now);
-        });
-    }
-
-    fn step_seats(&mut self, mut frame: impl FnMut(usize, &mut Seat, Time)) {
         self.tick();
         let end = self.now + self.interval();
         for (index, seat) in self.seats.iter_mut().enumerate().filter(|(_, seat)| !seat.is_stalled)
         {
             for now in seat.frames(self.now, end) {
                 seat.deliver(now);
-                frame(index, seat, now);
+                on_frame(index, seat, now);
                 seat.transmit(now, &mut self.upstream);
             }
         }

@@ -66,10 +66,17 @@ pub struct Spot {
     pub position: [f32; 3],
 }
 
+#[derive(SyncData, Clone, Copy, Debug, Default, PartialEq)]
+pub struct Reins {
+    pub pull: u8,
+    #[sync(one_off)]
+    pub jerk: bool,
+}
+
 #[derive(SyncTree, Clone, Debug, Default, PartialEq)]
-#[sync(client_writable, call(id = 1, name = FLAP))]
+#[sync(client_writable, call(id = 1, name = FLAP), input(id = 2, name = REINS, args = Reins))]
 pub struct Kite {
-    #[sync(id = 1)]
+    #[sync(id = 1, rewind)]
     pub spot: Spot,
     #[sync(id = 2)]
     pub height: Option<u32>,

@@ -2,7 +2,8 @@
 
 use syncgrove::sim::{Rig, Rng};
 use syncgrove::{
-    Client, ClientEvent, Delivery, ObjectId, Recipients, Relevance, SpawnOptions, Time, Viewpoint,
+    Client, ClientEvent, Delivery, ObjectId, ObjectType, Recipients, Relevance, SpawnOptions, Time,
+    Viewpoint,
 };
 
 use crate::game::*;
@@ -49,6 +50,10 @@ impl Story {
             2 => SpawnOptions::default().parent(self.carts[0]),
             _ => SpawnOptions::default().relevance(Relevance::Near),
         };
+        let key = self.rng.below(8);
+        let is_predicted = key < 2 && server.bandwidth(self.rig.seats[0].player).is_some();
+        let options =
+            if is_predicted { options.predicted(self.rig.seats[0].player, key) } else { options };
         server.spawn_with(Cart::default(), options).unwrap()
     }
 
@@ -129,6 +134,7 @@ impl Story {
         rig.deliver();
         rig.seats.iter_mut().for_each(|seat| take_events(&mut seat.client));
         read_all(&mut rig.seats[0].client, now);
+        predict(&mut rig.seats[0].client, (self.kite, self.carts[0]), now);
         rig.transmit();
         let seat = &mut rig.seats[0];
         while let Some(mut datagram) = seat.up.receive(now).map(|(_, bytes)| bytes.to_vec()) {
@@ -137,6 +143,8 @@ impl Story {
         }
         rig.ingest();
         rig.events.extend(std::iter::from_fn(|| rig.server.poll_event()));
+        let seen = rig.server.input(self.kite, Kite::REINS).expect("the kite lasts").seen;
+        rig.server.rewound_near(Kite::SPOT, seen, <_>::default(), [0.0; 3], 50.0, &mut Vec::new());
     }
 
     /// Silences the first player, and requires the second to hold just what the server has.
@@ -174,11 +182,23 @@ fn take_events(client: &mut Client) {
     }
 }
 
+/// Any of it may be refused, as damage can take an object away.
+fn predict(client: &mut Client, (kite, cart): (ObjectId, ObjectId), now: Time) {
+    let reins = Reins { pull: now.as_millis() as u8, jerk: now.as_millis().is_multiple_of(3) };
+    let _ = (client.set_input(kite, Kite::REINS, reins), client.rollback());
+    while let Some(step) = client.next_tick(now) {
+        let _ = (client.input(kite, Kite::REINS), client.predict(cart, Body::MARK, 5));
+        let _ = client.predict_spawn(step.tick.0 % 4, Cart::default());
+    }
+    client.blend_all(ObjectType(1), Body::MOTION, now, &mut Vec::new());
+}
+
 /// Reads as a game would, since a bad value may only do harm when it is used.
 fn read_all(client: &mut Client, now: Time) {
     for object in client.objects().collect::<Vec<_>>() {
         let _ = (client.read::<Cart>(object), client.read::<Kite>(object), client.name(object));
         let _ =
             (client.blended(object, Body::MOTION, now), client.blended(object, Kite::SPOT, now));
+        let _ = client.blended_value(object, Body::MOTION, now);
     }
 }

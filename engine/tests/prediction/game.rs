@@ -144,6 +144,7 @@ impl Game {
         rig.step_frames(|index, seat, now| {
             let (client, 0) = (&mut seat.client, index) else { return };
             client.set_input(*runner, Runner::KEYS, keys(now)).unwrap();
+            seat.events.extend(std::iter::from_fn(|| client.poll_event()));
             rollbacks.extend(client.rollback());
             while let Some(step) = client.next_tick(now) {
                 let keys = simulate(client, *runner);

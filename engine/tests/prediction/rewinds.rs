@@ -22,8 +22,8 @@ fn x(rig: &Rig, object: ObjectId, seen: Time) -> Result<f32, Error> {
 }
 
 fn near(rig: &Rig, seen: Time, x: f64, radius: f64) -> Vec<ObjectId> {
-    let (place, mut found) = ((WorldId::default(), [x, 0.0, 0.0], radius), Vec::new());
-    rig.server.rewound_near(Runner::STRIDE, seen, place, &mut found);
+    let (world, mut found) = (WorldId::default(), Vec::new());
+    rig.server.rewound_near(Runner::STRIDE, seen, world, [x, 0.0, 0.0], radius, &mut found);
     found.into_iter().map(|(object, _)| object).collect()
 }
 

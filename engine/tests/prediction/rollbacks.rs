@@ -29,7 +29,8 @@ fn a_move_that_the_server_blocks_is_rolled_back_although_nothing_changes() {
         (rollback.object, rollback.node, rollback.tick),
         (runner, Runner::STRIDE.id(), first_move)
     );
-    let (predicted, confirmed) = game.client().mispredicted(&rollback, Runner::STRIDE).unwrap();
+    let predicted = game.client().mispredicted(&rollback, Runner::STRIDE).unwrap();
+    let confirmed = game.client().corrected(&rollback, Runner::STRIDE).unwrap();
     assert!(predicted.speed > 0.8 && confirmed.speed.abs() < 0.05 && confirmed.position[0] == 0.0);
     assert_eq!(game.client().mispredicted(&rollback, Runner::JUMPS), None);
     game.assert_agreement();

@@ -200,7 +200,9 @@ fn an_object_with_a_mode_of_its_own_leaves_the_others_as_they_are() {
     }
     let mut drawn = [0.0; 3];
     for tick in 0..=120 {
-        runners.iter().for_each(|&own| rig.server.set(own, Runner::STRIDE, at(tick as f32)).unwrap());
+        runners
+            .iter()
+            .for_each(|&own| rig.server.set(own, Runner::STRIDE, at(tick as f32)).unwrap());
         frame(&mut rig, |client, now, _| {
             drawn =
                 runners.map(|own| client.blended(own, Runner::STRIDE, now).unwrap().position[0]);

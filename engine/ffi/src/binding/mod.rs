@@ -12,8 +12,8 @@ use members::SgMember;
 pub(crate) use plain::Plain;
 use plain::{Form, Numbers, Step};
 use syncgrove::{
-    Call, Collection, Content, Error, FieldDef, FieldKind, Node, NodeDef, NodeId, ObjectId,
-    ObjectType, TypeDef,
+    Call, Caller, Collection, Content, Error, FieldDef, FieldKind, Input, Node, NodeDef, NodeId,
+    ObjectId, ObjectType, TypeDef,
 };
 
 use crate::memory::{check_array, give, null, required, settings_array};
@@ -26,9 +26,10 @@ pub(crate) enum Sort {
     Node,
     Collection,
     Call,
+    Input,
 }
 
-/// Ties a struct of yours to one node, collection or call of one type. It never changes.
+/// Ties a struct of yours to one node, collection, call or input of one type. It never changes.
 pub struct SgBinding {
     pub(crate) object_type: ObjectType,
     pub(crate) sort: Sort,
@@ -86,6 +87,7 @@ impl SgBinding {
                 Err(SG_NO_SUCH_NODE.because("the binding is not of a list or a map"))
             }
             (_, Sort::Call) => Err(SG_NO_SUCH_CALL.because("the binding is not of a call")),
+            (_, Sort::Input) => Err(SG_NO_SUCH_CALL.because("the binding is not of an input")),
         }
     }
 
@@ -94,7 +96,9 @@ impl SgBinding {
     pub(crate) fn check(&self, object: ObjectId, found: Option<ObjectType>) -> Result<(), Error> {
         match found {
             Some(found) if found == self.object_type => Ok(()),
-            Some(_) if self.sort == Sort::Call => Err(Error::NoSuchCall(self.id)),
+            Some(_) if matches!(self.sort, Sort::Call | Sort::Input) => {
+                Err(Error::NoSuchCall(self.id))
+            }
             Some(_) => Err(Error::NoSuchNode(NodeId(self.id))),
             None => Err(Error::NoSuchObject(object)),
         }
@@ -111,6 +115,10 @@ impl SgBinding {
 
     pub(crate) fn call(&self) -> Call<Plain> {
         Call::new(self.id)
+    }
+
+    pub(crate) fn input(&self) -> Input<Plain> {
+        Input::new(self.id)
     }
 
     /// A struct to write from.
@@ -221,7 +229,8 @@ pub unsafe extern "C" fn sg_bind_node(
     })
 }
 
-/// Binds your struct to the arguments of a call. With none, the struct may be a null pointer.
+/// Binds your struct to the arguments of a call, or to an input. With no fields, the struct may be
+/// a null pointer.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sg_bind_call(
     schema: Option<&SgSchema>,
@@ -236,9 +245,8 @@ pub unsafe extern "C" fn sg_bind_call(
         let own = def.calls.iter().find(|own| own.id == call).ok_or(Error::NoSuchCall(call))?;
         // SAFETY: the contract covers the array.
         let members = unsafe { settings_array(members, count, "members") }?;
-        give(out, || {
-            SgBinding::new((def.id, Sort::Call, call), (&own.name, None, &own.args), &members)
-        })
+        let sort = if own.caller == Caller::Input { Sort::Input } else { Sort::Call };
+        give(out, || SgBinding::new((def.id, sort, call), (&own.name, None, &own.args), &members))
     })
 }
 

@@ -1,15 +1,21 @@
 //! The clock, and the poses to draw.
 
+use std::ffi::c_void;
 use std::mem::MaybeUninit;
+use std::time::Duration;
 
-use syncgrove::{BlendConfig, BlendMode, Error, ErrorSmoothing, ObjectId, Pose, Time};
+use syncgrove::{
+    BlendConfig, BlendDelay, BlendMode, Error, ErrorSmoothing, ObjectId, Pose, Tick, Time,
+};
 
 use super::SgClient;
 use crate::binding::batch::End;
 use crate::binding::{SgBinding, Sort, some_value};
-use crate::ids::{Number, SgMicros, SgObject, adopt, adopt_time, resolve, to_object};
-use crate::memory::{fill, list_sized, required, settings};
-use crate::status::{Outcome, SgStatus, change, guard};
+use crate::ids::{
+    Number, SgMicros, SgObject, adopt, adopt_time, resolve, to_object, unknown_choice,
+};
+use crate::memory::{fill, give, list_sized, required, settings};
+use crate::status::{Outcome, SgStatus, change, guard, inspect};
 
 /// Which moment a pose shows, and how.
 #[repr(transparent)]
@@ -25,6 +31,8 @@ impl SgBlend {
     pub const PRECISE: Self = Self(2);
     /// The newest state as it is.
     pub const NONE: Self = Self(3);
+    /// For one object: the mode of the settings.
+    pub const SHARED: Self = Self(4);
 }
 
 resolve!(SgBlend -> BlendMode {
@@ -33,6 +41,20 @@ resolve!(SgBlend -> BlendMode {
     PRECISE => BlendMode::Precise,
     NONE => BlendMode::None,
 });
+
+/// How far behind the server's time an object is interpolated.
+#[repr(transparent)]
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct SgDelay(pub u32);
+
+impl SgDelay {
+    /// The render delay, which follows the updates of all objects that have it.
+    pub const SHARED: Self = Self(0);
+    /// One that follows this object's updates alone.
+    pub const OWN: Self = Self(1);
+    /// A given time, up to `max_delay`.
+    pub const FIXED: Self = Self(2);
+}
 
 /// The settings of blending. Each default is in brackets.
 #[repr(C)]
@@ -180,5 +202,81 @@ pub unsafe extern "C" fn sg_client_blend_all(
             // SAFETY: the contract covers the buffer.
             unsafe { list_sized((out, size, capacity), count, poses.drain(..).map(flatten)) }
         })
+    })
+}
+
+/// Reads a node as of the moment that its pose shows, with its floats, vectors, angles, directions
+/// and rotations blended.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sg_client_blended_value(
+    client: Option<&mut SgClient>,
+    binding: Option<&SgBinding>,
+    object: SgObject,
+    now: SgMicros,
+    value: *mut c_void,
+) -> SgStatus {
+    change(client, |client| {
+        let (binding, object) = client.target(binding, Sort::Node, object)?;
+        let read = || client.blended_value(object, binding.node(), Time::from_micros(now));
+        // SAFETY: the contract covers the struct.
+        unsafe { binding.read_into(value, read) }
+    })
+}
+
+/// Gives an object a mode of its own.
+#[unsafe(no_mangle)]
+pub extern "C" fn sg_client_set_blend_mode(
+    client: Option<&mut SgClient>,
+    object: SgObject,
+    mode: SgBlend,
+) -> SgStatus {
+    change(client, |client| {
+        let mode = (mode.0 != SgBlend::SHARED.0).then(|| mode.resolve()).transpose()?;
+        Ok(client.set_blend_mode(to_object(object), mode)?)
+    })
+}
+
+/// Gives an object a delay of its own. `time` is for `SG_DELAY_FIXED`.
+#[unsafe(no_mangle)]
+pub extern "C" fn sg_client_set_blend_delay(
+    client: Option<&mut SgClient>,
+    object: SgObject,
+    delay: SgDelay,
+    time: SgMicros,
+) -> SgStatus {
+    change(client, |client| {
+        let delay = match delay {
+            SgDelay::SHARED => BlendDelay::Shared,
+            SgDelay::OWN => BlendDelay::Own,
+            SgDelay::FIXED => BlendDelay::Fixed(Duration::from_micros(time)),
+            SgDelay(other) => return Err(unknown_choice("SgDelay", other)),
+        };
+        Ok(client.set_blend_delay(to_object(object), delay)?)
+    })
+}
+
+/// Gives the render time of one object at `now`, which differs if it has a delay of its own.
+#[unsafe(no_mangle)]
+pub extern "C" fn sg_client_render_time_of(
+    client: Option<&mut SgClient>,
+    object: SgObject,
+    now: SgMicros,
+    out: Option<&mut MaybeUninit<SgMicros>>,
+) -> SgStatus {
+    change(client, |client| {
+        let time = client.render_time_of(to_object(object), Time::from_micros(now));
+        give(out, || Ok(time.ok_or(Error::NotConnected)?.as_micros()))
+    })
+}
+
+/// Gives the time of a tick on the server's clock, counted from the newest packet at the tick rate.
+#[unsafe(no_mangle)]
+pub extern "C" fn sg_client_time_of(
+    client: Option<&SgClient>,
+    tick: u64,
+    out: Option<&mut MaybeUninit<SgMicros>>,
+) -> SgStatus {
+    inspect(client, |client| {
+        give(out, || Ok(client.time_of(Tick(tick)).ok_or(Error::NotConnected)?.as_micros()))
     })
 }

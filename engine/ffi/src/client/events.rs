@@ -3,19 +3,38 @@
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
 
-use syncgrove::{Client, ClientEvent};
+use syncgrove::{Client, ClientEvent, Time};
 
 use super::SgClient;
 use crate::binding::{SgBinding, Sort};
 use crate::event::SgEvent;
+use crate::ids::SgMicros;
 use crate::memory::{Results, required};
 use crate::status::{SgStatus, guard};
 
 /// Taking a despawn ends its object, which the batch's earlier events may still need.
-fn next_in_batch(client: &mut Client, before: Option<&ClientEvent>) -> Option<ClientEvent> {
+fn may_join(client: &Client, before: Option<&ClientEvent>) -> bool {
     let is_despawn = |event: &ClientEvent| matches!(event, ClientEvent::Despawned { .. });
-    let may_join = !is_despawn(client.peek_event()?) || before.is_none_or(is_despawn);
-    may_join.then(|| client.poll_event())?
+    !client.peek_event().is_some_and(is_despawn) || before.is_none_or(is_despawn)
+}
+
+/// # Safety
+/// As for [`Results::new`].
+unsafe fn poll(
+    client: Option<&mut SgClient>,
+    (out, size, capacity): (*mut SgEvent, usize, usize),
+    count: Option<&mut MaybeUninit<usize>>,
+    next: impl Fn(&mut Client) -> Option<ClientEvent>,
+) -> SgStatus {
+    guard(|| {
+        let SgClient { engine, polled, .. } = required(client, "client")?;
+        // SAFETY: the caller vouches for the buffer.
+        let out = unsafe { Results::new(out, size, capacity) }?;
+        let next = |client: &mut Client, before: Option<&ClientEvent>| {
+            may_join(client, before).then(|| next(client))?
+        };
+        engine.change(|client| polled.refill(client, (out, count), next))
+    })
 }
 
 /// Takes up to `capacity` events. After receiving, poll until `count` is 0: a batch ends early
@@ -28,12 +47,24 @@ pub unsafe extern "C" fn sg_client_poll(
     capacity: usize,
     count: Option<&mut MaybeUninit<usize>>,
 ) -> SgStatus {
-    guard(|| {
-        let SgClient { engine, polled, .. } = required(client, "client")?;
-        // SAFETY: the contract covers the buffer.
-        let out = unsafe { Results::new(out, size, capacity) }?;
-        engine.change(|client| polled.refill(client, (out, count), next_in_batch))
-    })
+    // SAFETY: the contract covers the buffer.
+    unsafe { poll(client, (out, size, capacity), count, Client::poll_event) }
+}
+
+/// Like `sg_client_poll`, but an event waits until the render time at `now` has reached it. From then
+/// on `sg_client_blend_all` has just the objects that the events have given.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sg_client_poll_at(
+    client: Option<&mut SgClient>,
+    now: SgMicros,
+    out: *mut SgEvent,
+    size: usize,
+    capacity: usize,
+    count: Option<&mut MaybeUninit<usize>>,
+) -> SgStatus {
+    let next = |client: &mut Client| client.poll_event_at(Time::from_micros(now));
+    // SAFETY: the contract covers the buffer.
+    unsafe { poll(client, (out, size, capacity), count, next) }
 }
 
 /// Reads the value in event `index` of the last poll: a call's arguments, or what a node or an

@@ -3,12 +3,13 @@
 pub mod actions;
 pub mod blend;
 pub mod events;
+pub mod predict;
 pub mod reads;
 pub mod resources;
 
 use std::mem::MaybeUninit;
 
-use syncgrove::{Client, ClientConfig, ClientEvent, ObjectId, Pose, Time};
+use syncgrove::{Client, ClientConfig, ClientEvent, ObjectId, ObjectType, Pose, Rollback, Time};
 
 use crate::event::Polled;
 use crate::ids::{Number, SgMicros, SgPlayer, adopt, adopt_time};
@@ -21,6 +22,8 @@ use crate::status::{Fenced, Handle, Outcome, SgStatus, change, free, guard, insp
 pub struct SgClient {
     engine: Fenced<Client>,
     polled: Polled<ClientEvent>,
+    /// The last, with its object's type.
+    rollback: Option<(Option<ObjectType>, Rollback)>,
     /// Scratch space.
     poses: Vec<(ObjectId, Pose)>,
 }
@@ -112,7 +115,8 @@ pub unsafe extern "C" fn sg_client_new(
         let schema = required(schema, "schema")?.0.clone();
         // SAFETY: the contract covers the settings.
         let engine = Fenced::new(Client::new(schema, unsafe { settings(config) }?.resolve()?)?);
-        give(out, || Ok(Box::new(SgClient { engine, polled: Polled::new(), poses: Vec::new() })))
+        let (polled, poses) = (Polled::new(), Vec::new());
+        give(out, || Ok(Box::new(SgClient { engine, polled, rollback: None, poses })))
     })
 }
 

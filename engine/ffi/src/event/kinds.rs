@@ -29,7 +29,7 @@ pub enum SgEventKind {
     /// Server: a replica failed a checksum, and is mended. `player`, `object`, node `id`, `tick`.
     SG_EVENT_MISMATCH = 9,
     /// Client: `object` can be read. `object_type`, the wait for resources in `took`, and `flag`
-    /// if it is the copy that was placed under `key`.
+    /// if it is the copy that was placed under `key`. `other` is the key of a predicted spawn, or 0.
     SG_EVENT_SPAWNED = 10,
     /// Client: `object` was despawned or has left the scope, and can no longer be read.
     SG_EVENT_DESPAWNED = 11,
@@ -72,6 +72,8 @@ pub enum SgEventKind {
     SG_EVENT_NODE_REMOVED = 29,
     /// Client: the parent of `object` is now `other`, and was `key`. 0 is none.
     SG_EVENT_PARENT_CHANGED = 30,
+    /// Client: the predicted spawn `object`, with `key`, has ended without a copy from the server.
+    SG_EVENT_SPAWN_REFUSED = 31,
 }
 
 /// Why a session ended, authority changed hands, or a grant lapsed.

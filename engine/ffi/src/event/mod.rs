@@ -165,8 +165,13 @@ impl Flatten for ClientEvent {
             Self::Synced => SgEvent::new(SG_EVENT_SYNCED),
             Self::Message { ref mut bytes, reliable } => payloads.message(bytes, reliable),
             Self::Call(ref call) => SgEvent::call(call),
-            Self::Spawned { object, placed, waited, .. } => {
-                SgEvent { took: waited.number(), ..about(SG_EVENT_SPAWNED, object).placed(placed) }
+            Self::Spawned { object, placed, waited, predicted, .. } => SgEvent {
+                took: waited.number(),
+                other: predicted.unwrap_or(0),
+                ..about(SG_EVENT_SPAWNED, object).placed(placed)
+            },
+            Self::SpawnRefused { object, key, .. } => {
+                SgEvent { key, ..about(SG_EVENT_SPAWN_REFUSED, object) }
             }
             Self::Despawned { object, .. } => about(SG_EVENT_DESPAWNED, object),
             Self::Changed(ref change) => SgEvent::change(SG_EVENT_CHANGED, change),

@@ -157,12 +157,15 @@ impl SgCaller {
     pub const OWNER: Self = Self(1);
     /// Any player who has the object.
     pub const ANY_PLAYER: Self = Self(2);
+    /// The object's owner, once in each tick: it is an input, and raises no event.
+    pub const INPUT: Self = Self(3);
 }
 
 resolve!(SgCaller -> Caller {
     SERVER => Caller::Server,
     OWNER => Caller::Owner,
     ANY_PLAYER => Caller::AnyPlayer,
+    INPUT => Caller::Input,
 });
 
 /// Priority on a short budget. Those of a type, an object and a player's view of it add up.

@@ -55,7 +55,9 @@ pub struct SgFieldDef {
     default_len: usize,
     /// When it is present, by the value of an earlier field.
     when: SgWhen,
-    when_above: u32,
+    when_above: u16,
+    /// In an input: it is an action, which one tick takes and no guess repeats.
+    one_off: bool,
     when_field: SgText,
     when_variant: SgText,
 }
@@ -92,11 +94,13 @@ pub struct SgNodeDef {
     removable: bool,
     /// Keeps a collection in the unit of the nodes around it, so that they change together.
     same_unit: bool,
+    /// The server keeps the recent past of this data node, for `sg_server_rewound`.
+    rewind: bool,
     /// Optional: the kind of a map's keys, which is an integer, text or a reference.
     key: *const SgFieldDef,
 }
 
-/// A remote procedure call on the objects of a type.
+/// A remote procedure call on the objects of a type, or an input.
 #[repr(C)]
 pub struct SgCallDef {
     size: usize,
@@ -150,7 +154,7 @@ impl SgFieldDef {
         (def.optional, def.role) = (self.optional, self.role.resolve()?);
         def.default =
             (!self.default_value.is_null()).then(|| self.default(&def.kind)).transpose()?;
-        def.when = self.condition()?;
+        (def.when, def.one_off) = (self.condition()?, self.one_off);
         Ok(def)
     }
 
@@ -166,11 +170,7 @@ impl SgFieldDef {
                 When::Variant { field: field()?, variant }
             }
             SgWhen::TRUE => When::True { field: field()? },
-            // The builder refuses the highest count.
-            SgWhen::ABOVE => When::Above {
-                field: field()?,
-                count: self.when_above.try_into().unwrap_or(u16::MAX),
-            },
+            SgWhen::ABOVE => When::Above { field: field()?, count: self.when_above },
             SgWhen(other) => return Err(unknown_choice("SgWhen", other)),
         }))
     }
@@ -271,7 +271,7 @@ impl SgNodeDef {
         let unit = unit(self.level, self.client_writable);
         def.unit = if self.unit { Some(unit) } else { given(unit) };
         (def.every_write, def.smooth) = (self.every_write, self.smooth);
-        (def.removable, def.same_unit) = (self.removable, self.same_unit);
+        (def.removable, def.same_unit, def.rewind) = (self.removable, self.same_unit, self.rewind);
         def.key =
             resolve_all((self.key, (!self.key.is_null()).into()), "key", SgFieldDef::kind)?.pop();
         Ok(def.modes(self.modes.resolve()?).audience(self.audience.resolve()?))

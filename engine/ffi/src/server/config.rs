@@ -75,6 +75,10 @@ pub struct SgServerConfig {
     authority_load_cap: usize,
     /// Leave it 0. It fills what older headers leave as padding on some 32-bit targets.
     reserved: usize,
+    /// How much of the past of `rewind` nodes is kept (1 s).
+    max_rewind: SgMicros,
+    /// How much older than its player's round trip and six ticks an input's view can be (150 ms).
+    max_view_delay: SgMicros,
 }
 
 fn stopwatch() -> Duration {
@@ -117,6 +121,8 @@ impl SgServerConfig {
         adopt_or_zero(&mut config.grid.hysteresis, self.hysteresis);
         adopt_or_zero(&mut config.authority.hysteresis, self.authority_hysteresis);
         adopt_time(&mut config.timeout, self.timeout);
+        adopt_time(&mut config.max_rewind, self.max_rewind);
+        adopt_time(&mut config.max_view_delay, self.max_view_delay);
         adopt_time(&mut config.max_lag, self.max_lag);
         adopt_time(&mut config.authority.timeout, self.authority_timeout);
         Ok(config)
@@ -172,6 +178,8 @@ pub struct SgSpawnOptions {
     resource_count: usize,
     /// Leave it 0. It fills what older headers leave as padding on some 32-bit targets.
     reserved: usize,
+    /// The key under which its owner may have spawned it ahead, with `sg_client_predict_spawn`.
+    predicted: u64,
 }
 
 impl SgSpawnOptions {
@@ -187,6 +195,7 @@ impl SgSpawnOptions {
         options.relevance = self.relevance.resolve()?;
         options.owner = given(self.owner).map(to_player);
         options.parent = given(self.parent).map(to_object);
+        options.predicted = given(self.predicted);
         options.archetype = self.archetype.optional("archetype")?;
         options.level = self.level.optional("level")?;
         options.name = self.name.optional("name")?;

@@ -4,6 +4,7 @@ pub mod authority;
 pub mod choices;
 pub mod collections;
 pub mod config;
+pub mod inputs;
 pub mod interest;
 pub mod messages;
 pub mod objects;

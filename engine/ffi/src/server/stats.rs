@@ -71,6 +71,15 @@ pub struct SgPlayerStats {
     dropped_messages: u64,
     /// What the player sent that was malformed, without the right, or past a limit.
     refused: u64,
+    /// One for each tick of each input that the player steers with, and those that were guesses.
+    input_ticks: u64,
+    guessed_inputs: u64,
+    /// The inputs for later ticks that were waiting, added up over those ticks.
+    buffered_inputs: u64,
+    /// Inputs that were too far ahead, another's, past a limit, or a second one for a tick.
+    refused_inputs: u64,
+    /// Inputs whose view was older than the player's round trip explains.
+    clamped_views: u64,
 }
 
 /// What one node has cost.
@@ -213,6 +222,11 @@ pub unsafe extern "C" fn sg_server_player_stats(
             state_age: own.state_age.number(),
             dropped_messages: own.dropped_messages,
             refused: own.refused,
+            input_ticks: own.inputs.ticks,
+            guessed_inputs: own.inputs.guessed,
+            buffered_inputs: own.inputs.buffered,
+            refused_inputs: own.inputs.refused,
+            clamped_views: own.inputs.clamped_views,
         };
         // SAFETY: the contract covers the struct.
         unsafe { fill(out, size, stats) }

@@ -34,9 +34,8 @@ impl Joined {
         prediction: &Prediction,
         (object, key): (ObjectId, Key),
     ) -> Result<(&NodeLayout, &[FieldLayout]), Error> {
-        let shown = self.replica.readable(object);
-        let spawn = || prediction.spawns.get(object).filter(|spawn| spawn.ended.is_none());
-        let type_index = shown.map(|own| own.type_index).or_else(|| Some(spawn()?.type_index));
+        let shown = self.replica.readable(object).map(|own| own.type_index);
+        let type_index = shown.or_else(|| prediction.spawn_type(object));
         let found = self.find_node(type_index.ok_or(Error::NoSuchObject(object))?, key, false);
         let (node, fields) =
             found.and_then(|found| found.remote).ok_or(Error::NoSuchNode(NodeId(key.id)))?;
@@ -120,14 +119,14 @@ impl Client {
         prediction.roll_back(&joined.replica)
     }
 
-    /// What the client had predicted and what the server has. `None` for another node, or if either
-    /// lacked a removable one.
-    pub fn mispredicted<T: SyncData>(&self, rollback: &Rollback, node: Node<T>) -> Option<(T, T)> {
-        let [predicted, confirmed] =
-            Some(&*rollback.values).filter(|_| rollback.node == node.id())?;
-        let found = self.joined.as_ref()?.find_node(predicted.type_index, node.key, false)?;
-        let (remote, fields) = found.remote?;
-        predicted.read(&remote.set, fields).zip(confirmed.read(&remote.set, fields))
+    /// What the client had predicted. `None` for another node, or if it lacked a removable one.
+    pub fn mispredicted<T: SyncData>(&self, rollback: &Rollback, node: Node<T>) -> Option<T> {
+        self.read_old(Some(&rollback.values[0]).filter(|_| rollback.node == node.id())?, node)
+    }
+
+    /// What the server had in its place.
+    pub fn corrected<T: SyncData>(&self, rollback: &Rollback, node: Node<T>) -> Option<T> {
+        self.read_old(Some(&rollback.values[1]).filter(|_| rollback.node == node.id())?, node)
     }
 
     /// The next tick to simulate: those of a rollback first, and then the new ones up to the clock that

@@ -13,8 +13,9 @@ struct Stream {
     id: InputId,
     /// What the next tick takes.
     pending: InputWords,
-    /// The view that goes with it, if the game has set it since the last tick.
+    /// The view that goes with it, until the end of the first frame in which a tick takes it.
     seen: Option<u64>,
+    is_taken: bool,
     /// For ticks in a row.
     samples: VecDeque<InputSample>,
 }
@@ -56,11 +57,12 @@ impl Inputs {
     ) -> Result<(), Error> {
         if let Some(stream) = self.streams.iter_mut().find(|stream| stream.id == id) {
             set.keep_one_offs(&mut words, &stream.pending);
-            (stream.pending, stream.seen) = (words, seen);
+            (stream.pending, stream.seen, stream.is_taken) = (words, seen, false);
             return Ok(());
         }
         Error::check_limit("inputs of one player", self.streams.len() + 1, MAX_INPUTS)?;
-        self.streams.push(Stream { id, pending: words, seen, samples: VecDeque::new() });
+        let samples = VecDeque::new();
+        self.streams.push(Stream { id, pending: words, seen, is_taken: false, samples });
         Ok(())
     }
 
@@ -85,13 +87,19 @@ impl Inputs {
                 } else {
                     let words = stream.pending.clone();
                     set.clear_one_offs(&mut stream.pending);
-                    InputSample { tick, seen: stream.seen.take().unwrap_or(seen), words }
+                    stream.is_taken = true;
+                    InputSample { tick, seen: stream.seen.unwrap_or(seen), words }
                 };
                 stream.samples.push_back(sample);
             }
             while stream.samples.pop_front_if(|old| old.tick < tick.back(kept)).is_some() {}
         }
         (self.filled, self.unsent) = (tick, self.streams.len());
+    }
+
+    /// A game that sets an input only when it changes still has each later frame's view sent.
+    pub fn end_frame(&mut self) {
+        self.streams.iter_mut().filter(|stream| stream.is_taken).for_each(|own| own.seen = None);
     }
 
     /// The input of a tick, as the server will have it.

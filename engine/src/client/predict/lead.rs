@@ -79,6 +79,8 @@ impl Lead {
         if self.sent.len() == MAX_SENT {
             self.sent.pop_front();
         }
+        // A game may transmit some time after its ticks, and the lead must cover that too.
+        let at = through.and(self.frame).unwrap_or(at);
         self.sent.push_back(Sent { sequence, at, through });
     }
 

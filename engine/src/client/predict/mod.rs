@@ -36,7 +36,8 @@ pub struct Step {
     pub is_replay: bool,
 }
 
-/// The first prediction that the server has proved wrong. `Client::mispredicted` reads both values.
+/// The first prediction that the server has proved wrong. `Client::mispredicted` and
+/// `Client::corrected` read the two values.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Rollback {
@@ -189,7 +190,11 @@ impl Prediction {
         let due = self.lead.due().min(Tick(replica.newest.0 + lead_room));
         // The ticks that the server has already run are past predicting.
         let last = if self.simulated == Tick(0) { due.back(1) } else { self.simulated };
-        let tick = Some(Tick(last.max(replica.newest).0 + 1)).filter(|&tick| tick <= due)?;
+        let tick = Tick(last.max(replica.newest).0 + 1);
+        if tick > due {
+            self.inputs.end_frame();
+            return None;
+        }
         (self.simulated, self.cursor, self.is_stepping) = (tick, tick, true);
         let (steered, [_, late]) = (Tick(tick.0 + self.lead.delay()), self.lead.late_ticks());
         self.inputs.fill(replica.layout(), (steered, late), seen, self.window + self.lead.delay());
@@ -240,6 +245,11 @@ impl Prediction {
     /// The predicted spawns that exist at the cursor's tick.
     pub fn spawns(&self) -> impl Iterator<Item = PredictedSpawn> {
         self.spawns.iter().filter(|spawn| spawn.is_alive(self.cursor)).map(|spawn| spawn.public)
+    }
+
+    /// The server's type index of a predicted spawn that a replay can still come across.
+    pub fn spawn_type(&self, object: ObjectId) -> Option<u16> {
+        self.spawns.get(object).filter(|spawn| spawn.ended.is_none()).map(|own| own.type_index)
     }
 
     /// The server's type index, and the copy, of a predicted spawn that exists.

@@ -64,7 +64,10 @@ impl Prediction {
         }
         let mut wanted = BTreeMap::new();
         for (&(object, _), track) in &self.tracks {
-            let object = self.spawns.get(object).map_or(Some(object), |spawn| spawn.public.copy);
+            let object = self
+                .spawns
+                .get(object)
+                .map_or(Some(object), |spawn| spawn.public.copy.filter(|_| spawn.died.is_none()));
             let Some(object) = object else { continue };
             *wanted.entry(object).or_default() |= 1u16 << layout.table(track.place.table).index;
         }

@@ -102,6 +102,7 @@ impl Client {
         let (_, prediction) = self.predicting()?;
         prediction.check_stepping()?;
         let spawn = prediction.spawns.get_mut(object).ok_or(Error::NoSuchObject(object))?;
+        prediction.is_told &= spawn.died.is_some();
         spawn.died = Some(spawn.died.map_or(prediction.cursor, |died| died.min(prediction.cursor)));
         Ok(())
     }

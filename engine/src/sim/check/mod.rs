@@ -3,6 +3,7 @@
 mod calls;
 mod events;
 mod family;
+mod inputs;
 mod record;
 mod replica;
 mod scope;
@@ -18,6 +19,7 @@ mod writers;
 use std::collections::BTreeMap;
 
 use calls::Calls;
+use inputs::Inputs;
 use record::Record;
 use replica::Watch;
 use state::{Fields, State};
@@ -27,9 +29,9 @@ use writers::Writers;
 use super::Rig;
 use crate::schema::NodeSink;
 use crate::{
-    Call, Collection, DisconnectReason, Error, GroupId, GroupKind, Map, Node, NodeId, ObjectId,
-    ObjectType, PlayerId, Recipients, Relevance, ServerEvent, SpawnOptions, SyncData, SyncTree,
-    Time, Viewpoint, Visibility, WorldId,
+    Call, Client, Collection, DisconnectReason, Error, GroupId, GroupKind, Input, Map, Node,
+    NodeId, ObjectId, ObjectType, PlayerId, Recipients, Relevance, ServerEvent, SpawnOptions, Step,
+    SyncData, SyncTree, Time, Viewpoint, Visibility, WorldId,
 };
 
 /// A line of the contract.
@@ -56,6 +58,9 @@ pub enum Promise {
     /// A join, a spawn, a despawn and a change of owner each reach a player in bounded time, although
     /// the world never stands still. Checked only after [`Checker::bound_waits`].
     Progress,
+    /// Each tick has one input for a steered object: its owner's for that tick, or a guess without
+    /// an action. Its view is within the rewind's reach, and does not go back.
+    OneInput,
 }
 
 /// A broken promise.
@@ -144,6 +149,7 @@ pub struct Checker {
     record: Record,
     watches: BTreeMap<PlayerId, Watch>,
     calls: Calls,
+    inputs: Inputs,
     writers: Writers,
     waits: Option<Waits>,
     /// The first operation that succeeded on something that does not exist.
@@ -155,8 +161,8 @@ impl Checker {
     pub fn new(rig: &Rig) -> Self {
         let server = &rig.server;
         let record = Record::new(server.schema().clone(), server.config(), server.current_tick());
-        let (watches, calls, writers, waits, impossible) = Default::default();
-        Self { record, watches, calls, writers, waits, impossible }
+        let (watches, calls, inputs, writers, waits, impossible) = Default::default();
+        Self { record, watches, calls, inputs, writers, waits, impossible }
     }
 
     /// From now on, also checks [`Promise::Progress`]. The checker must have stepped the rig since
@@ -327,6 +333,26 @@ impl Checker {
         );
     }
 
+    /// Records `Client::set_input`.
+    pub fn steered<T: SyncData>(
+        &mut self,
+        player: PlayerId,
+        object: ObjectId,
+        input: Input<T>,
+        value: &T,
+    ) {
+        self.attempt(("an input", object, input), |Self { record, inputs, .. }| {
+            inputs.set(record, (player, object), (input, value))
+        });
+    }
+
+    /// Records the step that `Client::next_tick` has just given.
+    pub fn simulated(&mut self, client: &Client, step: Step) {
+        if !step.is_replay {
+            self.inputs.simulate(client, step.tick);
+        }
+    }
+
     /// Does what [`Rig::step`] does, and checks all that the server and the clients then show.
     pub fn step(&mut self, rig: &mut Rig) -> Result<(), Violation> {
         let impossible = self.impossible.take();
@@ -336,6 +362,7 @@ impl Checker {
             "{} succeeded, but names something that does not exist",
             impossible.unwrap_or_default()
         );
+        self.inputs.check(&self.record, &rig.server)?;
         rig.tick();
         self.writers.end_tick();
         self.take_server_events(rig)?;

@@ -9,7 +9,7 @@ use crate::{Bandwidth, Client, ClientConfig, Config, Delivery, PlayerOptions, Sc
 #[derive(SyncTree, Clone, Default)]
 #[sync(client_writable)]
 #[sync(call(id = 1, name = HONK), call(id = 2, name = BLINK))]
-#[sync(call(id = 3, name = PUSH, from = any_player))]
+#[sync(call(id = 3, name = PUSH, from = any_player), input(id = 4, name = REINS, args = u8))]
 struct Cart {
     #[sync(id = 1)]
     load: u8,
@@ -340,4 +340,55 @@ fn last_calls_may_wait_for_the_reports_that_a_short_uplink_has_queued() {
     assert!(scene.rig.seats[seat].client.contains(last));
     scene.keep_moving(20).unwrap();
     assert!(!scene.rig.seats[seat].client.contains(last));
+}
+
+#[test]
+fn an_input_that_was_not_set_or_is_not_the_owners_is_found() {
+    for (sent, is_owner_noted, words) in
+        [(5, true, ""), (6, true, "never set"), (5, false, "owner")]
+    {
+        let mut scene = Scene::new();
+        let Scene { rig, checker, player, cart } = &mut scene;
+        rig.server.set_owner(*cart, Some(*player)).unwrap();
+        checker.note(Action::SetOwner(*cart, Some(*player)));
+        checker.settle(rig, 100).unwrap();
+        checker.steered(*player, *cart, Cart::REINS, &5);
+        rig.seats[0].client.set_input(*cart, Cart::REINS, sent).unwrap();
+        let outcome = (0..30).try_for_each(|tick| {
+            while let Some(step) = rig.seats[0].client.next_tick(rig.now) {
+                checker.simulated(&rig.seats[0].client, step);
+            }
+            if tick == 20 && !is_owner_noted {
+                checker.note(Action::SetOwner(*cart, None));
+            }
+            checker.step(rig)
+        });
+        match outcome {
+            Ok(()) => assert_eq!(words, ""),
+            Err(Violation { promise, detail }) => {
+                assert!(
+                    promise == Promise::OneInput && !words.is_empty() && detail.contains(words),
+                    "{detail}"
+                )
+            }
+        }
+    }
+}
+
+#[test]
+fn an_input_that_the_server_has_in_another_tick_than_the_client_is_found() {
+    let mut scene = Scene::new();
+    let Scene { rig, checker, player, cart } = &mut scene;
+    rig.server.set_owner(*cart, Some(*player)).unwrap();
+    checker.note(Action::SetOwner(*cart, Some(*player)));
+    checker.settle(rig, 100).unwrap();
+    let outcome = (1..30).try_for_each(|value| {
+        checker.steered(*player, *cart, Cart::REINS, &value);
+        rig.seats[0].client.set_input(*cart, Cart::REINS, value).unwrap();
+        while let Some(step) = rig.seats[0].client.next_tick(rig.now) {
+            checker.simulated(&rig.seats[0].client, Step { tick: step.tick.back(1), ..step });
+        }
+        checker.step(rig)
+    });
+    assert!(outcome.is_err_and(|violation| violation.detail.contains("was given")));
 }

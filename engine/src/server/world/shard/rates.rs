@@ -42,6 +42,11 @@ impl Block {
         (tick.0 as u8).wrapping_sub(self.held.phase).trailing_zeros() as u8
     }
 
+    /// Those with a change that waits for its tick.
+    pub fn held_lanes(&self) -> LaneMask {
+        self.held.lanes()
+    }
+
     pub fn is_holding(&self, lane: usize) -> bool {
         self.held.lanes().has(lane)
     }
