@@ -67,7 +67,7 @@ impl Attributes {
                 return Err(meta.error(format!("`{name}` needs a value: `{name} = {example}`")));
             }
             Form::Group(table, _) if has_group => {
-                meta.parse_nested_meta(|meta| group.push(&meta, &format!("a {name}"), &[table]))?;
+                meta.parse_nested_meta(|meta| group.push(&meta, &format!("`{name}`"), &[table]))?;
                 None
             }
             Form::Group(_, example) => {

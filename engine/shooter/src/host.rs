@@ -59,6 +59,13 @@ fn at(position: Vec2) -> Motion {
     Motion { position, velocity: Vec2::ZERO }
 }
 
+/// Leaves the soldier's jeep, if it has one, standing for anybody to take.
+fn park(server: &mut Server, driver: &Soldier) -> Result<(), Error> {
+    let Some(jeep) = driver.gear.jeep else { return Ok(()) };
+    server.set(jeep, Jeep::MOTION, at(driver.body.motion.position))?;
+    server.set_owner(jeep, None)
+}
+
 /// A new life at the team's edge of the map.
 fn fresh(player: PlayerId, team: u8, place: u64) -> Soldier {
     let position = vec2([-30.0, 30.0][usize::from(team)], (place * 7 % 33) as f32 - 16.0);
@@ -113,7 +120,9 @@ impl Host {
             },
             ServerEvent::Disconnected { player, .. } => {
                 server.remove_entry(self.arena, Arena::SCORES, player)?;
-                self.soldiers.remove(&player).map_or(Ok(()), |soldier| server.despawn(soldier))
+                let Some(soldier) = self.soldiers.remove(&player) else { return Ok(()) };
+                park(server, &read(server, soldier)?)?;
+                server.despawn(soldier)
             }
             _ => Ok(()),
         }
@@ -125,8 +134,13 @@ impl Host {
         for soldier in Vec::from_iter(self.soldiers.values().copied()) {
             self.step_soldier(server, soldier)?;
             self.pick_up(server, soldier)?;
-            if self.ticks_left(server) == TRUCE_TICKS {
+            let (fall, left) = (read(server, soldier)?.gear.falls_at, self.ticks_left(server));
+            let is_due =
+                fall.is_some_and(|fall| server.current_tick().since(fall) == RESPAWN_TICKS);
+            if left == TRUCE_TICKS {
                 self.fell(server, soldier)?;
+            } else if is_due && left > TRUCE_TICKS {
+                self.respawn(server, soldier)?;
             }
         }
         let tick = server.current_tick().0;
@@ -159,11 +173,6 @@ impl Host {
             }
             Some(Action::Heal) if own.health > 0 => server.set(id, Soldier::HEALTH, 100),
             Some(Action::Board) => self.board(server, id, own),
-            _ if own.gear.falls_at.is_some_and(|fall| tick.since(fall) == RESPAWN_TICKS)
-                && self.ticks_left(server) > TRUCE_TICKS =>
-            {
-                self.respawn(server, id)
-            }
             _ => Ok(()),
         }
     }
@@ -180,7 +189,7 @@ impl Host {
         let middle = from + aim * self.map.reach(from, aim) / 2.0;
         let radius = (middle.distance(from) + 2.0 * RADIUS).into();
         let centre = [middle.x.into(), middle.y.into(), 0.0];
-        server.rewound_near(Soldier::BODY, seen, WorldId::default(), centre, radius, &mut near);
+        server.rewound_near(Soldier::BODY, seen, WorldId::default(), centre, radius, &mut near)?;
         near.retain(|&(other, _)| server.get(other, Soldier::TEAM) == Some(1 - own.team));
         let (end, hit) = rules::trace(self.map, (from, aim), near.into_iter());
         self.rulings.push(Ruling::Shot(id, hit));
@@ -253,18 +262,18 @@ impl Host {
 
     /// Two players may want the same jeep, so no client predicts who gets it.
     fn board(&mut self, server: &mut Server, id: ObjectId, own: Soldier) -> Result<(), Error> {
+        if own.gear.jeep.is_some() {
+            park(server, &own)?;
+            return self.set_gear(server, id, Gear { jeep: None, ..own.gear });
+        }
         let position = own.body.motion.position;
         let is_near = |jeep| {
             server.get(jeep, Jeep::MOTION).is_some_and(|own| own.position.distance(position) < 2.5)
         };
         let mut free = self.jeeps.into_iter().filter(|&jeep| server.owner(jeep).is_none());
-        let jeep = free.find(|&jeep| is_near(jeep)).filter(|_| own.gear.jeep.is_none());
-        if let Some(changed) = jeep.or(own.gear.jeep) {
-            server.set_owner(changed, jeep.and(Some(own.player)))?;
-            server.set(changed, Jeep::MOTION, at(position))?;
-            self.set_gear(server, id, Gear { jeep, ..own.gear })?;
-        }
-        Ok(())
+        let Some(jeep) = free.find(|&jeep| is_near(jeep)) else { return Ok(()) };
+        server.set_owner(jeep, Some(own.player))?;
+        self.set_gear(server, id, Gear { jeep: Some(jeep), ..own.gear })
     }
 
     fn pick_up(&mut self, server: &mut Server, id: ObjectId) -> Result<(), Error> {
@@ -282,9 +291,7 @@ impl Host {
 
     fn respawn(&mut self, server: &mut Server, id: ObjectId) -> Result<(), Error> {
         let old = read(server, id)?;
-        if let Some(jeep) = old.gear.jeep {
-            server.set_owner(jeep, None)?;
-        }
+        park(server, &old)?;
         let new = fresh(old.player, old.team, server.current_tick().0 + id.to_bits().get() % 33);
         server.teleport(id, Soldier::BODY, new.body)?;
         server.set(id, Soldier::HEALTH, new.health)?;

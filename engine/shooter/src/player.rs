@@ -168,11 +168,10 @@ impl Player {
         let mut body = client.predicted(id, Soldier::BODY).ok_or_else(gone)?;
         let mut gear = client.predicted(id, Soldier::GEAR).ok_or_else(gone)?;
         let action = rules::step((map, step.tick), (&mut body, &mut gear), controls);
-        if let Some(left) =
-            std::mem::replace(&mut self.jeep, gear.jeep).filter(|_| gear.jeep.is_none())
-        {
+        if let (Some(left), None) = (self.jeep, gear.jeep) {
             client.stop_predicting(left);
         }
+        self.jeep = gear.jeep;
         if let Some(jeep) = gear.jeep.filter(|&jeep| client.contains(jeep)) {
             client.predict(jeep, Jeep::MOTION, body.motion)?;
         }

@@ -45,15 +45,15 @@ impl Joined {
         (blender, clock, prediction): (&mut Blender, &mut Clock, &mut Option<Box<Prediction>>),
         config: &BlendConfig,
     ) -> Option<Pose> {
-        if let Some(pose) =
-            prediction.as_mut().and_then(|own| own.pose((object.id, node), clock, config))
-        {
-            blender.restart(object.id, node);
-            return Some(pose);
-        }
         if let Some(words) = self.authored.words(&self.replica, object.id, node) {
             blender.restart(object.id, node);
             return Some(Pose::read(node, words));
+        }
+        if let Some(pose) =
+            prediction.as_mut().and_then(|own| own.pose((object.id, node), clock, config))
+        {
+            blender.note_predicted((object.id, node), pose, clock);
+            return Some(pose);
         }
         let subject = self.subject(object, node)?;
         // A large unit has one state, and no time.
@@ -127,12 +127,12 @@ impl Client {
         let own = own.and_then(|own| joined.replica.readable(own));
         let type_index = spawn.map(|(own, _)| own).or(own.map(|own| own.type_index))?;
         let remote = joined.find_node(type_index, node.key, false)?.remote;
-        if let Some((node, fields)) = remote {
+        let is_written = |node| joined.authored.words(&joined.replica, object, node).is_some();
+        if let Some((node, fields)) = remote.filter(|&(node, _)| !is_written(node)) {
             if let Some(value) = prediction.and_then(|own| own.value(object, node)) {
                 return value.read(&node.set, fields);
             }
-            let is_own = joined.authored.words(&joined.replica, own?.id, node).is_some();
-            if !is_own && !joined.replica.layout().table(node.table).is_large {
+            if !joined.replica.layout().table(node.table).is_large {
                 let subject = joined.subject(own?, node)?;
                 let value = self.blender.value(subject, &mut self.clock, &self.config.blend)?;
                 return value.read(&node.set, fields);

@@ -66,11 +66,9 @@ impl Client {
         if self.link.received.contains(counters.sequence) {
             return Ok(());
         }
-        if input.take_bit() {
-            let ack = AckFrame::read(input)?;
-            self.window.publish(&ack, now)?;
-            self.prediction.iter_mut().for_each(|own| own.note_ack(&ack, counters.tick, now));
-        }
+        let ack = input.take_bit().then(|| AckFrame::read(input)).transpose()?;
+        ack.iter().try_for_each(|ack| self.window.publish(ack, now))?;
+        self.prediction.iter_mut().for_each(|own| own.note_packet(counters, ack.as_ref(), now));
         // Fragments come first in a packet but are taken last, so that a refused packet runs none.
         let fragments = input.clone();
         Incoming::skip(input)?;
@@ -110,12 +108,7 @@ impl Client {
             self.disconnect_with(reason);
         }
         self.joined.iter_mut().for_each(|joined| joined.stamp_events(counters.millis, now));
-        // With inputs the lead is measured from the start, so that the first tick need not wait.
-        if let Some(Joined { replica, .. }) = self.joined.as_deref()
-            && (replica.layout().has_inputs || !replica.notifications.copies.is_empty())
-        {
-            _ = self.predicting();
-        }
+        self.follow_predictions();
         Ok(())
     }
 

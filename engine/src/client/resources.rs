@@ -1,6 +1,6 @@
 //! What the game has loaded, and its own copies of placed objects.
 
-use super::Client;
+use super::{Client, ClientEvent};
 use crate::ids::{ObjectId, is_in_level};
 
 impl Client {
@@ -27,6 +27,7 @@ impl Client {
         joined.replica.notifications.is_wanted = !joined.held.is_empty();
         joined.replica.set_resource(path, is_ready, self.now);
         joined.follow_notifications(&mut self.link.channels, self.now);
+        self.follow_predictions();
     }
 
     /// Says that a resource cannot be loaded. The objects that wait for it are cancelled, and the next
@@ -43,6 +44,7 @@ impl Client {
             joined.replica.cancel(object);
             joined.follow_notifications(&mut self.link.channels, self.now);
         }
+        self.follow_predictions();
     }
 
     /// Registers the game's own copy of an object that is placed in a level, under a key of its
@@ -59,7 +61,12 @@ impl Client {
     /// Forgets the copies that were registered for a level, and says that it is no longer loaded.
     pub fn unload_level(&mut self, level: &str) {
         match &mut self.joined {
-            Some(joined) => joined.replica.paths.unplace(level, &mut joined.replica.events),
+            Some(joined) => {
+                joined.replica.paths.unplace(level);
+                joined.drop_events(|event| {
+                    matches!(event, ClientEvent::Destroyed { path, placed: Some(_) } if is_in_level(path, level))
+                });
+            }
             None => self.early_placed.retain(|path, _| !is_in_level(path, level)),
         }
         self.resource_unloaded(level);

@@ -106,6 +106,22 @@ impl Joined {
         }
     }
 
+    /// Takes events out of the queue. They are no spawns or despawns.
+    pub(super) fn drop_events(&mut self, is_dropped: impl Fn(&ClientEvent) -> bool) {
+        self.stamp_events(0, Time::ZERO);
+        if let Some(Timeline { batches, count, bytes, .. }) = self.timeline.as_deref_mut() {
+            let mut events = self.replica.events.iter();
+            batches.retain_mut(|batch| {
+                let dropped =
+                    events.by_ref().take(batch.count).filter(|own| is_dropped(own)).count();
+                (batch.count, *count) = (batch.count - dropped, *count - dropped);
+                *bytes -= if batch.count == 0 { batch.bytes } else { 0 };
+                batch.count > 0
+            });
+        }
+        self.replica.events.retain(|event| !is_dropped(event));
+    }
+
     #[inline(never)]
     pub(super) fn advance_timeline(&mut self) {
         self.stamp_events(0, Time::ZERO);

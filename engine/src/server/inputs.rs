@@ -59,6 +59,8 @@ impl Server {
 
     /// Replaces the content of `out` with what [`Self::rewound`] gives for each object of a world
     /// whose position in this node was within `radius` metres of `centre`, in the order of the ids.
+    ///
+    /// Fails if no type has such a node with a position and a past.
     pub fn rewound_near<T: SyncData>(
         &self,
         node: Node<T>,
@@ -67,7 +69,7 @@ impl Server {
         centre: [f64; 3],
         radius: f64,
         out: &mut Vec<(ObjectId, T)>,
-    ) {
+    ) -> Result<(), Error> {
         out.clear();
         for object in self.rewinds.candidates(&self.world, world, (centre, radius)) {
             let read = self.rewinds.read(&self.world, (object, node.key), seen);
@@ -77,6 +79,13 @@ impl Server {
             if (0..3).map(|at| (position[at] - centre[at]).powi(2)).sum::<f64>().sqrt() <= radius {
                 out.extend(value.read(&node.set, &node.set.fields).map(|own| (object, own)));
             }
+        }
+        let layout = self.world.store.layout();
+        let mut nodes =
+            (0..layout.types.len()).filter_map(|at| layout.node(at as u16, node.key, false).ok());
+        match !out.is_empty() || nodes.any(|own| own.is_rewound && own.position.is_some()) {
+            true => Ok(()),
+            false => Err(Error::invalid("the node needs a `position`, and to be marked `rewind`")),
         }
     }
 }

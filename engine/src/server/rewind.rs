@@ -2,6 +2,7 @@
 //! deltas, which is too short and only has units that change.
 
 use std::collections::VecDeque;
+use std::collections::hash_map::Entry;
 use std::time::Duration;
 
 use rustc_hash::FxHashMap;
@@ -34,8 +35,8 @@ struct Track {
     node: NodeId,
     /// Oldest first, and none from before a teleport.
     samples: VecDeque<Sample>,
-    /// That of its newest position.
-    cell: Option<Cell>,
+    /// That of its newest position, and since when.
+    cell: Option<(Cell, u64)>,
 }
 
 struct Past {
@@ -54,11 +55,34 @@ enum Expiry {
     Object,
 }
 
+/// For each cell, the count of each object's stays there that a rewind can reach.
+#[derive(Default)]
+struct Cells(FxHashMap<Cell, FxHashMap<ObjectId, u32>>);
+
+impl Cells {
+    fn enter(&mut self, cell: Cell, object: ObjectId) {
+        *self.0.entry(cell).or_default().entry(object).or_default() += 1;
+    }
+
+    fn forget(&mut self, cell: Cell, object: ObjectId) {
+        let listed = self.0.get_mut(&cell).expect("the object has entered it");
+        if let Entry::Occupied(stays) = listed.entry(object).and_modify(|stays| *stays -= 1)
+            && *stays.get() == 0
+        {
+            stays.remove();
+        }
+        if listed.is_empty() {
+            self.0.remove(&cell);
+        } else if listed.capacity() > 8 * listed.len().max(8) {
+            listed.shrink_to_fit();
+        }
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Rewinds {
     objects: FxHashMap<ObjectId, Past>,
-    /// An object is listed once for each stay in a cell that a rewind can reach.
-    cells: FxHashMap<Cell, Vec<ObjectId>>,
+    cells: Cells,
     /// What is of no more use once a rewind cannot reach back to its time.
     expiries: VecDeque<(u64, ObjectId, Expiry)>,
     /// The objects that this tick has despawned.
@@ -157,8 +181,15 @@ impl Rewinds {
         for object in self.despawning.drain(..) {
             let past = self.objects.get_mut(&object).expect("it has no expiry until now");
             past.despawned.iter_mut().for_each(|(time, _)| *time = now);
-            let cells = past.tracks.iter().filter_map(|track| track.cell).map(Expiry::Cell);
-            self.expiries.extend(cells.chain([Expiry::Object]).map(|own| (now, object, own)));
+            let cells = past.tracks.iter().filter_map(|track| track.cell).map(|(cell, _)| cell);
+            // In a paused simulation nothing expires, so what lasted no time goes at once.
+            if past.spawned == now {
+                cells.for_each(|cell| self.cells.forget(cell, object));
+                self.objects.remove(&object);
+            } else {
+                let expiries = cells.map(Expiry::Cell).chain([Expiry::Object]);
+                self.expiries.extend(expiries.map(|own| (now, object, own)));
+            }
         }
         self.expire();
     }
@@ -192,15 +223,18 @@ impl Rewinds {
             }
             track.forget_before(self.oldest);
             track.record(node, &words, (before, now), is_sparse);
-            if !std::mem::replace(&mut past.is_queued, true) {
+            if track.samples.len() > 1 && !std::mem::replace(&mut past.is_queued, true) {
                 self.expiries.push_back((now, object, Expiry::Samples));
             }
             let position = node.position.map(|field| node.reals(field, &words));
             let cell = position.map(|position| cell_of(world.grid.plane.project(position)));
-            if let Some(cell) = cell.filter(|&cell| track.cell != Some(cell)) {
-                self.cells.entry(cell).or_default().push(object);
-                let left = track.cell.replace(cell);
-                self.expiries.extend(left.map(|left| (now, object, Expiry::Cell(left))));
+            if let Some(cell) = cell.filter(|&cell| track.cell.is_none_or(|own| own.0 != cell)) {
+                self.cells.enter(cell, object);
+                match track.cell.replace((cell, now)) {
+                    Some((left, since)) if since == now => self.cells.forget(left, object),
+                    Some((left, _)) => self.expiries.push_back((now, object, Expiry::Cell(left))),
+                    None => {}
+                }
             }
         }
     }
@@ -210,14 +244,7 @@ impl Rewinds {
         {
             match expiry {
                 Expiry::Object => _ = self.objects.remove(&object),
-                Expiry::Cell(cell) => {
-                    let listed = self.cells.get_mut(&cell).expect("the object is listed there");
-                    let at = listed.iter().position(|&own| own == object);
-                    at.into_iter().for_each(|at| _ = listed.swap_remove(at));
-                    if listed.is_empty() {
-                        self.cells.remove(&cell);
-                    }
-                }
+                Expiry::Cell(cell) => self.cells.forget(cell, object),
                 Expiry::Samples => {
                     let Some(past) = self.objects.get_mut(&object) else { continue };
                     past.tracks.iter_mut().for_each(|track| track.forget_before(self.oldest));
@@ -231,7 +258,7 @@ impl Rewinds {
         }
         if self.objects.capacity() > 4 * self.objects.len().max(64) {
             self.objects.shrink_to_fit();
-            self.cells.shrink_to_fit();
+            self.cells.0.shrink_to_fit();
             self.expiries.shrink_to_fit();
         }
     }
@@ -277,15 +304,20 @@ impl Rewinds {
         let (low, high) = (corner(-1.0), corner(1.0));
         let [columns, rows] = [0, 1].map(|axis| low[axis]..=high[axis]);
         let count = [0, 1].map(|axis| high[axis] as f64 - low[axis] as f64 + 1.0);
-        let mut objects: SmallVec<[ObjectId; 32]> =
-            if (count[0] * count[1]).abs() < self.cells.len() as f64 {
-                let cells = columns.flat_map(|x| rows.clone().map(move |y| [x, y]));
-                cells.filter_map(|cell| self.cells.get(&cell)).flatten().copied().collect()
-            } else {
-                let near =
-                    self.cells.iter().filter(|([x, y], _)| columns.contains(x) && rows.contains(y));
-                near.flat_map(|(_, objects)| objects).copied().collect()
-            };
+        let mut objects: SmallVec<[ObjectId; 32]> = if (count[0] * count[1]).abs()
+            < self.cells.0.len() as f64
+        {
+            let cells = columns.flat_map(|x| rows.clone().map(move |y| [x, y]));
+            cells
+                .filter_map(|cell| self.cells.0.get(&cell))
+                .flat_map(FxHashMap::keys)
+                .copied()
+                .collect()
+        } else {
+            let near =
+                self.cells.0.iter().filter(|([x, y], _)| columns.contains(x) && rows.contains(y));
+            near.flat_map(|(_, objects)| objects.keys()).copied().collect()
+        };
         objects.sort_unstable();
         objects.dedup();
         objects.retain(|object| {

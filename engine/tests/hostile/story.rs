@@ -144,7 +144,8 @@ impl Story {
         rig.ingest();
         rig.events.extend(std::iter::from_fn(|| rig.server.poll_event()));
         let seen = rig.server.input(self.kite, Kite::REINS).expect("the kite lasts").seen;
-        rig.server.rewound_near(Kite::SPOT, seen, <_>::default(), [0.0; 3], 50.0, &mut Vec::new());
+        let near = &mut Vec::new();
+        rig.server.rewound_near(Kite::SPOT, seen, <_>::default(), [0.0; 3], 50.0, near).unwrap();
     }
 
     /// Silences the first player, and requires the second to hold just what the server has.

@@ -92,6 +92,12 @@ fn a_change_of_the_input_delay_leaves_one_input_for_each_tick() {
     assert_eq!((game.stats().guessed, game.stats().refused), (guessed, 0));
     assert_eq!(game.rollbacks, []);
     assert_same_inputs(&game, since);
+    game.client().set_input_delay(8).unwrap();
+    game.play(240, restless);
+    game.client().set_input_delay(0).unwrap();
+    let before = game.lead();
+    game.play(10, restless);
+    assert!(game.lead() <= before + 2, "the clock has jumped");
     assert!(matches!(game.client().set_input_delay(33), Err(Error::Limit { .. })));
 }
 
@@ -208,7 +214,9 @@ fn inputs_follow_the_owner() {
         let input = game.rig.server.input(runner, Runner::KEYS).unwrap();
         served.push((input.value.run, input.is_guess));
         game.rig.step_frames(|index, seat, now| {
-            _ = seat.client.set_input(runner, Runner::KEYS, run([1, -1][index]));
+            // The first has not polled the event, so it cannot know.
+            let result = seat.client.set_input(runner, Runner::KEYS, run([1, -1][index]));
+            assert!(result.is_ok() || index == 1);
             while seat.client.next_tick(now).is_some() {}
         });
     }
@@ -286,5 +294,78 @@ fn a_schema_file_keeps_inputs_and_rewinds_and_mistakes_name_their_cause() {
     ] {
         let error = Schema::builder().define(def).build().unwrap_err().to_string();
         assert!(error.contains(cause), "{error}");
+    }
+}
+
+#[test]
+fn a_server_that_runs_several_ticks_at_once_gets_an_input_for_each() {
+    for burst in [2, 4, 6] {
+        let mut game = Game::new(clean_link(), 1);
+        let (runner, mut guessed) = (game.runner, 0);
+        game.rig.simulated = Some(game.rig.now);
+        for frame in 0..900 {
+            if frame % burst == 0 {
+                for _ in 0..burst {
+                    game.serve();
+                    game.rig.tick();
+                    game.rig.simulated = game.rig.simulated.map(|time| time + TICK);
+                }
+            }
+            game.rig.deliver();
+            let (now, client) = (game.rig.now, game.client());
+            client.set_input(runner, Runner::KEYS, restless(now)).unwrap();
+            while client.next_tick(now).is_some() {}
+            game.rig.transmit();
+            let simulated = game.rig.simulated;
+            game.rig.ingest();
+            game.rig.simulated = simulated;
+            guessed = if frame == 300 { game.stats().guessed } else { guessed };
+        }
+        assert_eq!(game.stats().guessed, guessed, "{burst}");
+    }
+}
+
+#[test]
+fn after_a_stall_of_the_server_the_lead_is_back_within_seconds() {
+    let mut game = Game::new(clean_link(), 1);
+    let (lead, runner) = (game.lead(), game.runner);
+    for _ in 0..300 {
+        game.rig.deliver();
+        let (now, client) = (game.rig.now, game.client());
+        while client.next_tick(now).is_some() {
+            simulate(client, runner);
+        }
+        game.rig.transmit();
+        game.rig.ingest();
+    }
+    game.play(30, restless);
+    assert!(game.lead() <= lead + 36, "{}", game.lead());
+    game.play(240, restless);
+    assert!((game.lead() - lead).abs() <= 1, "{} for {lead}", game.lead());
+    game.assert_agreement();
+}
+
+#[test]
+fn a_shot_keeps_the_view_and_the_held_state_of_its_own_frame_also_after_a_hitch() {
+    let mut game = Game::new(clean_link(), 1);
+    game.rig.seats[0].set_frame_rate(300.0).unwrap();
+    let (runner, mut views) = (game.runner, Vec::<Time>::new());
+    for tick in 0..400 {
+        game.serve();
+        game.rig.seats[0].is_stalled = tick % 50 >= 45;
+        game.rig.step_frames(|_, seat, now| {
+            let last =
+                views.len().checked_sub(1).filter(|_| tick % 10 == 0 && views.len() % 5 == 0);
+            let keys = Keys { shot: last.map(|last| last as u16), ..run(last.is_some().into()) };
+            seat.client.set_input(runner, Runner::KEYS, keys).unwrap();
+            while seat.client.next_tick(now).is_some() {}
+            views.extend(seat.client.render_time(now));
+        });
+    }
+    let shots = game.served.values().filter_map(|input| Some((input, input.value.shot?)));
+    assert!(shots.clone().count() > 30);
+    for (input, frame) in shots {
+        let error = input.seen.as_micros().abs_diff(views[usize::from(frame)].as_micros());
+        assert!(error <= 500 && input.value.run == 1, "{input:?} is {error} off");
     }
 }

@@ -23,7 +23,9 @@ fn x(rig: &Rig, object: ObjectId, seen: Time) -> Result<f32, Error> {
 
 fn near(rig: &Rig, seen: Time, x: f64, radius: f64) -> Vec<ObjectId> {
     let (world, mut found) = (WorldId::default(), Vec::new());
-    rig.server.rewound_near(Runner::STRIDE, seen, world, [x, 0.0, 0.0], radius, &mut found);
+    rig.server
+        .rewound_near(Runner::STRIDE, seen, world, [x, 0.0, 0.0], radius, &mut found)
+        .unwrap();
     found.into_iter().map(|(object, _)| object).collect()
 }
 
@@ -76,6 +78,8 @@ fn values_are_blended_between_ticks_and_kept_for_a_second() {
 
     let unmarked = rig.server.rewound(target, Runner::JUMPS, start).unwrap_err();
     assert!(unmarked.to_string().contains("mark it `rewind`"), "{unmarked}");
+    let (world, near) = (WorldId::default(), &mut Vec::new());
+    assert!(rig.server.rewound_near(Bullet::POSITION, start, world, [0.0; 3], 9.0, near).is_err());
 }
 
 #[test]
@@ -145,4 +149,21 @@ fn a_query_finds_what_single_reads_find_in_a_world_that_never_rests() {
         found += expected.len();
     }
     assert!(found > 5000, "{found}");
+}
+
+#[test]
+fn a_paused_simulation_keeps_nothing_of_what_comes_and_goes_meanwhile() {
+    let mut rig = rig(1);
+    let (stayer, mut last) = (rig.server.spawn(Runner::default()).unwrap(), None);
+    let mut play = |rig: &mut Rig, ticks: u16| {
+        for tick in 0..ticks {
+            let new = rig.server.spawn(Runner::default()).unwrap();
+            last.replace(new).into_iter().for_each(|old| rig.server.despawn(old).unwrap());
+            rig.server.set(stayer, Runner::STRIDE, at(f32::from(tick % 2) * 100.0)).unwrap();
+            rig.simulated = Some(Time::from_millis(500));
+            rig.step();
+        }
+    };
+    play(&mut rig, 600);
+    assert!(allocation_counter::measure(|| play(&mut rig, 2000)).bytes_current < 10_000);
 }

@@ -1,7 +1,7 @@
 //! A prediction is taken back when, and only when, the server disagrees.
 
 use syncgrove::sim::LinkConfig;
-use syncgrove::{Error, SpawnOptions, Tick};
+use syncgrove::{Error, SpawnOptions};
 
 use crate::game::*;
 
@@ -160,6 +160,16 @@ fn poses_are_drawn_between_predicted_ticks_and_a_correction_fades() {
     let moved = shove(&mut game, 2.0);
     game.rig.server.teleport(runner, Runner::STRIDE, moved).unwrap();
     assert!(play(&mut game, 30).1 > 2.0);
+
+    game.client().stop_predicting(runner);
+    drawn.drain(..drawn.len() - 1);
+    for _ in 0..30 {
+        game.serve();
+        game.rig.step_frames(|_, seat, now| {
+            drawn.push(seat.client.blended(runner, Runner::STRIDE, now).unwrap().position[0]);
+        });
+    }
+    assert!(drawn.windows(2).all(|pair| (pair[1] - pair[0]).abs() < 0.1), "{drawn:?}");
 }
 
 #[test]
@@ -182,7 +192,7 @@ fn predictions_survive_an_outage_and_end_with_their_object() {
     game.rig.seats[0].set_link(LinkConfig::default().loss(1.0)).unwrap();
     game.play(300, restless);
     let newest = game.client().server_tick().unwrap();
-    assert_eq!(game.steps.last().unwrap().0.tick, Tick(newest.0 + 120));
+    assert!((42..50).contains(&game.steps.last().unwrap().0.tick.since(newest)));
     game.rig.seats[0].set_link(poor_link()).unwrap();
     game.play(120, restless);
     game.assert_agreement();

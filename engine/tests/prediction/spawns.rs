@@ -182,3 +182,24 @@ fn no_other_player_gets_the_key_even_as_the_next_owner() {
     });
     assert_eq!(keys, [vec![(bullets[0], 7)], vec![]]);
 }
+
+#[test]
+fn a_copy_that_comes_after_the_refusal_is_an_ordinary_object() {
+    let mut range = Range::new(clean_link(), [100.0; 2]);
+    range.is_armed = false;
+    range.play(60, Some(7));
+    let options = SpawnOptions::default().predicted(range.game.rig.seats[0].player, 7);
+    let copy = range.game.rig.server.spawn_with(Bullet::default(), options).unwrap();
+    range.play(30, None);
+    assert_eq!(range.verdicts(), [vec![], vec![7]]);
+    assert_eq!(range.frames.last(), Some(&vec![(copy, 0.0)]));
+}
+
+#[test]
+fn a_bullet_goes_with_its_copy_although_the_game_runs_no_more_steps() {
+    let mut range = Range::new(clean_link(), [100.0; 2]);
+    range.play(30, Some(7));
+    range.game.rig.server.despawn(range.bullets[0]).unwrap();
+    range.game.rig.run(10);
+    assert_eq!(range.game.client().predicted_spawns().count(), 0);
+}

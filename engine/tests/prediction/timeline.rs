@@ -214,3 +214,55 @@ fn an_object_with_a_mode_of_its_own_leaves_the_others_as_they_are() {
         "{drawn:?}"
     );
 }
+
+#[test]
+fn a_level_can_be_unloaded_while_its_events_wait() {
+    let mut rig = watched(clean_link());
+    rig.seats[0].client.place("farm", "gate", 1);
+    rig.server.destroy_placed("farm", "gate").unwrap();
+    let (runner, mut all) = (rig.server.spawn(Runner::default()).unwrap(), Vec::new());
+    while rig.seats[0].client.peek_event().is_none() {
+        frame(&mut rig, |_, _, events| assert_eq!(events, []));
+    }
+    rig.seats[0].client.unload_level("farm");
+    (0..20).for_each(|_| frame(&mut rig, |_, _, events| all.extend(events)));
+    assert!(matches!(all[..], [ClientEvent::Spawned { object, .. }] if object == runner));
+}
+
+#[test]
+fn a_value_on_a_slow_rate_gets_a_delay_that_keeps_it_moving() {
+    let mut rig = watched(clean_link());
+    let (runner, mut drawn) = (rig.server.spawn(Runner::default()).unwrap(), Vec::new());
+    rig.server.set_update_level(runner, 3).unwrap();
+    for tick in 0..400 {
+        rig.server.set(runner, Runner::STRIDE, at(tick as f32)).unwrap();
+        frame(&mut rig, |client, now, _| {
+            drawn.extend(client.blended_value(runner, Runner::STRIDE, now))
+        });
+    }
+    let steps = drawn[300..].windows(2).map(|pair| pair[1].position[0] - pair[0].position[0]);
+    assert!(steps.into_iter().all(|step| (0.9..1.1).contains(&step)));
+}
+
+#[test]
+fn a_predicted_node_shows_the_players_own_writes_once_it_has_authority() {
+    let mut rig =
+        Rig::new(Schema::builder().register::<Jeep>(1).build().unwrap(), <_>::default(), 1)
+            .unwrap();
+    let (jeep, _) = (rig.server.spawn(Jeep::default()).unwrap(), rig.join(clean_link()).unwrap());
+    for tick in 0..90 {
+        if tick == 60 {
+            assert_eq!(rig.seats[0].client.predicted(jeep, Jeep::POSITION), Some([1.0; 3]));
+            rig.server.grant_authority(jeep, rig.seats[0].player).unwrap();
+        }
+        rig.step_frames(|_, seat, now| {
+            while seat.client.next_tick(now).is_some() {
+                _ = seat.client.predict(jeep, Jeep::POSITION, [1.0; 3]);
+            }
+        });
+    }
+    let (client, now) = (&mut rig.seats[0].client, rig.now);
+    client.set(jeep, Jeep::POSITION, [5.0; 3]).unwrap();
+    assert_eq!(client.blended(jeep, Jeep::POSITION, now).unwrap().position, [5.0; 3]);
+    assert_eq!(client.predicted(jeep, Jeep::POSITION), Some([5.0; 3]));
+}

@@ -10,7 +10,7 @@ use super::choices::{SgPlane, SgRelevance};
 use crate::ids::{SgMicros, SgObject, SgPlayer, adopt, adopt_or_zero, adopt_time, given};
 use crate::ids::{to_object, to_player};
 use crate::memory::{SgText, array, check_reserved};
-use crate::status::Outcome;
+use crate::status::{Outcome, SgStatus::SG_INVALID};
 
 /// The settings of a server. Each default is in brackets.
 #[repr(C)]
@@ -196,6 +196,9 @@ impl SgSpawnOptions {
         options.owner = given(self.owner).map(to_player);
         options.parent = given(self.parent).map(to_object);
         options.predicted = given(self.predicted);
+        if options.predicted.is_some() && options.owner.is_none() {
+            return Err(SG_INVALID.because("a `predicted` spawn needs its `owner`"));
+        }
         options.archetype = self.archetype.optional("archetype")?;
         options.level = self.level.optional("level")?;
         options.name = self.name.optional("name")?;

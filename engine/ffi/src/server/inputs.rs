@@ -89,7 +89,7 @@ pub unsafe extern "C" fn sg_server_rewound_near(
         let (binding, centre) =
             (SgBinding::of(binding, Sort::Node)?, [0, 1, 2].map(|at| centre[at]));
         let (node, seen, mut near) = (<Node>::new(binding.id), Time::from_micros(seen), Vec::new());
-        server.rewound_near(node, seen, WorldId(world), centre, radius, &mut near);
+        server.rewound_near(node, seen, WorldId(world), centre, radius, &mut near)?;
         near.retain(|&(object, _)| server.rewound_type(object) == Some(binding.object_type));
         // SAFETY: the contract covers the buffer.
         unsafe { list(out, capacity, count, near.iter().map(|(object, _)| object.number())) }

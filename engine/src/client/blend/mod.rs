@@ -41,6 +41,16 @@ struct Shown {
     was_written: bool,
     /// By node ordinal.
     tracks: SmallVec<[(u32, Track); 1]>,
+    rare: Option<Box<Rare>>,
+}
+
+/// By node ordinal.
+#[derive(Default)]
+struct Rare {
+    /// The last predicted pose, and the server's time in its frame.
+    predicted: FxHashMap<u32, (Pose, Millis)>,
+    /// For a node that is read as a value: the time of its newest sample, and of the last read.
+    values: FxHashMap<u32, [Millis; 2]>,
 }
 
 /// What is remembered of the objects that the game has asked a pose of, and of no others.
@@ -80,14 +90,20 @@ impl Blender {
             if config.mode == BlendMode::None {
                 return Some(Pose::read(node, subject.newest()?));
             }
-            let Shown { is_off_screen, was_written, tracks } =
+            let Shown { is_off_screen, was_written, tracks, rare } =
                 self.objects.entry(object).or_default();
             let snap = if *is_off_screen { config.snap_off_screen } else { config.snap_on_screen };
             let samples = Samples { node, history, config, despawned };
             let at = match tracks.iter().position(|(ordinal, _)| *ordinal == node.ordinal) {
                 Some(at) => at,
                 None => {
-                    tracks.push((node.ordinal, Track::new(samples, clock, *was_written)?));
+                    let mut track = Track::new(samples, clock, *was_written)?;
+                    if let Some(last) =
+                        rare.as_mut().and_then(|own| own.predicted.remove(&node.ordinal))
+                    {
+                        track.fade_from(last, (clock, config), snap);
+                    }
+                    tracks.push((node.ordinal, track));
                     tracks.len() - 1
                 }
             };
@@ -105,7 +121,24 @@ impl Blender {
         let Subject { object, node, history, despawned } = subject;
         self.overrides.apply(object, (clock, config), |clock, own| match own.mode {
             BlendMode::Interpolate => {
-                Samples { node, history, config, despawned }.around(clock.lag.render, clock)
+                let samples = Samples { node, history, config, despawned };
+                let (value, (sampled, interval)) = samples.around(clock.lag.render, clock)?;
+                let shown = self.objects.entry(object).or_default();
+                let read = shown
+                    .rare
+                    .get_or_insert_default()
+                    .values
+                    .insert(node.ordinal, [sampled, clock.server]);
+                // An object that has a pose is paced by that.
+                if let Some(([before, frame], interval)) = read.zip(interval)
+                    && sampled > before
+                    && frame >= clock.previous
+                    && interval <= millis(config.max_delay)
+                    && shown.tracks.is_empty()
+                {
+                    clock.count_update(sampled, interval);
+                }
+                Some(value)
             }
             _ => subject.newest().map(Between::at),
         })
@@ -141,6 +174,18 @@ impl Blender {
         let shown = self.objects.entry(object).or_default();
         shown.was_written = true;
         shown.tracks.retain(|(ordinal, _)| *ordinal != node.ordinal);
+    }
+
+    /// Notes that the node is shown as predicted, so that the next blended pose can fade from there.
+    pub fn note_predicted(
+        &mut self,
+        (object, node): (ObjectId, &NodeLayout),
+        pose: Pose,
+        clock: &Clock,
+    ) {
+        let shown = self.objects.entry(object).or_default();
+        shown.tracks.retain(|(ordinal, _)| *ordinal != node.ordinal);
+        shown.rare.get_or_insert_default().predicted.insert(node.ordinal, (pose, clock.server));
     }
 
     pub fn restart_all(&mut self) {

@@ -20,6 +20,9 @@ const MAX_INTERVAL: Millis = 1000.0;
 /// However short the intervals, a player's writes can be this far apart by jitter alone.
 const MIN_QUIET: Millis = 80.0;
 
+/// The time of the newest sample, and how long it came after the one before, unless that rested.
+type Pace = (Millis, Option<Millis>);
+
 /// One value of a node. Several states have the same one if only other nodes changed.
 #[derive(Clone, Copy)]
 struct Sample<'a> {
@@ -41,8 +44,7 @@ pub(super) struct Fit {
     /// The hidden word that counts teleports and hand-overs: of this curve, and of the newest sample.
     pub cut: u32,
     pub newest_cut: u32,
-    /// The time of the newest sample, and how long it came after the one before, unless that rested.
-    pub newest: (Millis, Option<Millis>),
+    pub newest: Pace,
 }
 
 #[derive(Clone, Copy)]
@@ -150,28 +152,32 @@ impl<'a> Samples<'a> {
         length(end.position - start.position) > self.config.snap_on_screen + explained
     }
 
+    fn pace(samples: &[Sample]) -> Option<Pace> {
+        let (newest, before) = (samples.first()?, samples.get(1).filter(|from| from.stood <= REST));
+        Some((newest.time, before.map(|from| newest.time - from.time)))
+    }
+
     /// The two values around a moment. Past the newest there is only that.
-    pub fn around(self, time: Millis, clock: &Clock) -> Option<Between<'a>> {
+    pub fn around(self, time: Millis, clock: &Clock) -> Option<(Between<'a>, Pace)> {
         let samples = self.collect(time, None, clock);
         let at = samples.iter().position(|sample| sample.time <= time);
         let from = *samples.get(at.unwrap_or(samples.len().saturating_sub(1)))?;
         let later = at.and_then(|at| at.checked_sub(1));
-        Some(match later.filter(|&later| !self.is_jump(&samples[later..], clock)) {
+        let value = match later.filter(|&later| !self.is_jump(&samples[later..], clock)) {
             Some(later) => {
                 let (to, start) = (samples[later], Self::departure(from, samples[later], clock));
                 let share = ((time - start) / (to.time - start)).max(0.0);
                 Between { from: from.words, to: to.words, share }
             }
             None => Between::at(from.words),
-        })
+        };
+        Some((value, Self::pace(&samples)?))
     }
 
     /// `shown_cut` is that of the last fit. `None` if the history is empty.
     pub fn fit(self, time: Millis, shown_cut: Option<u32>, clock: &Clock) -> Option<Fit> {
         let samples = self.collect(time, shown_cut, clock);
         let newest = *samples.first()?;
-        let interval =
-            samples.get(1).filter(|from| from.stood <= REST).map(|from| newest.time - from.time);
         let at = samples.iter().position(|sample| sample.time <= time);
         let from = samples[at.unwrap_or(samples.len() - 1)];
         let mut fit = Fit {
@@ -180,7 +186,7 @@ impl<'a> Samples<'a> {
             quiet_at: Millis::INFINITY,
             cut: self.cut(from.words),
             newest_cut: self.cut(newest.words),
-            newest: (newest.time, interval),
+            newest: Self::pace(&samples)?,
         };
         match at {
             None => fit.until = from.time,

@@ -37,6 +37,19 @@ impl Track {
         })
     }
 
+    /// Starts from a pose that was shown at a time on the server's clock.
+    pub fn fade_from(
+        &mut self,
+        (pose, shown): (Pose, Millis),
+        (clock, config): (&Clock, &BlendConfig),
+        snap: f64,
+    ) {
+        if clock.server - shown <= MAX_FRAME {
+            let on_curve = self.fit.curve.at(shown_time(clock, config), config);
+            self.error = Error::between(pose.into(), on_curve, clock.server, snap);
+        }
+    }
+
     /// An error of more than `snap` metres is jumped.
     #[inline]
     pub fn pose(&mut self, samples: Samples, clock: &mut Clock, snap: f64) -> Option<Pose> {

@@ -5,12 +5,12 @@ use std::collections::btree_map::Entry;
 use super::track::{Track, Words};
 use super::{Conditions, Prediction, Rollback, Step, server_state};
 use crate::client::config::check_input_delay;
-use crate::client::{Client, Joined};
+use crate::client::{Client, ClientEvent, Joined};
 use crate::error::Error;
 use crate::ids::{NodeId, ObjectId, Time};
 use crate::limits::MAX_PREDICTED_OBJECTS;
 use crate::schema::{
-    Caller, FieldLayout, FieldSet, Input, InputWords, Key, Node, NodeLayout, SyncData,
+    Caller, FieldLayout, FieldSet, Input, InputWords, Key, Modes, Node, NodeLayout, SyncData,
 };
 use crate::wire::InputId;
 
@@ -72,6 +72,22 @@ impl Client {
         Ok((joined, prediction))
     }
 
+    /// Brings the predictions up to date with the objects that have come and gone.
+    #[inline]
+    pub(in crate::client) fn follow_predictions(&mut self) {
+        let Some(Joined { replica, .. }) = self.joined.as_deref() else { return };
+        // With inputs the lead is measured from the start, so that the first tick need not wait.
+        let is_used = replica.layout().has_inputs || !replica.notifications.copies.is_empty();
+        let round_trip = self.clock.round_trip();
+        if (is_used || self.prediction.is_some())
+            && let Ok((joined, prediction)) = self.predicting()
+            && !prediction.is_stepping
+            && prediction.cursor == prediction.simulated
+        {
+            prediction.drop_lost(joined, round_trip);
+        }
+    }
+
     /// Sets what the player does with an object that it owns. Each new tick takes the value that was
     /// set last, and a one-off field goes to just one tick, however many frames lie between.
     ///
@@ -89,7 +105,14 @@ impl Client {
         let (joined, prediction) = self.predicting()?;
         let (id, set, fields) = joined.find_input(object, input.key)?;
         if !is_owner {
-            return Err(Error::NotOwner(object));
+            // The game cannot know until it has polled the event.
+            let loss = ClientEvent::OwnershipChanged { object, is_owner };
+            return joined
+                .replica
+                .events
+                .contains(&loss)
+                .then_some(())
+                .ok_or(Error::NotOwner(object));
         }
         let mut words = InputWords::from_slice(&set.defaults);
         set.write_known(fields, &mut words, &mut Vec::new(), |out| value.write(out))?;
@@ -135,10 +158,10 @@ impl Client {
         self.advance_clock(now)?;
         let seen = self.clock.shown_millis(&self.config.blend)?;
         let (round_trip, loss) = (self.clock.round_trip(), self.link.loss);
-        let conditions =
-            Conditions { round_trip, loss, input_delay: self.config.input_delay_ticks };
+        let (input_delay, newest) = (self.config.input_delay_ticks, self.server_tick()?);
+        let conditions = Conditions { round_trip, loss, input_delay, newest };
         let (joined, prediction) = self.predicting().ok()?;
-        prediction.next_tick(&mut joined.replica, (now, seen), conditions)
+        prediction.next_tick(joined, (now, seen), conditions)
     }
 
     /// A node's newest prediction. For one that is not predicted it is the server's newest value.
@@ -149,7 +172,12 @@ impl Client {
             return self.get(object, node);
         };
         let (remote, fields) = joined.find_predicted(prediction, (object, node.key)).ok()?;
-        remote.set.read(fields, prediction.words(&joined.replica, object, remote)?, &[])
+        let authored = joined.authored.words(&joined.replica, object, remote);
+        remote.set.read(
+            fields,
+            authored.or(prediction.words(&joined.replica, object, remote))?,
+            &[],
+        )
     }
 
     /// Gives a node its value for the step's tick, rounded as the server will round it. From then on
@@ -166,6 +194,9 @@ impl Client {
         prediction.check_stepping()?;
         if joined.authored.words(&joined.replica, object, remote).is_some() {
             return Err(Error::invalid("this client has authority over the node: use `set`"));
+        }
+        if !remote.modes.contains(Modes::UPDATE) && prediction.spawns.get(object).is_none() {
+            return Err(Error::InitOnly(node.id()));
         }
         let words = prediction.words(&joined.replica, object, remote);
         let mut words = Words::from_slice(words.ok_or(Error::NoSuchNode(node.id()))?);

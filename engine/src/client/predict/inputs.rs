@@ -11,8 +11,11 @@ use crate::wire::{InputCoder, InputId, InputSample};
 
 struct Stream {
     id: InputId,
-    /// What the next tick takes.
-    pending: InputWords,
+    /// The frame that had an action, with its view. The next tick takes it whole, so that a shot keeps
+    /// its aim.
+    action: Option<(InputWords, Option<u64>)>,
+    /// What the other ticks take.
+    held: InputWords,
     /// The view that goes with it, until the end of the first frame in which a tick takes it.
     seen: Option<u64>,
     is_taken: bool,
@@ -55,14 +58,19 @@ impl Inputs {
         mut words: InputWords,
         seen: Option<u64>,
     ) -> Result<(), Error> {
-        if let Some(stream) = self.streams.iter_mut().find(|stream| stream.id == id) {
-            set.keep_one_offs(&mut words, &stream.pending);
-            (stream.pending, stream.seen, stream.is_taken) = (words, seen, false);
-            return Ok(());
+        let at = self.streams.iter().position(|own| own.id == id).unwrap_or(self.streams.len());
+        if at == self.streams.len() {
+            Error::check_limit("inputs of one player", at + 1, MAX_INPUTS)?;
+            let (action, held, samples) = Default::default();
+            self.streams.push(Stream { id, action, held, seen, is_taken: false, samples });
         }
-        Error::check_limit("inputs of one player", self.streams.len() + 1, MAX_INPUTS)?;
-        let samples = VecDeque::new();
-        self.streams.push(Stream { id, pending: words, seen, is_taken: false, samples });
+        let stream = &mut self.streams[at];
+        (stream.held, stream.seen, stream.is_taken) = (words.clone(), seen, false);
+        set.clear_one_offs(&mut stream.held);
+        if words != stream.held {
+            stream.action.iter().for_each(|(earlier, _)| set.keep_one_offs(&mut words, earlier));
+            stream.action = Some((words, seen));
+        }
         Ok(())
     }
 
@@ -85,10 +93,10 @@ impl Inputs {
                 let sample = if tick <= late {
                     InputSample { tick, seen, words: stream.guess(set) }
                 } else {
-                    let words = stream.pending.clone();
-                    set.clear_one_offs(&mut stream.pending);
+                    let (words, own) =
+                        stream.action.take().unwrap_or((stream.held.clone(), stream.seen));
                     stream.is_taken = true;
-                    InputSample { tick, seen: stream.seen.unwrap_or(seen), words }
+                    InputSample { tick, seen: own.unwrap_or(seen), words }
                 };
                 stream.samples.push_back(sample);
             }

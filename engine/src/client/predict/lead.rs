@@ -10,6 +10,7 @@ use std::time::Duration;
 use crate::client::blend::{Millis, Window, follow, millis};
 use crate::ids::{Tick, Time};
 use crate::link::inbox::{AckFrame, Sequence};
+use crate::wire::Counters;
 
 /// The share of the packets, and of the frames, that the lead waits for.
 const ARRIVAL_QUANTILE: f64 = 0.95;
@@ -22,6 +23,8 @@ const LOSS_GAIN: f64 = 1.0 / 32.0;
 /// A clock that is further behind than this jumps, and one that is further ahead stands.
 const MAX_LAG: Millis = 100.0;
 const MAX_LEAD: Millis = 250.0;
+/// The clock runs on for this long without a packet. If the server has stalled, it then stands for as long.
+const MAX_SILENCE: Millis = 500.0;
 /// Packets that are remembered until their ACK.
 const MAX_SENT: usize = 1024;
 
@@ -38,6 +41,8 @@ pub(super) struct Conditions {
     pub round_trip: Millis,
     pub loss: f64,
     pub input_delay: u8,
+    /// That of the newest packet.
+    pub newest: Tick,
 }
 
 /// Positions are milliseconds after the tick `origin`.
@@ -45,6 +50,8 @@ pub(super) struct Lead {
     tick_length: Millis,
     origin: Tick,
     sent: VecDeque<Sent>,
+    /// The newest packet, and its tick, by which the server had nothing more than its last ACK says.
+    unanswered: Option<(Sequence, Tick)>,
     /// The server has the inputs up to this tick, or has no more use for them.
     pub acknowledged: Tick,
     /// Where each packet arrived, less the local time at which it was sent.
@@ -64,6 +71,7 @@ impl Lead {
             tick_length: 1000.0 / f64::from(tick_rate),
             origin,
             sent: VecDeque::new(),
+            unanswered: None,
             acknowledged: Tick(0),
             offsets: Window::default(),
             frames: Window::default(),
@@ -84,17 +92,37 @@ impl Lead {
         self.sent.push_back(Sent { sequence, at, through });
     }
 
-    /// Takes an ACK from a packet of `tick`.
-    pub fn note_ack(&mut self, ack: &AckFrame, tick: Tick, now: Time) {
+    /// Takes a packet of the server's, with its ACK if it has one.
+    pub fn note_packet(&mut self, packet: Counters, ack: Option<&AckFrame>, now: Time) {
+        let Some(ack) = ack else {
+            let follows = |last: &&mut (Sequence, Tick)| last.0.0 + 1 == packet.sequence.0;
+            if let Some(last) = self.unanswered.as_mut().filter(follows) {
+                *last = (packet.sequence, packet.tick);
+            }
+            return;
+        };
+        let before = self.unanswered.filter(|&(sequence, _)| sequence < packet.sequence);
+        self.unanswered = self.unanswered.max(Some((packet.sequence, packet.tick)));
+        let mut offset = Millis::MIN;
         while let Some(sent) = self.sent.pop_front_if(|sent| sent.sequence <= ack.newest) {
+            let sent_at = millis(sent.at.since(Time::ZERO));
+            let has =
+                |(page, bits)| page == sent.sequence.page() && bits & sent.sequence.bit() != 0;
+            // A server that runs several ticks at once has run some of them before their time.
+            if let Some((_, missed)) = before.filter(|_| ack.pages().any(has)) {
+                offset = offset.max(self.position_of(missed) - sent_at);
+            }
             if sent.sequence == ack.newest {
                 let held = millis(Duration::from_micros(ack.held_micros.into()));
-                let arrived =
-                    tick.0.wrapping_sub(self.origin.0) as i64 as f64 * self.tick_length - held;
-                self.offsets.push_level(now, arrived - millis(sent.at.since(Time::ZERO)));
+                let offset = offset.max(self.position_of(packet.tick) - held - sent_at);
+                self.offsets.push_level(now, offset);
                 self.acknowledged = self.acknowledged.max(sent.through.unwrap_or_default());
             }
         }
+    }
+
+    fn position_of(&self, tick: Tick) -> Millis {
+        tick.0.wrapping_sub(self.origin.0) as i64 as f64 * self.tick_length
     }
 
     /// Starts the frame at `now`, unless that is the present one. `None` before the first ACK.
@@ -119,13 +147,23 @@ impl Lead {
         // A longer delay than the round trip would put the client behind the states that it gets.
         let shift = |delay: u8| (f64::from(delay) * self.tick_length).min(conditions.round_trip);
         let target = undelayed - shift(conditions.input_delay);
+        let (wanted, held) = (conditions.input_delay, self.delay);
         self.position = elapsed.map_or(target, |elapsed| {
+            // What a shorter delay leaves to catch up on is no reason to jump.
+            let lag = MAX_LAG + shift(held.max(wanted)) - shift(wanted);
             let is_behind = target > self.position + elapsed;
-            follow(self.position, target, elapsed, if is_behind { MAX_LAG } else { MAX_LEAD })
+            let next =
+                follow(self.position, target, elapsed, if is_behind { lag } else { MAX_LEAD });
+            let usual = conditions.round_trip + margin + self.tick_length;
+            next.min(self.position_of(conditions.newest) + usual + MAX_SILENCE).max(self.position)
         });
-        // A shorter delay takes effect as the clock gets ahead, or the inputs would be late.
-        let needed = ((undelayed - self.position) / self.tick_length).round() as u8;
-        self.delay = conditions.input_delay.max(self.delay.min(needed));
+        // A new delay takes effect as the clock makes room, or inputs would be late or views too old.
+        let room = ((undelayed - self.position) / self.tick_length).round() as u8;
+        let excess = (f64::from(wanted) - conditions.round_trip / self.tick_length).ceil() as u8;
+        self.delay = match wanted > held {
+            true => room.saturating_add(excess).clamp(held, wanted),
+            false => room.clamp(wanted, held),
+        };
         // By the clock and not by its target, so that a clock that lags still has the player steer.
         let latest_arrival = (self.position + shift(self.delay)).min(undelayed) - margin;
         self.arrival = [latest_arrival - (latest - earliest), latest_arrival];

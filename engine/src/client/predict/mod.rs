@@ -9,6 +9,7 @@ mod spawns;
 mod track;
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use inputs::Inputs;
 use lead::{Conditions, Lead};
@@ -17,6 +18,7 @@ use spawns::Spawns;
 use track::Track;
 
 use crate::bits::BitWriter;
+use crate::client::Joined;
 use crate::client::blend::{BlendConfig, Clock, Pose};
 use crate::client::replica::{ClientEvent, NodeState, Old, Replica};
 use crate::ids::{NodeId, ObjectId, Tick, Time};
@@ -38,7 +40,7 @@ pub struct Step {
 
 /// The first prediction that the server has proved wrong. `Client::mispredicted` and
 /// `Client::corrected` read the two values.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Rollback {
     /// The object.
@@ -51,6 +53,15 @@ pub struct Rollback {
     pub replayed_ticks: u64,
     /// The client's, and the server's.
     values: Box<[Old; 2]>,
+}
+
+impl fmt::Debug for Rollback {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (f.debug_struct("Rollback").field("object", &self.object).field("node", &self.node))
+            .field("tick", &self.tick)
+            .field("replayed_ticks", &self.replayed_ticks)
+            .finish_non_exhaustive()
+    }
 }
 
 /// It exists once the game predicts, or if the schema has inputs.
@@ -113,12 +124,23 @@ impl Prediction {
             let Some(own) = replica.present(copy) else { continue };
             let of = (replica.layout().object_type(own.type_index).id, own.type_index);
             let tick = replica.unit_ticks(own).flatten().min().unwrap_or(replica.newest);
-            self.is_told &= !self.spawns.take_copy((key, copy), of, tick);
+            if self.spawns.take_copy((key, copy), of, tick) {
+                self.is_told = false;
+                continue;
+            }
+            // It stands in for nothing, so the game must draw it.
+            let spawned = replica.events.iter_mut().rev().find_map(|event| match event {
+                ClientEvent::Spawned { object, predicted, .. } if *object == copy => {
+                    Some(predicted)
+                }
+                _ => None,
+            });
+            spawned.into_iter().for_each(|predicted| *predicted = None);
         }
     }
 
     /// Lets go of what is no longer the player's to steer or predict. No replay is under way.
-    fn drop_lost(&mut self, replica: &mut Replica, round_trip: f64) {
+    fn drop_lost(&mut self, Joined { replica, authored, .. }: &mut Joined, round_trip: f64) {
         let patience = (2.0 * round_trip + SPAWN_PATIENCE_MILLIS) / self.lead.tick_length();
         for spawn in self.spawns.iter_mut().filter(|spawn| spawn.ended.is_none()) {
             let PredictedSpawn { object, key, copy, .. } = spawn.public;
@@ -136,7 +158,9 @@ impl Prediction {
         self.tracks.retain(|&(object, _), track| match spawns.get(object) {
             Some(spawn) => spawn.ended.is_none(),
             None => {
-                server_state((replica, spawns), object, replica.layout().at(track.place)).is_some()
+                let node = replica.layout().at(track.place);
+                server_state((replica, spawns), object, node).is_some()
+                    && authored.words(replica, object, node).is_none()
             }
         });
         self.is_told &= self.tracks.len() == count;
@@ -175,7 +199,7 @@ impl Prediction {
     /// `seen` is the millisecond that the game shows.
     fn next_tick(
         &mut self,
-        replica: &mut Replica,
+        joined: &mut Joined,
         (now, seen): (Time, u64),
         conditions: Conditions,
     ) -> Option<Step> {
@@ -184,7 +208,8 @@ impl Prediction {
             self.cursor.0 += 1;
             return Some(Step { tick: self.cursor, is_replay: true });
         }
-        self.drop_lost(replica, conditions.round_trip);
+        self.drop_lost(joined, conditions.round_trip);
+        let replica = &joined.replica;
         self.lead.advance(now, conditions)?;
         let lead_room = self.window.saturating_sub(self.lead.delay());
         let due = self.lead.due().min(Tick(replica.newest.0 + lead_room));

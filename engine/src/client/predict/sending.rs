@@ -8,7 +8,7 @@ use crate::ids::{Tick, Time};
 use crate::link::inbox::{AckFrame, Sequence};
 use crate::link::{Channel, Channels, OutgoingMessage};
 use crate::schema::Layout;
-use crate::wire::{ControlMessage, InputCoder};
+use crate::wire::{ControlMessage, Counters, InputCoder};
 
 /// An ACK waits for the next packet of inputs for up to this many ticks after the last.
 const ACK_WAIT_TICKS: f64 = 1.5;
@@ -25,8 +25,8 @@ impl Prediction {
         self.lead.note_sent(sequence, now, through);
     }
 
-    pub fn note_ack(&mut self, ack: &AckFrame, tick: Tick, now: Time) {
-        self.lead.note_ack(ack, tick, now);
+    pub fn note_packet(&mut self, packet: Counters, ack: Option<&AckFrame>, now: Time) {
+        self.lead.note_packet(packet, ack, now);
     }
 
     /// Whether a packet of inputs is about to go out, so that an ACK needs no datagram of its own.

@@ -101,7 +101,8 @@ impl Client {
     pub fn predict_despawn(&mut self, object: ObjectId) -> Result<(), Error> {
         let (_, prediction) = self.predicting()?;
         prediction.check_stepping()?;
-        let spawn = prediction.spawns.get_mut(object).ok_or(Error::NoSuchObject(object))?;
+        let unknown = || Error::invalid(format!("{object} is no predicted spawn of this client"));
+        let spawn = prediction.spawns.get_mut(object).ok_or_else(unknown)?;
         prediction.is_told &= spawn.died.is_some();
         spawn.died = Some(spawn.died.map_or(prediction.cursor, |died| died.min(prediction.cursor)));
         Ok(())

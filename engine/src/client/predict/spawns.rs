@@ -108,7 +108,7 @@ impl Spawns {
     }
 
     /// The server's object for a key has arrived with its state as of `tick`, before or after the
-    /// game's own. False if the key stands for something else.
+    /// game's own. False if the key stands for something else, or was refused.
     pub fn take_copy(
         &mut self,
         (key, copy): (u64, ObjectId),
@@ -116,7 +116,9 @@ impl Spawns {
         tick: Tick,
     ) -> bool {
         let Ok(spawn) = self.entry(key, of, tick) else { return false };
-        if *spawn.public.copy.get_or_insert(copy) != copy {
+        let was_refused =
+            spawn.ended.is_some() && spawn.died.is_none() && spawn.public.copy.is_none();
+        if was_refused || *spawn.public.copy.get_or_insert(copy) != copy {
             return false;
         }
         (spawn.is_undone, spawn.ended) = (false, None);

@@ -208,12 +208,9 @@ impl KnownPaths {
         }
     }
 
-    /// Forgets the game's copies in a level, with the events that would have it drop them.
-    pub fn unplace(&mut self, level: &str, events: &mut VecDeque<ClientEvent>) {
+    /// Forgets the game's copies in a level.
+    pub fn unplace(&mut self, level: &str) {
         self.placed.retain(|path, _| !is_in_level(path, level));
-        events.retain(|event| {
-            !matches!(event, ClientEvent::Destroyed { path, placed: Some(_) } if is_in_level(path, level))
-        });
     }
 
     /// The serial of a `Recheck` to send now.

@@ -149,7 +149,8 @@ impl Session {
     fn take_inputs(&mut self, frame: Frame, input: &mut BitReader) -> Result<(), ReceiveError> {
         Incoming::skip(input)?;
         if input.take_bit() {
-            let new = || Box::new(Inputs::new(frame, self.link.round_trip.estimate()));
+            let lag = self.lag();
+            let new = || Box::new(Inputs::new(frame, lag));
             self.inputs.get_or_insert_with(new).take(frame, self.player, input.take_rest()?)?;
         }
         Ok(())

@@ -12,6 +12,8 @@ use crate::limits::MAX_INPUTS;
 use crate::schema::InputWords;
 use crate::wire::{InputCoder, InputId, InputSample, input_window};
 
+/// A render time is up to this many of the player's send intervals behind its packets.
+const VIEW_INTERVALS: u32 = 3;
 /// What the buffer and the render delay of an honest player add to its view's age, at any tick rate.
 const VIEW_TICKS: f64 = 6.0;
 
@@ -39,8 +41,9 @@ struct Stream {
     /// What a guess repeats, and the tick that it is from.
     held: InputWords,
     held_tick: Tick,
-    /// The view that the last tick was given, in milliseconds.
+    /// The view that the last tick was given, and the last that had an input, in milliseconds.
     seen: f64,
+    claimed: f64,
 }
 
 /// The input of the tick that is being written.
@@ -49,6 +52,13 @@ pub(crate) struct Current<'a> {
     pub is_guess: bool,
     /// In milliseconds.
     pub seen: f64,
+}
+
+/// What the server knows of the age of a player's view.
+#[derive(Clone, Copy)]
+pub(super) struct Lag {
+    pub round_trip: Duration,
+    pub send_interval: Duration,
 }
 
 /// The views that the tick that is being written allows.
@@ -60,11 +70,13 @@ struct Bounds {
 }
 
 impl Bounds {
-    fn after(Frame { config, simulated, .. }: Frame, round_trip: Duration) -> Self {
+    fn after(Frame { config, simulated, .. }: Frame, lag: Lag) -> Self {
         let millis = |span: Duration| span.as_secs_f64() * 1000.0;
         let (newest, tick_millis) =
             (simulated.as_millis() as f64, 1000.0 / f64::from(config.tick_rate));
-        let age = millis(round_trip + config.max_view_delay) + VIEW_TICKS * tick_millis;
+        let age = millis(lag.round_trip + config.max_view_delay)
+            + f64::from(VIEW_INTERVALS) * millis(lag.send_interval)
+            + VIEW_TICKS * tick_millis;
         Self { oldest: newest - age.min(millis(config.max_rewind)), newest, tick_millis }
     }
 }
@@ -76,7 +88,7 @@ impl Stream {
         Current {
             words: own.map_or(&self.held, |sample| &sample.words),
             is_guess: own.is_none(),
-            seen: claimed.max(self.seen).max(bounds.oldest).min(bounds.newest),
+            seen: claimed.max(self.claimed).max(bounds.oldest).min(bounds.newest),
         }
     }
 
@@ -117,8 +129,8 @@ fn may_steer(Frame { world, .. }: Frame, player: PlayerId, id: InputId) -> Optio
 }
 
 impl Inputs {
-    pub(super) fn new(frame: Frame, round_trip: Duration) -> Self {
-        let bounds = Bounds::after(frame, round_trip);
+    pub(super) fn new(frame: Frame, lag: Lag) -> Self {
+        let bounds = Bounds::after(frame, lag);
         Self { streams: SmallVec::new(), bounds, stats: InputStats::default() }
     }
 
@@ -152,7 +164,7 @@ impl Inputs {
             return false;
         };
         let (waiting, held) = (VecDeque::new(), layout.set.defaults[..].into());
-        let mut stream = Stream { id, waiting, held, held_tick: Tick(0), seen: 0.0 };
+        let mut stream = Stream { id, waiting, held, held_tick: Tick(0), seen: 0.0, claimed: 0.0 };
         stream.take(frame, sample);
         self.streams.push(stream);
         true
@@ -164,7 +176,7 @@ impl Inputs {
     }
 
     /// Uses up the inputs of the tick that is being sent.
-    pub(super) fn end_tick(&mut self, frame: Frame, player: PlayerId, round_trip: Duration) {
+    pub(super) fn end_tick(&mut self, frame: Frame, player: PlayerId, lag: Lag) {
         let (tick, window) = (frame.world.tick(), input_window(frame.config.tick_rate));
         let Self { streams, bounds, stats } = self;
         streams.retain(|stream| {
@@ -178,11 +190,12 @@ impl Inputs {
             }
             if let Some(sample) = own {
                 stats.clamped_views += u64::from((sample.seen as f64) < bounds.oldest);
+                stream.claimed = stream.seen;
                 stream.hold(frame, sample);
             }
             let is_silent = stream.waiting.is_empty() && tick.since(stream.held_tick) >= window;
             !is_silent && may_steer(frame, player, stream.id) == Some(true)
         });
-        *bounds = Bounds::after(frame, round_trip);
+        *bounds = Bounds::after(frame, lag);
     }
 }

@@ -16,7 +16,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use self::calls::PendingCalls;
-use self::inputs::Inputs;
+use self::inputs::{Inputs, Lag};
 use self::pack::Packed;
 use self::predicted::Predicted;
 use self::presence::{Presence, Sight};
@@ -102,6 +102,11 @@ pub(super) struct Session {
 }
 
 impl Session {
+    fn lag(&self) -> Lag {
+        let send_interval = self.pace.bandwidth.send_interval;
+        Lag { round_trip: self.link.round_trip.estimate(), send_interval }
+    }
+
     pub fn new(
         player: PlayerId,
         session: u64,
@@ -235,8 +240,9 @@ impl Session {
         report.released.append(&mut self.calls.released);
         self.tell_codebook(frame);
         self.predicted.make_due(world, &mut self.presence.views);
-        if let Some(inputs) = &mut self.inputs {
-            inputs.end_tick(frame, player, self.link.round_trip.estimate());
+        if let Some(mut inputs) = self.inputs.take() {
+            inputs.end_tick(frame, player, self.lag());
+            self.inputs = Some(inputs);
         }
         let Self { presence, link: LinkEnd { channels, .. }, .. } = self;
         if !channels.check_idle() {
