@@ -168,7 +168,8 @@ impl Player {
         let mut body = client.predicted(id, Soldier::BODY).ok_or_else(gone)?;
         let mut gear = client.predicted(id, Soldier::GEAR).ok_or_else(gone)?;
         let action = rules::step((map, step.tick), (&mut body, &mut gear), controls);
-        if let (Some(left), None) = (self.jeep, gear.jeep) {
+        // One rollback can take the soldier from one jeep straight into another.
+        if let Some(left) = self.jeep.filter(|&own| Some(own) != gear.jeep) {
             client.stop_predicting(left);
         }
         self.jeep = gear.jeep;

@@ -1,7 +1,7 @@
 //! A player's recent inputs, which follow the fragments of its packets.
 
 use super::message::Wire;
-use crate::bits::{BitReader, BitWriter, Malformed, low_bits};
+use crate::bits::{BitReader, BitWriter, Malformed, low_bits, unzigzag, zigzag};
 use crate::ids::{ObjectId, Tick, ticks_in};
 use crate::limits::{INPUT_WINDOW, MAX_INPUT_WINDOW_TICKS, MIN_INPUT_WINDOW_TICKS};
 use crate::schema::{CallLayout, Caller, InputWords, Layout, WordSpec};
@@ -17,14 +17,6 @@ pub(crate) fn input_window(tick_rate: f32) -> u64 {
 /// The number with these low bits that is nearest to `near`.
 fn widen(low: u16, near: u64) -> u64 {
     near.saturating_add_signed((low.wrapping_sub(near as u16) as i16).into())
-}
-
-fn zigzag(difference: i32) -> u32 {
-    (difference << 1 ^ difference >> 31) as u32
-}
-
-fn unzigzag(code: u32) -> u32 {
-    code >> 1 ^ (code & 1).wrapping_neg()
 }
 
 /// The input of one tick.
@@ -83,7 +75,7 @@ impl<'a> InputCoder<'a> {
                 Some(before) => {
                     let step = sample.seen.wrapping_sub(before.seen) as u16;
                     out.put_bit(true);
-                    out.put_golomb(zigzag((step.wrapping_sub(self.tick_millis) as i16).into()), 1);
+                    out.put_golomb(zigzag(step.wrapping_sub(self.tick_millis) as i16 as u32), 1);
                 }
             }
             let base = before.replace(sample).map_or(&set.defaults[..], |before| &before.words);
@@ -132,7 +124,7 @@ fn put_words(out: &mut BitWriter, specs: &[WordSpec], base: &[u32], words: &[u32
         if !WordSpec::is_present(specs, &words[..at]) {
             continue;
         }
-        let code = u64::from(zigzag(words[at].wrapping_sub(base[at]) as i32));
+        let code = u64::from(zigzag(words[at].wrapping_sub(base[at])));
         let is_near = spec.bits > SHORT_WORD_BITS && code == low_bits(code, near_bits(spec));
         out.put_bit(code != 0);
         if code != 0 && spec.bits > 1 {
