@@ -17,6 +17,7 @@ use crate::scene::Scene;
 use crate::source::{Changes, Plan, Source};
 use crate::stage::{Sample, Stage};
 use crate::summary::{Measured, Summary};
+use crate::tap::Tap;
 
 pub(crate) const MAX_PLAYERS: usize = 10_000;
 pub(crate) const MAX_TICKS: u32 = 10_000_000;
@@ -107,6 +108,11 @@ pub trait Observer: Send {
     /// `handover` has no [`Stage`], and calls this in place of the two above: without a sample before
     /// its first measured tick, and with one after each.
     fn hand_over_step(&mut self, scene: &dyn Scene, sample: Option<&Sample>) {}
+
+    /// What takes the server's feed, from its first tick on.
+    fn tap(&self) -> Option<Tap> {
+        None
+    }
 }
 
 impl Observer for () {}
@@ -131,6 +137,10 @@ impl<A: Observer, B: Observer> Observer for (A, B) {
         self.0.hand_over_step(scene, sample);
         self.1.hand_over_step(scene, sample);
     }
+
+    fn tap(&self) -> Option<Tap> {
+        self.0.tap().or_else(|| self.1.tap())
+    }
 }
 
 impl<T: Observer> Observer for &mut T {
@@ -148,6 +158,10 @@ impl<T: Observer> Observer for &mut T {
 
     fn hand_over_step(&mut self, scene: &dyn Scene, sample: Option<&Sample>) {
         T::hand_over_step(self, scene, sample);
+    }
+
+    fn tap(&self) -> Option<Tap> {
+        T::tap(self)
     }
 }
 
@@ -278,6 +292,8 @@ fn measure_in_pool(
     let plan = source.plan().clone();
     let active = plan.players - settings.stalled;
     let mut run = Run { stage: Stage::build(&plan, settings, projects)?, source, observer };
+    run.stage.tap = run.observer.tap().unwrap_or_default();
+    run.stage.tap.start(&mut run.stage.server)?;
     run.connect()?;
     let join = run.join()?;
 
@@ -308,6 +324,7 @@ fn measure_in_pool(
     run.stage.seats.iter_mut().for_each(|seat| seat.is_stalled = false);
     run.wait(Stage::is_in_sync)?;
     let mismatches = run.mismatches(active);
+    run.stage.tap.end(&run.stage.server);
     let recovery = recovery.longest.filter(|_| run.source.eye(0).is_some());
     let measured = Measured { join, samples, ages, heap_bytes, recovery, mismatches, projection };
     Ok(Summary::new(&plan, settings, &run.stage, measured))

@@ -23,7 +23,7 @@ use crate::scenario::oriented;
 use crate::seat::Seat;
 use crate::sight::{Sight, Truth};
 use crate::source::{Changes, Plan, Source};
-use crate::{check, heap};
+use crate::{Tap, check, heap};
 
 /// The radius of a viewpoint that only steers priority, as every object is in scope anyway.
 pub(crate) const PRIORITY_RADIUS: f64 = 250.0;
@@ -117,6 +117,7 @@ pub struct Stage {
     pub seats: Vec<Seat>,
     /// The ages of the writes that arrive are recorded while this is there.
     pub ages: Option<Ages>,
+    pub(crate) tap: Tap,
     now: Time,
     /// The time of the last tick, to the nanosecond.
     clock: Duration,
@@ -173,6 +174,7 @@ impl Stage {
             server: server?,
             seats: seats.collect::<Result<_>>()?,
             ages: None,
+            tap: Tap::default(),
             now: Time::ZERO,
             clock: Duration::ZERO,
             heap_bytes: usage.bytes,
@@ -243,6 +245,7 @@ impl Stage {
         };
         let [ingested, written, server] = times?;
         self.heap_bytes += usage.bytes;
+        self.tap.check(&self.server);
 
         self.ledger.record(self.now, frame);
         if changes.is_some() {
@@ -292,6 +295,7 @@ impl Stage {
         let written = start.elapsed();
 
         server.tick(*now, &mut self.outbox);
+        self.tap.record(server);
         poll_events(server, source, seats);
         Ok([ingested, written, start.elapsed()])
     }

@@ -1,9 +1,14 @@
 //! The private readers, for the fuzz targets. Each function panics if it finds a fault.
 
-use crate::Schema;
+use std::io::Cursor;
+use std::time::Duration;
+
 use crate::bits::{BitReader, BitWriter, Malformed};
+use crate::feed::{FeedHeader, Recording, Replay, View};
 use crate::link::inbox::{AckFrame, DatagramKind};
+use crate::server::feed::PacketHead;
 use crate::wire::{self, Close, Codebook, ControlMessage, Hello};
+use crate::{ClientConfig, Config, Outbox, Schema, Threads, Tick, Time, Viewpoint, WorldId};
 
 /// Whatever a client accepts as a description can be described again, and set up for decoding.
 pub fn check_description(bytes: &[u8]) -> Option<Schema> {
@@ -66,5 +71,52 @@ pub fn check_codecs(schema: &Schema, bytes: &[u8]) {
             wire::take_nodes(input, unit, &mut words).map(|nodes| (nodes, words))
         };
         round_trip(bytes, read, |(nodes, words), out| wire::put_nodes(out, unit, *nodes, words));
+    }
+}
+
+/// A valid recording after `edit` has changed the bodies of its packets, laid end to end.
+pub fn with_checksums(valid: &[u8], edit: impl FnOnce(Vec<u8>) -> Vec<u8>) -> Vec<u8> {
+    let (mut rest, mut heads, mut bodies) = (valid, Vec::new(), Vec::new());
+    FeedHeader::read(&mut rest).expect("it is valid");
+    let mut bytes = valid[..valid.len() - rest.len()].to_vec();
+    while let Some(head) = PacketHead::read(rest) {
+        let (body, later) = rest[PacketHead::BYTES..].split_at(head.body_bytes as usize);
+        bodies.extend_from_slice(body);
+        heads.push(head);
+        rest = later;
+    }
+    let mut bodies = edit(bodies).into_iter();
+    for PacketHead { tick, simulated, starts_round, ends_round, body_bytes, .. } in heads {
+        let body = Vec::from_iter(bodies.by_ref().take(body_bytes as usize));
+        bytes
+            .extend(PacketHead::new(tick, simulated, [starts_round, ends_round], &body).to_bytes());
+        bytes.extend(body);
+    }
+    bytes
+}
+
+/// Does all that can be done with a recording. Any of it may fail.
+pub fn check_recording(bytes: Vec<u8>) {
+    let Ok(mut recording) = Recording::open_with_limit(Cursor::new(bytes), 32 << 20) else {
+        return;
+    };
+    let (schema, config) =
+        (recording.header().schema().clone(), Config::default().threads(Threads::Inline));
+    _ = recording.survey();
+    if let Ok(mut server) = recording.restore(Tick(u64::MAX), schema.clone(), config) {
+        Vec::from_iter(server.objects())
+            .into_iter()
+            .step_by(2)
+            .for_each(|own| _ = server.despawn(own));
+        server.tick(Time::ZERO, &mut Outbox::default());
+    }
+    let above = View::Free(WorldId::default(), Viewpoint::new([0.0; 3], 1e6));
+    let Ok(mut replay) = Replay::new(recording, schema, ClientConfig::default(), above) else {
+        return;
+    };
+    let player = replay.mirror().origin_players().next();
+    _ = replay.set_view(player.map_or(above, View::Player));
+    while !replay.is_finished() && replay.advance(Duration::from_secs(10)).is_ok() {
+        while replay.client_mut().poll_event().is_some() {}
     }
 }

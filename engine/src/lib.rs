@@ -3,7 +3,8 @@
 //! Describe your objects with [`SyncTree`](macro@SyncTree) and build a [`Schema`]. A [`Server`] holds
 //! the world; in each frame it [ingests](Server::ingest), the game writes, and it
 //! [ticks](Server::tick). A [`Client`] holds one player's copy, and tells the game what happens to it
-//! as [`ClientEvent`]s. [`sim`] joins the two by bad links, for tests.
+//! as [`ClientEvent`]s. [`sim`] joins the two by bad links, for tests, and `feed` records a game or
+//! serves it from other machines.
 //!
 //! The crate does no I/O, reads no clock and has no global state: the host brings the datagrams and
 //! the [`Time`]. It neither encrypts nor authenticates; `syncgrove-net` does both.
@@ -19,6 +20,8 @@ mod cache;
 mod client;
 mod elements;
 mod error;
+#[cfg(feature = "schema-file")]
+pub mod feed;
 #[cfg(test)]
 mod forged;
 #[cfg(feature = "fuzzing")]

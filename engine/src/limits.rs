@@ -4,6 +4,8 @@ use std::time::Duration;
 
 /// The version of the datagram format. Peers with different versions refuse each other.
 pub const WIRE_VERSION: u16 = 2;
+/// The version of the format of recordings. Every later release reads it too.
+pub const FEED_VERSION: u16 = 1;
 
 /// Object types in a schema.
 pub const MAX_TYPES: usize = 4096;
@@ -88,3 +90,13 @@ pub const MAX_INPUT_WINDOW_TICKS: u64 = 1024;
 pub const MAX_INPUT_DELAY_TICKS: u8 = 32;
 /// Nodes, and so objects, that one player predicts.
 pub const MAX_PREDICTED_OBJECTS: usize = 4096;
+/// The memory that a mirror or a recording's world may take, unless it is given another limit.
+pub const DEFAULT_MIRROR_BYTES: usize = 2 << 30;
+/// Edges of one origin.
+pub const MAX_EDGES: usize = 1024;
+/// Clients that wait for an origin's answer, at one edge and at the origin.
+pub const MAX_EDGE_JOINS: usize = 4096;
+/// Bytes that an origin queues for one edge, and bytes of frames that wait at an edge for their tick.
+pub const MAX_EDGE_QUEUE_BYTES: usize = 256 << 20;
+/// Bytes of the feed that an edge for spectators holds back.
+pub const MAX_EDGE_DELAY_BYTES: usize = 2 << 30;

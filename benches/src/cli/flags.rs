@@ -7,7 +7,7 @@ use anyhow::Result;
 use clap::value_parser;
 
 use crate::method::MAX_TICKS;
-use crate::{Conditions, LinkTrace, Progress, ReportFlag, Settings, Source, measure, project};
+use crate::{Conditions, LinkTrace, Progress, ReportFlag, Settings, Source, Tap, measure, project};
 
 /// The flags that a sweep does not cross.
 #[derive(Clone, Debug, clap::Args)]
@@ -78,13 +78,14 @@ impl Flags {
         &self,
         source: impl Fn() -> Result<Box<dyn Source>>,
         settings: &Settings,
-        projects: bool,
+        (projects, tap): (bool, Tap),
     ) -> Result<ExitCode> {
         let (mut first, mut report) = (source()?, self.report.open()?);
         let method = if projects { project } else { measure };
-        let summary = method(&mut *first, settings, &mut (self.progress(), &mut report))?;
+        let summary =
+            method(&mut *first, settings, &mut ((self.progress(), tap.clone()), &mut report))?;
         drop(first);
-        let status = super::print(&summary, summary.check(), self.json)?;
+        let status = super::print(&tap.finish(&summary)?, summary.check(), self.json)?;
         report.follow_worst(&summary, |second| {
             measure(&mut *source()?, settings, &mut (self.playback_progress(), second))
         })?;

@@ -6,12 +6,13 @@ use std::net::SocketAddr;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::value_parser;
 use serde::Serialize;
 use serde_json::json;
 use syncgrove_net::Fingerprint;
 
+use super::edge::NatsFlags;
 use crate::Overrides;
 use crate::live::{BotSettings, Host, HostSettings, Recipe, run_bots};
 
@@ -42,6 +43,11 @@ pub(super) struct Serve {
     /// The threads that receive and send [default: one for two cores]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=256))]
     net_threads: Option<u16>,
+    /// Wait for this many bots in all, as from several processes [default: the largest --count]
+    #[arg(long, value_name = "N")]
+    party: Option<u16>,
+    #[command(flatten)]
+    nats: NatsFlags,
     /// Print the address and the report as a line of JSON each
     #[arg(long)]
     json: bool,
@@ -57,18 +63,11 @@ impl Serve {
             threads: self.threads.map(usize::from),
             net_threads: self.net_threads.map(usize::from),
         };
-        let mut world = recipe.world()?;
-        ensure!(
-            !world.is_mixed(),
-            "bots know only the one usual type: use `run` for this scenario"
-        );
-        let host = Host::bind(&mut world, settings)?;
-        let (address, fingerprint) = host.contact();
-        let contact = match self.json {
-            true => json!({"address": address, "fingerprint": fingerprint.to_string()}).to_string(),
-            false => format!("listening on {address} --fingerprint {fingerprint}"),
-        };
-        writeln!(stdout(), "{contact}")?;
+        let mut world = recipe.plain_world()?;
+        let mut host = Host::bind(&mut world, settings)?;
+        self.nats.config().map_or(Ok(()), |nats| host.serve_edges(&nats))?;
+        self.party.into_iter().for_each(|party| host.expect(party.into()));
+        writeln!(stdout(), "{}", contact(host.contact(), self.json))?;
         let report = host.run(&recipe)?;
         if report.bots == 0 {
             eprintln!("no bot came, so nothing was verified: see --wait");
@@ -109,6 +108,14 @@ impl Bots {
     }
 }
 
+/// What clients need to reach a server.
+pub(super) fn contact((address, fingerprint): (SocketAddr, Fingerprint), as_json: bool) -> String {
+    match as_json {
+        true => json!({"address": address, "fingerprint": fingerprint.to_string()}).to_string(),
+        false => format!("listening on {address} --fingerprint {fingerprint}"),
+    }
+}
+
 fn conclude(
     report: &(impl Display + Serialize),
     as_json: bool,
@@ -119,7 +126,7 @@ fn conclude(
     Ok(if is_right { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn seconds(text: &str) -> Result<Duration, String> {
+pub(super) fn seconds(text: &str) -> Result<Duration, String> {
     match text.parse() {
         Ok(seconds @ 0.0..=MAX_SECONDS) => Ok(Duration::from_secs_f64(seconds)),
         _ => Err(format!("it must be a number of seconds from 0 to {MAX_SECONDS}")),

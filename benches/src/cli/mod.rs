@@ -1,7 +1,9 @@
 //! The command line. Each subcommand has a module with its arguments and an `execute`.
 
+mod edge;
 mod flags;
 mod init;
+mod inspect;
 mod live;
 mod replay;
 mod run;
@@ -49,6 +51,12 @@ enum Command {
     Serve(live::Serve),
     /// Join `serve` with many clients, and verify their replicas
     Bots(live::Bots),
+    /// Say what a recording of the feed holds
+    Inspect(inspect::Args),
+    /// Serve players from the feed that an origin publishes over NATS
+    Edge(edge::Edge),
+    /// Measure an origin and its edges, joined in memory
+    Edges(edge::Edges),
 }
 
 /// Runs the tool with the arguments of the process.
@@ -62,6 +70,9 @@ pub fn main() -> ExitCode {
         Command::Soak(args) => args.execute(),
         Command::Serve(args) => args.execute(),
         Command::Bots(args) => args.execute(),
+        Command::Inspect(args) => args.execute(),
+        Command::Edge(args) => args.execute(),
+        Command::Edges(args) => args.execute(),
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");

@@ -45,7 +45,7 @@ impl Args {
         };
         let settings = self.flags.settings()?;
         let Some(blend) = self.blend else {
-            return self.flags.measure(|| Ok(Box::new(replay()?)), &settings, false);
+            return self.flags.measure(|| Ok(Box::new(replay()?)), &settings, Default::default());
         };
         let play = |progress: Progress, report: &mut Report| {
             measure_blend(&mut replay()?, &recording, blend, &settings, (progress, report))

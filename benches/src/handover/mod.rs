@@ -47,7 +47,7 @@ pub fn measure_hand_overs(
         ..<_>::default()
     };
     observer.phase(Phase::Join, None);
-    let mut run = Run::new(settings, objects, players)?;
+    let mut run = Run::new(settings, objects, players, observer.tap().unwrap_or_default())?;
     let left = run.settle();
     ensure!(left == 0, Unreachable(format!("the join stopped with {left} mismatches")));
 

@@ -18,7 +18,7 @@ use crate::scene::distance;
 use crate::seeded::TICK;
 use crate::sight::LEAVE_FACTOR;
 use crate::workload::TICK_HZ;
-use crate::{Sample, Scene, Settings, Viewer, mix};
+use crate::{Sample, Scene, Settings, Tap, Viewer, mix};
 
 const MAX_WAIT_TICKS: u32 = 1800;
 /// The world has settled when it is right after this long without a hand-over.
@@ -42,6 +42,7 @@ struct Entry {
 pub(super) struct Run<'a> {
     settings: &'a Settings,
     pub rig: Rig,
+    tap: Tap,
     rng: Rng,
     field: Field,
     /// By seat.
@@ -54,15 +55,18 @@ pub(super) struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    pub fn new(settings: &'a Settings, objects: u32, players: u32) -> Result<Self> {
+    pub fn new(settings: &'a Settings, objects: u32, players: u32, tap: Tap) -> Result<Self> {
         let mut config = Config::default();
         (config.threads, config.seed) = (Threads::Count(settings.threads), settings.seed);
         (config.tick_rate, config.relevance) = (TICK_HZ as f32, Relevance::Near);
         config.stopwatch = Some(|| EPOCH.elapsed());
         let schema = Schema::builder().register::<Animal>(1).build()?;
+        let mut rig = Rig::new(schema, config, settings.seed)?;
+        tap.start(&mut rig.server)?;
         let mut run = Self {
             settings,
-            rig: Rig::new(schema, config, settings.seed)?,
+            rig,
+            tap,
             rng: Rng::new(settings.seed),
             field: Field::new(objects),
             roamers: Vec::new(),
@@ -117,6 +121,10 @@ impl<'a> Run<'a> {
         }
         let start = self.rig.now;
         self.rig.tick();
+        self.tap.record(&self.rig.server);
+        self.tap.check(&self.rig.server);
+        // The ingest below takes players' writes, which no tick may follow.
+        self.tap.end(&self.rig.server);
         self.follow_server();
         self.run_clients(is_moving);
         self.rig.now = start + TICK / 2;

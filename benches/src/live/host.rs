@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use syncgrove::{
     Config, Delivery, ObjectId, PlayerId, PlayerOptions, Relevance, ServerEvent, Threads, Viewpoint,
 };
+use syncgrove_nats::{NatsConfig, NatsOrigin};
 use syncgrove_net::{Fingerprint, Identity, NetConfig, NetServer};
 
 use super::{CpuShares, HostReport, Metronome, Party, Recipe, Still, Word, to_bytes};
@@ -18,6 +19,8 @@ use crate::workload::TICK_HZ;
 
 /// A wait for the bots ends when none has joined, left or spoken for this long.
 const PATIENCE: Duration = Duration::from_secs(60);
+
+const OVER: &str = "the run is over";
 
 /// How to serve a world.
 #[derive(Clone, Debug)]
@@ -45,6 +48,7 @@ struct Guest {
 /// A server that listens for bots.
 pub struct Host<'a> {
     server: NetServer,
+    origin: Option<NatsOrigin>,
     fingerprint: Fingerprint,
     settings: HostSettings,
     source: &'a mut dyn Source,
@@ -76,6 +80,7 @@ impl<'a> Host<'a> {
         source.apply(&mut server, &mut objects)?;
         Ok(Self {
             server,
+            origin: None,
             fingerprint: identity.fingerprint(),
             settings,
             source,
@@ -88,6 +93,17 @@ impl<'a> Host<'a> {
             last_news: Instant::now(),
             report: HostReport { scenario: plan.name, ..HostReport::default() },
         })
+    }
+
+    /// Takes bots from edges too.
+    pub fn serve_edges(&mut self, nats: &NatsConfig) -> Result<()> {
+        self.origin = Some(NatsOrigin::connect(&mut self.server, nats)?);
+        Ok(())
+    }
+
+    /// Has it wait for at least this many bots.
+    pub fn expect(&mut self, party: usize) {
+        self.expected = self.expected.max(party.min(self.source.plan().players));
     }
 
     /// What bots need to reach it.
@@ -118,7 +134,13 @@ impl<'a> Host<'a> {
             host.guests.values().all(|guest| guest.mismatches.is_some())
         })?;
         self.guests.values().for_each(|guest| self.report.count(guest));
-        self.server.shutdown("the run is over");
+        if let Some(mut origin) = self.origin {
+            self.server.disconnect_edges(OVER);
+            self.server.tick();
+            origin.publish(&self.server);
+            origin.close();
+        }
+        self.server.shutdown(OVER);
         Ok(self.report)
     }
 
@@ -203,6 +225,8 @@ impl<'a> Host<'a> {
     }
 
     fn listen(&mut self) -> Result<()> {
+        let now = self.server.now();
+        self.origin.iter_mut().for_each(|origin| origin.receive(&mut self.server, now));
         self.server.ingest();
         while let Some(event) = self.server.poll_event() {
             self.last_news = Instant::now();
@@ -211,19 +235,33 @@ impl<'a> Host<'a> {
         let (mut options, plan) = (PlayerOptions::default(), self.source.plan());
         options.bandwidth.bytes_per_second = plan.budget_kbit.map(|kbit| u64::from(kbit) * 125);
         while let Some(request) = self.server.poll_join() {
-            match (serde_json::from_slice::<Party>(request.token()), self.free_seats.last()) {
-                (Err(_), _) => request.refuse("this server is for bots"),
-                (Ok(party), Some(&seat)) if !self.is_over => {
-                    let player = self.server.accept(request, options)?;
-                    self.free_seats.pop();
-                    self.guests.insert(player, Guest { seat, ..Guest::default() });
-                    self.expected = self.expected.max(party.min(plan.players));
-                    self.report.bots += 1;
+            match self.judge(request.token()) {
+                Ok(()) => self.server.accept(request, options).map(|player| self.seat(player))?,
+                Err(reason) => request.refuse(reason),
+            }
+        }
+        while let Some(join) = self.server.poll_edge_join() {
+            match self.judge(join.token()) {
+                // Its edge may be gone by now.
+                Ok(()) => {
+                    _ = self.server.accept_edge_join(join, options).map(|player| self.seat(player))
                 }
-                _ => request.refuse("the run is over"),
+                Err(reason) => self.server.refuse_edge_join(join, reason),
             }
         }
         Ok(())
+    }
+
+    fn judge(&mut self, token: &[u8]) -> Result<(), &'static str> {
+        let party =
+            serde_json::from_slice::<Party>(token).map_err(|_| "this server is for bots")?;
+        (!self.is_over && !self.free_seats.is_empty()).then(|| self.expect(party)).ok_or(OVER)
+    }
+
+    fn seat(&mut self, player: PlayerId) {
+        let seat = self.free_seats.pop().expect("it was judged");
+        self.guests.insert(player, Guest { seat, ..Guest::default() });
+        self.report.bots += 1;
     }
 
     fn note(&mut self, event: ServerEvent) -> Option<()> {
@@ -255,6 +293,7 @@ impl<'a> Host<'a> {
             }
         }
         self.server.tick();
+        self.origin.iter_mut().for_each(|origin| origin.publish(&self.server));
         Ok(())
     }
 }

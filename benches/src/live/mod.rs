@@ -4,6 +4,7 @@
 //! each bot its [`Recipe`]. The bots work out the truth from that alone, and report what differs.
 
 mod bots;
+mod edges;
 mod host;
 mod pool;
 mod reports;
@@ -12,8 +13,9 @@ mod truth;
 use std::thread::sleep;
 use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 pub use bots::{BotSettings, run_bots};
+pub(crate) use edges::measure_edges;
 pub use host::{Host, HostSettings};
 pub use reports::{BotReport, CpuShares, HostReport};
 use serde::{Deserialize, Serialize};
@@ -40,6 +42,16 @@ impl Recipe {
     pub fn world(&self) -> Result<Seeded> {
         let [objects, players, moving, churn] = self.counts;
         Seeded::named(&self.scenario, Overrides { objects, players, moving, churn }, self.seed)
+    }
+
+    /// The same, if bots can verify it.
+    pub(crate) fn plain_world(&self) -> Result<Seeded> {
+        let world = self.world()?;
+        ensure!(
+            !world.is_mixed(),
+            "bots know only the one usual type: use `run` for this scenario"
+        );
+        Ok(world)
     }
 }
 

@@ -77,7 +77,7 @@ pub struct BotReport {
     pub mismatches: u64,
 }
 
-fn write_rows(f: &mut fmt::Formatter<'_>, rows: &[(&str, String)]) -> fmt::Result {
+pub(super) fn write_rows(f: &mut fmt::Formatter<'_>, rows: &[(&str, String)]) -> fmt::Result {
     rows.iter().try_for_each(|(label, text)| write!(f, "\n{label:<14}{text}"))
 }
 

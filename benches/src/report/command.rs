@@ -3,9 +3,9 @@
 use anyhow::Result;
 
 /// They name files that the tool overwrites, so pasting them would destroy the run's own results.
-const OUTPUT_FLAGS: [&str; 3] = ["--report", "--out", "-o"];
+const OUTPUT_FLAGS: [&str; 4] = ["--record", "--report", "--out", "-o"];
 /// Those with the file in the same word.
-const JOINED_OUTPUT_FLAGS: [&str; 3] = ["--report=", "--out=", "-o"];
+const JOINED_OUTPUT_FLAGS: [&str; 4] = ["--record=", "--report=", "--out=", "-o"];
 
 /// This process's command line, without the files that it writes.
 pub(super) fn repeating_this_run() -> Result<String> {

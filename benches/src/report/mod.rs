@@ -13,6 +13,7 @@ mod phases;
 mod players;
 mod ranking;
 mod record;
+mod recording_page;
 mod run_page;
 mod settings;
 mod sweep_page;
@@ -32,6 +33,7 @@ use settings::{SettingList, Size};
 use sweep_page::Row;
 use syncgrove::Time;
 
+use crate::inspection::Inspection;
 use crate::scene::Staged;
 use crate::{
     BlendSummary, HandOverSummary, Observer, Phase, Sample, Scene, Settings, Source, Stage, Summary,
@@ -149,6 +151,10 @@ impl Report {
     /// The same, for a run of `handover`.
     pub fn write_hand_overs(&self, settings: &Settings, summary: &HandOverSummary) -> Result<()> {
         self.write(|| run_page::of_hand_overs(&self.record, settings, summary))
+    }
+
+    pub(crate) fn write_inspection(&self, inspection: &Inspection) -> Result<()> {
+        self.write(|| recording_page::of(inspection))
     }
 
     /// Adds one run of a sweep. `axes` has the label and the value of each setting, in the same

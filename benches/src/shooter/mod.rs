@@ -3,16 +3,22 @@
 mod summary;
 mod tally;
 
-use anyhow::{Result, ensure};
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
 pub use summary::ShooterSummary;
-use syncgrove::sim::{Rig, Seat};
-use syncgrove::{ClientConfig, Node, ObjectId, PlayerOptions, Server, SyncData, Threads, Tick};
+use syncgrove::feed::EdgeConfig;
+use syncgrove::sim::{EdgeRig, LinkConfig, Rig, Seat};
+use syncgrove::{
+    ClientConfig, Node, ObjectId, PlayerId, PlayerOptions, PlayerStats, Server, SyncData, Threads,
+    Tick, Time,
+};
 use syncgrove_shooter::rules::TICK_RATE;
 use syncgrove_shooter::types::{self, Arena, Jeep, MAX_PLAYERS, Rocket, Soldier};
 use syncgrove_shooter::{Bot, Host, Player, Ruling};
 use tally::Tally;
 
-use crate::{Observer, Overrides, Phase, Settings, Unreachable};
+use crate::{Observer, Overrides, Phase, Settings, Tap, Unreachable};
 
 const PLAYERS: u32 = 16;
 const TICKS: u32 = 7200;
@@ -23,6 +29,9 @@ const MAX_WAIT_TICKS: usize = 1800;
 
 struct Run {
     rig: Rig,
+    /// If there is one, it has all the seats.
+    edge: Option<EdgeRig>,
+    tap: Tap,
     host: Host,
     /// By seat.
     players: Vec<(Bot, Player)>,
@@ -30,28 +39,92 @@ struct Run {
 }
 
 impl Run {
-    fn new(settings: &Settings, count: u32) -> Result<Self> {
+    fn new(
+        settings: &Settings,
+        count: u32,
+        edge_delay: Option<Duration>,
+        tap: Tap,
+    ) -> Result<Self> {
         let config = Host::config().threads(Threads::Count(settings.threads)).seed(settings.seed);
-        let mut rig = Rig::new(types::schema(), config, settings.seed)?;
-        let (mut host, mut players) = (Host::new(&mut rig.server, ROUND_TICKS)?, Vec::new());
-        for number in 0..count {
-            let [down, up] = settings.network.links(number as usize);
-            let mut options = PlayerOptions::default();
-            options.bandwidth.bytes_per_second =
-                settings.budget_kbit.map(|own| u64::from(own) * 125);
-            let seat = rig.join_with(types::schema(), options, ClientConfig::default(), down)?;
-            rig.seats[seat].up.set_config(up)?;
+        let mut rig = Rig::new(types::schema(), config.clone(), settings.seed)?;
+        tap.start(&mut rig.server)?;
+        let edge = edge_delay.map(|delay| {
+            rig.server.serve_edges(settings.seed);
+            let mut edge =
+                EdgeRig::new(types::schema(), config, EdgeConfig::default(), settings.seed)?;
+            edge.delay = delay;
+            anyhow::Ok(edge)
+        });
+        let (edge, host) = (edge.transpose()?, Host::new(&mut rig.server, ROUND_TICKS)?);
+        let mut run = Self { rig, edge, tap, host, players: Vec::new(), tally: Tally::default() };
+        run.wait("the edge has not joined", |run| {
+            run.edge.iter().all(|own| own.edge.is_serving())
+        })?;
+        let mut options = PlayerOptions::default();
+        options.bandwidth.bytes_per_second = settings.budget_kbit.map(|own| u64::from(own) * 125);
+        for number in 0..count as usize {
+            let [down, up] = settings.network.links(number);
+            let player = run.join(options, down)?;
+            let seat =
+                &mut run.edge.as_mut().map_or(&mut run.rig, |edge| &mut edge.rig).seats[number];
+            seat.up.set_config(up)?;
             // No screen keeps step with the server.
-            rig.seats[seat].set_frame_rate([59.94, 144.0, 75.0, 120.0][seat % 4])?;
-            host.join(&mut rig.server, rig.seats[seat].player, &format!("bot {number}"))?;
-            let seed = settings.seed.wrapping_mul(MAX_PLAYERS.into()).wrapping_add(number.into());
-            players.push((Bot::new(seed), Player::default()));
+            seat.set_frame_rate([59.94, 144.0, 75.0, 120.0][number % 4])?;
+            run.host.join(&mut run.rig.server, player, &format!("bot {number}"))?;
+            let seed = settings.seed.wrapping_mul(MAX_PLAYERS.into()).wrapping_add(number as u64);
+            run.players.push((Bot::new(seed), Player::default()));
         }
-        Ok(Self { rig, host, players, tally: Tally::default() })
+        Ok(run)
+    }
+
+    fn seats(&self) -> &[Seat] {
+        &self.edge.as_ref().map_or(&self.rig, |edge| &edge.rig).seats
+    }
+
+    fn join(&mut self, options: PlayerOptions, link: LinkConfig) -> Result<PlayerId> {
+        let Some(edge) = &mut self.edge else {
+            let seat =
+                self.rig.join_with(types::schema(), options, ClientConfig::default(), link)?;
+            return Ok(self.rig.seats[seat].player);
+        };
+        edge.knock(&[], link);
+        for _ in 0..MAX_WAIT_TICKS {
+            if let Some(join) = self.rig.server.poll_edge_join() {
+                let player = self.rig.server.accept_edge_join(join, options)?;
+                self.wait("the edge has no new player", |run| {
+                    run.seats().len() > run.players.len()
+                })?;
+                return Ok(player);
+            }
+            self.step()?;
+        }
+        bail!(Unreachable("the edge has passed no player on".into()))
+    }
+
+    fn wait(&mut self, failure: &str, is_done: impl Fn(&Self) -> bool) -> Result<()> {
+        for _ in 0..MAX_WAIT_TICKS {
+            if !is_done(self) {
+                self.step()?;
+            }
+        }
+        ensure!(is_done(self), Unreachable(failure.into()));
+        Ok(())
+    }
+
+    /// A frame of both ends, without the game's own.
+    fn exchange(&mut self, mut on_frame: impl FnMut(usize, &mut Seat, Time)) {
+        self.rig.tick();
+        self.tap.record(&self.rig.server);
+        self.tap.check(&self.rig.server);
+        match &mut self.edge {
+            Some(edge) => edge.step(&mut self.rig.server, self.rig.now, &mut on_frame),
+            None => self.rig.run_frames(&mut on_frame),
+        }
+        self.rig.ingest();
     }
 
     fn step(&mut self) -> Result<()> {
-        let Self { rig, host, players, tally } = self;
+        let Self { rig, host, players, tally, .. } = self;
         let tick = rig.server.current_tick();
         let soldiers = players.iter().filter_map(|(_, player)| player.view().soldier);
         let is_guessed =
@@ -63,11 +136,12 @@ impl Run {
             let soldier = player.view().soldier?;
             seat.client.confirmed_tick(soldier, Soldier::BODY.id()).map(|tick| (soldier, tick))
         };
-        let seats = rig.seats.iter().zip(&*players);
+        let (mut players, mut tally) = (std::mem::take(players), std::mem::take(tally));
+        let seats = self.seats().iter().zip(&players);
         let mut compared = Vec::from_iter(seats.map(|(seat, (_, own))| confirmed(seat, own)));
         let mut result = Ok(());
-        rig.step_frames(|index, seat, now| {
-            let (bot, player) = &mut players[index];
+        self.exchange(|index, seat, now| {
+            let Some((bot, player)) = players.get_mut(index) else { return };
             let controls = bot.play(player.view());
             match player.frame(&mut seat.client, now, controls) {
                 Ok(news) => compared[index].into_iter().for_each(|(soldier, tick)| {
@@ -78,14 +152,27 @@ impl Run {
             }
             compared[index] = confirmed(seat, player);
         });
-        rig.events.drain(..).try_for_each(|event| host.handle(&mut rig.server, &event))?;
+        (self.players, self.tally) = (players, tally);
+        while let Some(event) = self.rig.server.poll_event() {
+            self.host.handle(&mut self.rig.server, &event)?;
+        }
         Ok(result?)
+    }
+
+    /// `None` once the session has ended.
+    fn stats(&self, seat: &Seat) -> Option<PlayerStats> {
+        self.rig.server.player_stats(seat.client.player()?)
+    }
+
+    fn mismatches(&self) -> usize {
+        let live = self.seats().iter().filter(|seat| self.stats(seat).is_some());
+        live.map(|seat| mismatches(&self.rig.server, seat)).sum()
     }
 
     /// Over all players: input ticks, guesses, buffered inputs, bytes sent and received, datagrams sent.
     fn totals(&self) -> [f64; 6] {
-        self.rig.seats.iter().fold([0.0; 6], |sums, seat| {
-            let stats = self.rig.server.player_stats(seat.player);
+        self.seats().iter().fold([0.0; 6], |sums, seat| {
+            let stats = self.stats(seat);
             let (inputs, link) =
                 (stats.map(|own| own.inputs).unwrap_or_default(), seat.client.stats());
             let (sent, received) = (link.bytes_sent, link.bytes_received);
@@ -130,6 +217,16 @@ pub fn measure_shooter(
     settings: &Settings,
     observer: &mut dyn Observer,
 ) -> Result<ShooterSummary> {
+    measure_shooter_through_edge(sizes, settings, None, observer)
+}
+
+/// The same. With a `delay`, all players are served by an edge that is this far from the game, each way.
+pub fn measure_shooter_through_edge(
+    sizes: Overrides,
+    settings: &Settings,
+    delay: Option<Duration>,
+    observer: &mut dyn Observer,
+) -> Result<ShooterSummary> {
     let (players, ticks) = (sizes.players.unwrap_or(PLAYERS), settings.ticks.unwrap_or(TICKS));
     ensure!((1..=MAX_PLAYERS).contains(&players), "--players must be from 1 to {MAX_PLAYERS}");
     ensure!(
@@ -137,14 +234,9 @@ pub fn measure_shooter(
         "shooter takes no --objects, --moving, --churn or --stalled"
     );
     observer.phase(Phase::Join, None);
-    let mut run = Run::new(settings, players)?;
+    let mut run = Run::new(settings, players, delay, observer.tap().unwrap_or_default())?;
     let has_joined = |run: &Run| run.players.iter().all(|(_, player)| player.view().me().is_some());
-    for _ in 0..MAX_WAIT_TICKS {
-        if !has_joined(&run) {
-            run.step()?;
-        }
-    }
-    ensure!(has_joined(&run), Unreachable("not every player has got its soldier".into()));
+    run.wait("not every player has got its soldier", has_joined)?;
     (0..SPARE_TICKS).try_for_each(|_| run.step())?;
 
     observer.phase(Phase::Measure, None);
@@ -154,12 +246,14 @@ pub fn measure_shooter(
 
     observer.phase(Phase::Settle, None);
     (0..SPARE_TICKS).try_for_each(|_| run.step())?;
-    let is_live = |rig: &Rig, seat: &Seat| rig.server.player_stats(seat.player).is_some();
-    let count = |rig: &Rig| -> usize {
-        let live = rig.seats.iter().filter(|seat| is_live(rig, seat));
-        live.map(|seat| mismatches(&rig.server, seat)).sum()
-    };
-    _ = run.rig.run_until(MAX_WAIT_TICKS, |rig| count(rig) == 0);
+    // The first tick sends what the game has written in answer to the last events.
+    for _ in 0..MAX_WAIT_TICKS {
+        run.exchange(|_, seat, _| while seat.client.poll_event().is_some() {});
+        if run.mismatches() == 0 {
+            break;
+        }
+    }
+    run.tap.end(&run.rig.server);
 
     let [steered, guessed, buffered, sent, received, datagrams] =
         std::array::from_fn(|at| (after[at] - before[at]).max(0.0));
@@ -184,7 +278,7 @@ pub fn measure_shooter(
         sent_bytes_per_second: (sent / seconds).round(),
         received_bytes_per_second: (received / seconds).round(),
         sent_datagrams_per_second: rounded(datagrams / seconds, 10.0),
-        mismatches: count(&run.rig),
-        disconnected: run.rig.seats.iter().filter(|seat| !is_live(&run.rig, seat)).count(),
+        mismatches: run.mismatches(),
+        disconnected: run.seats().iter().filter(|seat| run.stats(seat).is_none()).count(),
     })
 }

@@ -2,6 +2,7 @@
 
 mod checking;
 mod command_line;
+mod feed;
 mod headlines;
 mod live;
 mod motion;

@@ -12,6 +12,9 @@ mod pages {
     #[doc = include_str!("../../../docs/collections.md")]
     struct Collections;
 
+    #[doc = include_str!("../../../docs/edges.md")]
+    struct Edges;
+
     #[doc = include_str!("../../../docs/guide.md")]
     struct Guide;
 
@@ -26,6 +29,9 @@ mod pages {
 
     #[doc = include_str!("../../../docs/prediction.md")]
     struct Prediction;
+
+    #[doc = include_str!("../../../docs/recording.md")]
+    struct Recording;
 
     #[doc = include_str!("../../../docs/scenarios.md")]
     struct Scenarios;

@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 
 use glam::{Vec2, vec2};
+use syncgrove::feed::Ring;
 use syncgrove::{
-    Config, Error, GroupId, GroupKind, ObjectId, PlayerId, Recipients, Server, ServerEvent,
-    SpawnOptions, Tick, Time, WorldId,
+    Config, Delivery, Error, GroupId, GroupKind, ObjectId, PlayerId, Recipients, Server,
+    ServerEvent, SpawnOptions, Tick, Time, WorldId,
 };
 
+use crate::kill_cam;
 use crate::map::Map;
 use crate::rules::{self, Action, RADIUS, TICK_RATE};
 use crate::types::*;
@@ -49,6 +51,9 @@ pub struct Host {
     round_ticks: u64,
     map: Map,
     rulings: Vec<Ruling>,
+    /// The last seconds, and the killer of each fallen soldier who has yet to ask for them.
+    ring: Ring,
+    killers: BTreeMap<ObjectId, PlayerId>,
 }
 
 fn read(server: &Server, soldier: ObjectId) -> Result<Soldier, Error> {
@@ -95,6 +100,8 @@ impl Host {
             round_ticks: round_ticks.max(1),
             map: Map::of(0),
             rulings: Vec::new(),
+            ring: Ring::new(server, kill_cam::SPAN),
+            killers: BTreeMap::new(),
         })
     }
 
@@ -111,9 +118,23 @@ impl Host {
         server.insert_entry(self.arena, Arena::SCORES, player, Score { name, ..Score::default() })
     }
 
-    /// Passes chat on, and sees players off.
+    /// Passes chat on, sends kill-cams, and sees players off.
     pub fn handle(&mut self, server: &mut Server, event: &ServerEvent) -> Result<(), Error> {
         match *event {
+            ServerEvent::Call { player, ref call }
+                if server.args(call, Soldier::WATCH).is_some() =>
+            {
+                // A clip shows what the player could not see, so it gets one for a fall, while it is down.
+                if let Some(killer) = self.killers.remove(&call.object) {
+                    // One whose queue is full goes without.
+                    _ = server.send(
+                        player,
+                        &kill_cam::clip(&self.ring, killer),
+                        Delivery::RELIABLE,
+                    );
+                }
+                Ok(())
+            }
             ServerEvent::Call { player, ref call } => match server.args(call, Arena::SAY) {
                 Some(line) => server.call(self.arena, Arena::HEAR, (player, line), Recipients::All),
                 None => Ok(()),
@@ -121,6 +142,7 @@ impl Host {
             ServerEvent::Disconnected { player, .. } => {
                 server.remove_entry(self.arena, Arena::SCORES, player)?;
                 let Some(soldier) = self.soldiers.remove(&player) else { return Ok(()) };
+                self.killers.remove(&soldier);
                 park(server, &read(server, soldier)?)?;
                 server.despawn(soldier)
             }
@@ -130,6 +152,10 @@ impl Host {
 
     /// Runs one tick. Call it between the server's ingest and its tick.
     pub fn step(&mut self, server: &mut Server) -> Result<Vec<Ruling>, Error> {
+        if self.ring.record(server).is_err() {
+            // The server has ticked without the game.
+            self.ring = Ring::new(server, kill_cam::SPAN);
+        }
         self.fly_rockets(server)?;
         for soldier in Vec::from_iter(self.soldiers.values().copied()) {
             self.step_soldier(server, soldier)?;
@@ -233,6 +259,7 @@ impl Host {
         let own = read(server, id)?;
         if (1..=damage).contains(&own.health) {
             self.fell(server, id)?;
+            self.killers.insert(id, by);
             self.score(server, by, |score| score.kills = score.kills.saturating_add(1))?;
             self.score(server, own.player, |score| score.deaths = score.deaths.saturating_add(1))?;
         }
@@ -291,6 +318,7 @@ impl Host {
 
     fn respawn(&mut self, server: &mut Server, id: ObjectId) -> Result<(), Error> {
         let old = read(server, id)?;
+        self.killers.remove(&id);
         park(server, &old)?;
         let new = fresh(old.player, old.team, server.current_tick().0 + id.to_bits().get() % 33);
         server.teleport(id, Soldier::BODY, new.body)?;

@@ -4,6 +4,7 @@
 //! 2. [`rules`] is the step function that both ends run, on a [`map`].
 //! 3. [`Host`] runs it on the server, and judges the shots.
 //! 4. [`Player`] runs it ahead on a client, and says what to draw. A [`Bot`] plays from that.
+//! 5. [`KillCam`] replays the last seconds to a soldier who has fallen.
 //!
 //! Nothing here does I/O, so it runs on the rig as it does over a network.
 //!
@@ -30,6 +31,7 @@
 
 mod bot;
 mod host;
+mod kill_cam;
 pub mod map;
 mod player;
 pub mod rules;
@@ -37,4 +39,5 @@ pub mod types;
 
 pub use bot::Bot;
 pub use host::{Host, Ruling};
+pub use kill_cam::KillCam;
 pub use player::{Figure, News, Player, View};

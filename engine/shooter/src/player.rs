@@ -69,6 +69,8 @@ pub enum News {
     Blast(Vec2),
     /// A player has said this.
     Chat(PlayerId, String),
+    /// The answer to a call of `Soldier::WATCH`, for [`KillCam::open`](crate::KillCam::open).
+    KillCam(Vec<u8>),
     /// A prediction was wrong.
     Rollback(Rollback),
 }
@@ -111,11 +113,7 @@ impl Player {
         if let Some(soldier) = self.view.soldier {
             client.set_input(soldier, Soldier::CONTROLS, controls)?;
         }
-        while let Some(event) = client.poll_event_at(now) {
-            self.handle(client, event);
-        }
-        self.view.round =
-            self.view.arena.and_then(|own| client.get(own, Arena::ROUND)).unwrap_or(0);
+        self.listen(client, now);
         self.news.extend(client.rollback().map(News::Rollback));
         while let Some(soldier) = self.view.soldier
             && let Some(step) = client.next_tick(now)
@@ -125,6 +123,21 @@ impl Player {
         }
         self.look(client, now);
         Ok(std::mem::take(&mut self.news))
+    }
+
+    /// Runs one frame of a client that only watches.
+    pub fn watch(&mut self, client: &mut Client, now: Time) -> Vec<News> {
+        self.listen(client, now);
+        self.look(client, now);
+        std::mem::take(&mut self.news)
+    }
+
+    fn listen(&mut self, client: &mut Client, now: Time) {
+        while let Some(event) = client.poll_event_at(now) {
+            self.handle(client, event);
+        }
+        self.view.round =
+            self.view.arena.and_then(|own| client.get(own, Arena::ROUND)).unwrap_or(0);
     }
 
     fn handle(&mut self, client: &Client, event: ClientEvent) {
@@ -140,6 +153,7 @@ impl Player {
                 view.pickups.retain(|&(own, _)| own != object);
                 view.soldier.take_if(|own| *own == object);
             }
+            ClientEvent::Message { bytes, .. } => news.push(News::KillCam(bytes)),
             ClientEvent::Call(call) => {
                 let tracer = client.args(&call, Soldier::TRACER);
                 news.extend(tracer.map(|Spot(end)| News::Tracer(call.object, end)));

@@ -108,6 +108,7 @@ pub struct Spot(#[sync(range = -64..=64, step = 0.0625)] pub Vec2);
 #[derive(SyncTree, Clone, Debug)]
 #[sync(input(id = 1, name = CONTROLS, args = Controls))]
 #[sync(call(id = 2, name = TRACER, args = Spot, unreliable))]
+#[sync(call(id = 3, name = WATCH, args = (), from = owner))]
 pub struct Soldier {
     /// Whose it is.
     #[sync(id = 1, init_only)]

@@ -5,7 +5,7 @@ use std::time::Duration;
 use syncgrove::sim::{LinkConfig, Rig};
 use syncgrove::{PlayerId, Threads};
 use syncgrove_shooter::types::*;
-use syncgrove_shooter::{Bot, Host, News, Player};
+use syncgrove_shooter::{Bot, Host, KillCam, News, Player};
 
 #[test]
 fn a_game_has_rockets_jeeps_kills_chat_and_a_new_map_and_keeps_health_in_the_team() {
@@ -56,4 +56,48 @@ fn a_game_has_rockets_jeeps_kills_chat_and_a_new_map_and_keeps_health_in_the_tea
         let scores = seat.client.entries(view.arena.unwrap(), Arena::SCORES).unwrap();
         assert_eq!(Vec::from_iter(scores.map(|(_, score)| score.name)), ["a name with twen"; 5]);
     }
+}
+
+#[test]
+fn a_fallen_player_can_watch_its_fall_once_as_the_killer_saw_it() {
+    let mut rig = Rig::new(schema(), Host::config().threads(Threads::Inline), 1).unwrap();
+    let (mut host, mut players) = (Host::new(&mut rig.server, 9000).unwrap(), Vec::new());
+    for seed in 0..4 {
+        let seat = rig.join(LinkConfig::default()).unwrap();
+        host.join(&mut rig.server, rig.seats[seat].player, "bot").unwrap();
+        players.push((Bot::new(seed), Player::default()));
+    }
+    let (mut clips, mut ticks_left) = (Vec::new(), 3000);
+    while ticks_left > 0 {
+        host.step(&mut rig.server).unwrap();
+        rig.step_frames(|index, seat, now| {
+            let (bot, player) = &mut players[index];
+            let controls = bot.play(player.view());
+            for news in player.frame(&mut seat.client, now, controls).unwrap() {
+                if let News::KillCam(clip) = news {
+                    clips.push(clip);
+                    ticks_left = ticks_left.min(30);
+                }
+            }
+            if let Some(me) = player.view().me().filter(|me| index == 0 && me.body.is_down) {
+                seat.client.call(me.id, Soldier::WATCH, ()).unwrap();
+            }
+        });
+        rig.events.drain(..).for_each(|event| host.handle(&mut rig.server, &event).unwrap());
+        ticks_left -= 1;
+    }
+    assert_eq!(clips.len(), 1);
+    let (mut cam, victim) =
+        (KillCam::open(clips.remove(0)).unwrap(), *players[0].1.view().me().unwrap());
+    let (mut frames, mut tracers) = (0, 0);
+    while let Some(news) = cam.frame(Duration::from_millis(20)).unwrap() {
+        tracers +=
+            news.iter().filter(|own| matches!(own, News::Tracer(..) | News::Blast(_))).count();
+        frames += 1;
+    }
+    let (killer, seen) =
+        (cam.view().me().unwrap(), cam.view().enemies().find(|own| own.id == victim.id).unwrap());
+    assert!((195..=200).contains(&frames) && tracers > 0, "{frames}, {tracers}");
+    assert!(killer.health.is_some() && seen.health.is_none());
+    assert!(seen.body.motion.position.distance(victim.body.motion.position) < 2.0);
 }

@@ -5,7 +5,7 @@ use std::fmt::Arguments;
 use std::hash::DefaultHasher;
 use std::time::Duration;
 
-use syncgrove::sim::{Checker, Rig, Rng};
+use syncgrove::sim::{Checker, MirrorCheck, Rig, Rng};
 use syncgrove::{
     Error, FieldDef, GroupId, ObjectId, ObjectType, PlayerId, Role, Schema, Threads, TypeDef, Value,
 };
@@ -79,6 +79,9 @@ pub struct Game<'a> {
     has_stale: bool,
 }
 
+/// One seed in this many has a feed, and a mirror that is compared in every tick.
+const MIRROR_PERIOD: u64 = 4;
+
 impl<'a> Game<'a> {
     pub fn new(
         seed: u64,
@@ -95,6 +98,11 @@ impl<'a> Game<'a> {
         let mut rig = Rig::new(schema.clone(), config.clone(), seed)?;
         rig.now = settings::start(&mut dice);
         rig.simulated = dice.one_in(4).then(|| settings::start(&mut dice));
+        if seed % MIRROR_PERIOD == 1 {
+            rig.mirror =
+                Some(MirrorCheck::new(&mut rig.server).expect("a server's header is valid"));
+        }
+        situations.count("mirror compared", rig.mirror.is_some());
         situations.count("simulation with a time of its own", rig.simulated.is_some());
         situations.count("tick rate of 128 Hz", config.tick_rate == 128.0);
         let mut game = Self {

@@ -66,6 +66,7 @@ impl<'a> Game<'a> {
             self.play_and_rest(is_crowded)?;
         }
         self.damage_a_replica()?;
+        self.rig.mirror.iter().try_for_each(|mirror| mirror.result().map(drop))?;
         Ok(self.digest.finish())
     }
 
@@ -238,6 +239,7 @@ impl<'a> Game<'a> {
             }
         }
         self.check_queues()?;
+        self.rig.mirror.iter().try_for_each(|mirror| mirror.result().map(drop))?;
         let stats = self.rig.server.tick_stats();
         if stats.creates + stats.deltas + stats.absolutes > 0 {
             self.situations.count("delta", stats.deltas);

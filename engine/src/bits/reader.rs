@@ -27,6 +27,12 @@ impl<'a> BitReader<'a> {
         window >> (self.position % 8)
     }
 
+    /// The bits that have been read.
+    #[inline(always)]
+    pub fn position(&self) -> u64 {
+        self.position as u64
+    }
+
     #[inline(always)]
     pub(super) fn skip(&mut self, count: u32) {
         self.position += count as usize;

@@ -69,6 +69,8 @@ struct Joined {
     decoders: [Option<Decoder>; VERSIONS as usize],
     /// The most that one transmit sends, so that the server's inbox holds it.
     burst_bytes: usize,
+    /// What an input takes from the server to the game, if the server is an edge.
+    detour_ticks: u16,
     /// What messages have brought since the events were last found empty.
     event_bytes: usize,
     /// From the first `poll_event_at` on.

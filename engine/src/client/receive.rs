@@ -197,6 +197,7 @@ impl Client {
             initial_codebook,
             decoders,
             burst_bytes,
+            detour_ticks: 0,
             event_bytes: 0,
             timeline: None,
             held,
@@ -256,6 +257,7 @@ impl Joined {
             ControlMessage::Message {} => {
                 replica.events.push_back(ClientEvent::Message { bytes: body.to_vec(), reliable })
             }
+            ControlMessage::Detour { ticks } => self.detour_ticks = ticks,
             ControlMessage::Synced {} => replica.take_synced(),
             ControlMessage::Codebook { version } => {
                 let (input, layout) = (&mut BitReader::new(body), replica.layout());

@@ -22,6 +22,15 @@ impl Delivery {
     pub const fn expiring_after(self, life: Duration) -> Self {
         Self { life: Some(life), ..self }
     }
+
+    /// Whether it is reliable, and its life. Fails if a message of this length is too long for it.
+    pub(crate) fn check(self, bytes: usize) -> Result<(bool, Option<Duration>), Error> {
+        let (what, limit) = match self.is_reliable {
+            true => ("bytes in a reliable message", MAX_MESSAGE_BYTES),
+            false => ("bytes in an unreliable message", MAX_UNRELIABLE_BYTES),
+        };
+        Error::check_limit(what, bytes, limit).map(|()| (self.is_reliable, self.life))
+    }
 }
 
 impl Channels {
@@ -33,13 +42,10 @@ impl Channels {
         bytes: &[u8],
         delivery: Delivery,
     ) -> Result<(), Error> {
-        let (channel, what, limit) = match delivery.is_reliable {
-            true => (Channel::Messages, "bytes in a reliable message", MAX_MESSAGE_BYTES),
-            false => (Channel::Unreliable, "bytes in an unreliable message", MAX_UNRELIABLE_BYTES),
-        };
-        Error::check_limit(what, bytes.len(), limit)?;
+        let (is_reliable, life) = delivery.check(bytes.len())?;
+        let channel = if is_reliable { Channel::Messages } else { Channel::Unreliable };
         let outgoing = OutgoingMessage {
-            expires: delivery.life.map(|life| now + life),
+            expires: life.map(|life| now + life),
             ..OutgoingMessage::new(head).with_body(bytes)
         };
         self.send(channel, now, outgoing).map(drop)

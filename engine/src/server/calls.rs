@@ -4,10 +4,11 @@ use std::ops::Range;
 
 use super::Server;
 use super::batch::{Cost, Outputs};
+use super::world::Exclusion;
 use crate::error::{DisconnectReason, Error};
 use crate::ids::{ObjectId, PlayerId};
 use crate::link::{Channel, OutgoingMessage, Tag};
-use crate::schema::{Call, Caller, FieldReader, Invocation, SyncData};
+use crate::schema::{Call, CallLayout, Caller, FieldReader, Invocation, SyncData};
 use crate::wire::{self, ControlMessage};
 
 /// Encoding a call and finding a few recipients.
@@ -29,12 +30,20 @@ pub enum Recipients {
     AllExcept(PlayerId),
 }
 
+impl Recipients {
+    fn is_multicast(self) -> bool {
+        matches!(self, Self::All | Self::AllExcept(_))
+    }
+}
+
 /// A call that only needs to be queued.
 struct Addressed {
     object: ObjectId,
     outgoing: OutgoingMessage,
     is_reliable: bool,
-    is_multicast: bool,
+    recipients: Recipients,
+    /// For the feed, if there is one.
+    made: Option<Box<Invocation>>,
     /// In [`CallBatch::players`].
     players: Range<usize>,
 }
@@ -58,9 +67,29 @@ impl Server {
         args: T,
         recipients: Recipients,
     ) -> Result<(), Error> {
+        self.make_call(|server, batch| server.address(batch, call, (object, args, recipients)))
+    }
+
+    /// The same for arguments that are encoded. The object exists, and the call is of its type.
+    pub(super) fn call_with_body(
+        &mut self,
+        object: ObjectId,
+        layout: &CallLayout,
+        body: &[u8],
+        recipients: Recipients,
+    ) -> Result<(), Error> {
+        self.make_call(|server, batch| {
+            server.address_body(batch, layout, (object, body, recipients))
+        })
+    }
+
+    fn make_call(
+        &mut self,
+        address: impl FnOnce(&Self, &mut CallBatch) -> Result<Addressed, Error>,
+    ) -> Result<(), Error> {
         self.call_batches.resize_with(self.call_batches.len().max(1), CallBatch::default);
         let mut batches = std::mem::take(&mut self.call_batches);
-        let addressed = self.address(&mut batches[0], call, (object, args, recipients));
+        let addressed = address(self, &mut batches[0]);
         let result = addressed.and_then(|call| self.queue_call(call, &batches[0].players));
         batches[0].players.clear();
         self.call_batches = batches;
@@ -114,7 +143,25 @@ impl Server {
         let (_, layout) = layout
             .filter(|(_, layout)| layout.caller == Caller::Server)
             .ok_or(Error::NoSuchCall(call.id()))?;
-        let (body, now) = (wire::encode_args(layout, None, &args)?, store.tick());
+        self.address_body(
+            batch,
+            layout,
+            (object, &wire::encode_args(layout, None, &args)?, recipients),
+        )
+    }
+
+    fn address_body(
+        &self,
+        batch: &mut CallBatch,
+        layout: &CallLayout,
+        (object, body, recipients): (ObjectId, &[u8], Recipients),
+    ) -> Result<Addressed, Error> {
+        let store = &self.world.store;
+        let (slot, now) = (store.slot(object.slot()), store.tick());
+        let decode = |_| {
+            wire::decode_call(store.layout(), (object, now), (slot.type_index, layout.id), body)
+                .ok()
+        };
         let follows = self.world.last_changes(object.slot()).map(|tick| now.since(tick));
         let is_for_owner = recipients == Recipients::Owner;
         let control = ControlMessage::Call {
@@ -130,9 +177,10 @@ impl Server {
         self.list_recipients(batch, object, recipients)?;
         Ok(Addressed {
             object,
-            outgoing: OutgoingMessage::shared(&control.head(), &body).tagged(tag),
+            outgoing: OutgoingMessage::shared(&control.head(), body).tagged(tag),
             is_reliable: layout.reliable,
-            is_multicast: matches!(recipients, Recipients::All | Recipients::AllExcept(_)),
+            recipients,
+            made: self.feed.as_ref().and_then(decode).map(|(_, made)| Box::new(made)),
             players: first..batch.players.len(),
         })
     }
@@ -152,7 +200,7 @@ impl Server {
                 players.extend(viewers.iter().filter_map(|&(slot, is_sure)| {
                     let player = self.world.viewers[slot].player?;
                     let is_asked = recipients != Recipients::AllExcept(player);
-                    (is_asked && (is_sure || self.is_in_scope(player, object))).then_some(player)
+                    (is_asked && (is_sure || self.may_have(player, object))).then_some(player)
                 }));
                 return Ok(());
             }
@@ -165,8 +213,37 @@ impl Server {
         Ok(())
     }
 
-    fn queue_call(&mut self, call: Addressed, players: &[PlayerId]) -> Result<(), Error> {
+    /// Within the hysteresis, only its edge knows whether a player has the object.
+    fn may_have(&self, player: PlayerId, object: ObjectId) -> bool {
+        let exclusion = || self.world.exclusion(&self.world.viewers[player.slot()], object.slot());
+        match self.remote(player) {
+            Some(_) => matches!(exclusion(), None | Some(Exclusion::OutOfRange { .. })),
+            None => self.is_in_scope(player, object),
+        }
+    }
+
+    fn queue_call(&mut self, mut call: Addressed, players: &[PlayerId]) -> Result<(), Error> {
         let players = &players[call.players.clone()];
+        let Some(made) = call.made.take() else { return self.queue_here(call, players) };
+        let (remote, local): (Vec<_>, Vec<_>) =
+            players.iter().partition(|&&own| self.remote(own).is_some());
+        let Addressed { recipients, is_reliable, .. } = call;
+        // An edge takes the unreliable ones from the frames.
+        if is_reliable && !remote.is_empty() {
+            self.call_remotely(
+                &made,
+                &remote,
+                (recipients.is_multicast(), recipients == Recipients::Owner),
+            )?;
+        }
+        self.queue_here(call, &local)?;
+        if let Some(feed) = &mut self.feed {
+            feed.note_call(&mut self.world, *made, recipients, is_reliable);
+        }
+        Ok(())
+    }
+
+    fn queue_here(&mut self, call: Addressed, players: &[PlayerId]) -> Result<(), Error> {
         if !call.is_reliable {
             self.unreliable_calls.add(call.object, call.outgoing, players);
             if self.unreliable_calls.is_full() {
@@ -177,8 +254,8 @@ impl Server {
             }
             return Ok(());
         }
-        if !call.is_multicast {
-            return self.queue_reliable(players[0], &call);
+        if !call.recipients.is_multicast() {
+            return players.iter().try_for_each(|&player| self.queue_reliable(player, &call));
         }
         for &player in players {
             // An earlier call of the batch may have ended the session, which is another error.

@@ -31,6 +31,12 @@ pub enum Explanation {
 }
 
 impl Server {
+    /// Fails for a player whom an edge serves, and who so cannot have `what`.
+    pub(super) fn check_served_here(&self, player: PlayerId, what: &str) -> Result<(), Error> {
+        let cause = || format!("{player} is served by an edge, which does not offer {what}");
+        self.remote(player).map_or(Ok(()), |_| Err(Error::invalid(cause())))
+    }
+
     /// Whether the object is in the player's scope, counting the changes since the last tick.
     pub fn is_in_scope(&self, player: PlayerId, object: ObjectId) -> bool {
         let Ok(session) =
@@ -69,6 +75,7 @@ impl Server {
         {
             return Ok(Explanation::Excluded(exclusion));
         }
+        self.check_served_here(player, "reports of readiness")?;
         let Some(at) = session.presence.locate(&self.world, object) else {
             return Ok(Explanation::Entering);
         };

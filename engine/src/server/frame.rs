@@ -30,6 +30,8 @@ impl Server {
     pub fn ingest(&mut self, now: Time) {
         let mut laps = Laps::start(self.config.stopwatch);
         self.note_time(now);
+        self.relayed_inputs.clear();
+        self.check_edges();
         let cost = Cost(self.players_cost().0 / INGEST_SHARE);
         laps.time("ingest", || {
             self.pool.clone().enter(cost, |team| self.ingest_players(team, cost))
@@ -50,13 +52,28 @@ impl Server {
     /// nodes, and the clients' `server_time` follows it. It can have any origin, should keep pace
     /// with `now` in the long run, and is held if it goes back. Links and timeouts run on `now`.
     pub fn tick_at(&mut self, now: Time, simulated: Time, outbox: &mut Outbox) {
+        self.run_tick(now, simulated, Some(outbox));
+    }
+
+    /// A tick that sends nothing, for a mirror that is catching up.
+    #[cfg(feature = "schema-file")]
+    pub(crate) fn skip_tick(&mut self, simulated: Time) {
+        self.run_tick(self.now, simulated, None);
+    }
+
+    fn run_tick(&mut self, now: Time, simulated: Time, outbox: Option<&mut Outbox>) {
         self.simulated = self.simulated.max(simulated);
         let (mut laps, mut stats) = (Laps::start(self.config.stopwatch), TickStats::default());
         (stats.tick, stats.ingest) = (self.world.tick(), std::mem::take(&mut self.ingest_time));
-        let mut cost = self.players_cost();
+        let mut cost = self.players_cost() + self.feed.as_ref().map_or(Cost(0), |feed| feed.cost());
         stats.seal = laps.time("seal", || cost = cost + self.begin_tick(now));
         self.pool.clone().enter(cost, |team| {
-            stats.encode = laps.time("encode", || self.seal_shards(team));
+            stats.encode = laps.time("encode", || {
+                self.seal_shards(team);
+                if let Some(feed) = &mut self.feed {
+                    feed.encode(&mut self.world, team, (self.now, self.simulated));
+                }
+            });
             stats.pack = laps.time("pack", || self.serve_players(team, outbox));
         });
         let finish = laps.time("finish", || self.end_tick(&mut stats));
@@ -64,7 +81,7 @@ impl Server {
         self.stats.publish();
     }
 
-    fn note_time(&mut self, now: Time) {
+    pub(super) fn note_time(&mut self, now: Time) {
         if self.last_tick.is_none() && self.now == Time::ZERO {
             self.sessions.iter_mut().for_each(|session| session.link.channels.start_clock(now));
         }
@@ -122,7 +139,9 @@ impl Server {
         );
     }
 
-    fn serve_players(&mut self, team: Team, outbox: &mut Outbox) {
+    fn serve_players(&mut self, team: Team, outbox: Option<&mut Outbox>) {
+        let (is_muted, mut unsent) = (outbox.is_none(), Outbox::default());
+        let outbox = outbox.unwrap_or(&mut unsent);
         let cost = self.players_cost() + FOUNDED_COST * self.world.shards().founded_count();
         let Self {
             world, config, tuner, unreliable_calls, now, simulated, batches, workers, ..
@@ -142,7 +161,7 @@ impl Server {
         let rewinds = world.store.layout().has_rewinds.then_some(&mut self.rewinds);
         let items = (players, (Outputs::new(&mut self.reports, batches), rewinds));
         team.run(batches, items, workers, |worker, batches| {
-            let mut shift = Worker::begin(worker, (frame, source, sampler), trims);
+            let mut shift = Worker::begin(worker, (frame, source, sampler), (trims, is_muted));
             for ((sessions, (slots, costs)), (report, rewinds)) in batches {
                 if let Some(rewinds) = rewinds {
                     rewinds.record(frame.world, frame.simulated, frame.config.max_rewind);
@@ -206,11 +225,13 @@ impl Server {
         self.rooms.extend(
             self.sessions
                 .iter()
-                .filter(|session| session.is_live())
+                .filter(|session| session.is_served_here())
                 .map(|session| session.pace.uplink_room(overhead)),
         );
         let share = share_uplink(bytes, &mut self.rooms);
-        for Session { pace, .. } in self.sessions.iter_mut().filter(|session| session.is_live()) {
+        for Session { pace, .. } in
+            self.sessions.iter_mut().filter(|session| session.is_served_here())
+        {
             pace.uplink_credit =
                 Some(pace.uplink_credit.unwrap_or(0.0) + pace.uplink_room(overhead).min(share));
         }

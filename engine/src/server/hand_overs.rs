@@ -28,6 +28,7 @@ impl Server {
     /// another writer first.
     pub fn grant_authority(&mut self, object: ObjectId, player: PlayerId) -> Result<(), Error> {
         self.check_writable(object).and_then(|()| self.session(player))?;
+        self.check_served_here(player, "authority")?;
         if !self.is_in_scope(player, object) {
             return Err(Error::NotInScope { player, object });
         }

@@ -11,11 +11,15 @@ use crate::wire::ControlMessage;
 impl Server {
     /// Each player's share of the room for events.
     pub(super) fn event_room(&mut self) -> usize {
+        self.event_room_in_all().div_ceil(self.sessions.len().max(1))
+    }
+
+    pub(super) fn event_room_in_all(&mut self) -> usize {
         if self.events.is_empty() {
             self.event_bytes = 0;
         }
         let used = self.events.len().max(self.event_bytes / MAX_BYTES_PER_EVENT);
-        self.config.max_events.saturating_sub(used).div_ceil(self.sessions.len().max(1))
+        self.config.max_events.saturating_sub(used)
     }
 
     pub(super) fn act_on_reports(&mut self) {
@@ -31,6 +35,7 @@ impl Server {
                 match event {
                     SessionEvent::ForGame(event) => self.events.push_back(event),
                     SessionEvent::Ended(reason) => ending = ending.or(Some(reason)),
+                    SessionEvent::Inputs(runs) => self.relayed_inputs.push((player, runs)),
                     SessionEvent::Message(bytes) => {
                         let is_refused = self.take_message(player, &bytes).is_err();
                         self.sessions[player.slot() as usize].refused += u64::from(is_refused);

@@ -1,6 +1,7 @@
 //! Who gets which objects, and how soon.
 
 use super::Server;
+use super::feed::edges::Order;
 use crate::error::Error;
 use crate::ids::{GroupId, ObjectId, PlayerId, Slot, WorldId};
 use crate::limits::{MAX_UPDATE_LEVEL, MAX_VIEWPOINTS};
@@ -41,7 +42,9 @@ impl Server {
     ///
     /// It takes the place of a `Synced` that is still awaited, also that of the join.
     pub fn request_sync(&mut self, player: PlayerId) -> Result<(), Error> {
-        self.session_mut(player).map(|session| session.presence.request_sync())
+        self.session_mut(player)?.presence.request_sync();
+        self.order_for(player, Order::Sync { player });
+        Ok(())
     }
 
     /// The slot of an object that has a scope of its own.
@@ -105,12 +108,12 @@ impl Server {
 
     /// Makes a group. Its members have its objects in scope, where `kind` says.
     pub fn create_group(&mut self, kind: GroupKind) -> Result<GroupId, Error> {
-        self.world.groups.create(kind)
+        self.world.groups.create(kind).inspect(|&id| self.world.note(|log| log.groups.push(id)))
     }
 
     /// Dissolves a group.
     pub fn remove_group(&mut self, group: GroupId) -> Result<(), Error> {
-        self.world.remove_group(group)
+        self.world.remove_group(group).map(|()| self.world.note(|log| log.groups.push(group)))
     }
 
     /// Makes the player a member of the group.

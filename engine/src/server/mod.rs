@@ -9,6 +9,7 @@ mod config;
 mod encode;
 mod events;
 mod explain;
+pub(crate) mod feed;
 mod frame;
 mod hand_overs;
 mod inputs;
@@ -21,6 +22,7 @@ mod options;
 pub(crate) mod player;
 mod pool;
 mod rewind;
+mod sessions;
 mod stats;
 pub(crate) mod world;
 mod writes;
@@ -36,28 +38,27 @@ pub use calls::Recipients;
 pub use config::Config;
 pub use events::ServerEvent;
 pub use explain::Explanation;
+use feed::Feed;
 pub use inputs::TickInput;
 pub use io::{Inbox, Outbox};
 pub use options::{PlayerOptions, SpawnOptions};
 pub use player::inputs::InputStats;
-use player::{Phase, Report, Session, UnreliableCalls, Worker};
+use player::{Report, Session, UnreliableCalls, Worker};
 use pool::Pool;
 pub use pool::Threads;
 use rewind::Rewinds;
 pub use stats::{NodeStats, PlayerStats, TickStats};
 
-use crate::error::{DisconnectReason, Error};
-use crate::ids::{ObjectId, PlayerId, Tick, Time, fingerprint};
-use crate::link::CLOSING_TIME;
+use crate::error::Error;
+use crate::ids::{ObjectId, PlayerId, Tick, Time};
 use crate::schema::Schema;
 use crate::server::authority::Grants;
 use crate::server::batch::{Batches, Cost};
 use crate::server::encode::Tuner;
 use crate::server::player::calls::Holders;
-use crate::server::player::schedule::Bandwidth;
 use crate::server::world::store::{Staging, Store};
 use crate::server::world::{Sealer, World};
-use crate::wire::{Close, min_datagram_bytes, simd_levels};
+use crate::wire::{min_datagram_bytes, simd_levels};
 
 /// Holds the world, and keeps each player's copy of it fresh.
 ///
@@ -109,6 +110,12 @@ pub struct Server {
     grants: Grants,
     holders: Holders,
     rewinds: Rewinds,
+    feed: Option<Box<Feed>>,
+    /// On a mirror: the id that the next client is told, and the inputs of the last ingest.
+    welcomed_as: Option<PlayerId>,
+    relayed_inputs: Vec<(PlayerId, Vec<u8>)>,
+    /// That of the first player in each slot.
+    first_generation: u32,
     unreliable_calls: UnreliableCalls,
     /// The latest time that the host has given, and that of the last tick.
     now: Time,
@@ -136,9 +143,20 @@ pub struct Server {
 }
 
 impl Server {
+    /// Twice the latest first tick, so no server gets there.
+    pub(crate) const LAST_TICK: Tick = Tick(1 << 61);
+
     /// Fails if a setting is out of its range.
     pub fn new(schema: Schema, config: Config) -> Result<Self, Error> {
         config.validate()?;
+        Self::resume(schema, config)
+    }
+
+    /// The same, at any tick that a server can have run on to.
+    pub(crate) fn resume(schema: Schema, config: Config) -> Result<Self, Error> {
+        let is_reachable = config.first_tick <= Self::LAST_TICK;
+        let first_tick = if is_reachable { config.first_tick.min(Tick(1)) } else { Tick(0) };
+        Config { first_tick, ..config.clone() }.validate()?;
         Ok(Self {
             tuner: Tuner::new(schema.layout(), config.tick_rate, config.first_tick),
             min_datagram_bytes: min_datagram_bytes(schema.layout()),
@@ -161,6 +179,10 @@ impl Server {
             grants: Grants::default(),
             holders: Holders::default(),
             rewinds: Rewinds::default(),
+            feed: None,
+            welcomed_as: None,
+            relayed_inputs: Vec::new(),
+            first_generation: 1,
             unreliable_calls: UnreliableCalls::default(),
             now: Time::ZERO,
             last_tick: None,
@@ -212,115 +234,6 @@ impl Server {
     /// The next event. Poll until there is none after each ingest and each tick.
     pub fn poll_event(&mut self) -> Option<ServerEvent> {
         self.events.pop_front()
-    }
-
-    /// Starts a session. Give the inbox the datagrams of one new `Client`.
-    ///
-    /// The player can be given objects, viewpoints and messages at once; they flow when the
-    /// handshake is done.
-    pub fn connect(&mut self, options: PlayerOptions) -> Result<(PlayerId, Inbox), Error> {
-        config::check_datagram(options.bandwidth.datagram_bytes, self.min_datagram_bytes)?;
-        Error::check_limit("players", self.player_count + 1, self.config.max_players)?;
-        let player = match self.vacant.pop_first() {
-            Some((_, last)) => PlayerId::new(last.slot(), last.generation() + 1),
-            None => {
-                Error::check_limit(
-                    "sessions, with those that are closing",
-                    self.sessions.len() + 1,
-                    2 * self.config.max_players + 64,
-                )?;
-                PlayerId::new(self.sessions.len() as u32, 1)
-            }
-        };
-        let id = fingerprint([self.config.seed, player.to_bits().get()]);
-        let session = Session::new(player, id, options.bandwidth, &self.world, &self.config);
-        let inbox = Inbox(session.mailbox.clone());
-        match self.sessions.get_mut(player.slot() as usize) {
-            Some(slot) => *slot = session,
-            None => self.sessions.push(session),
-        }
-        self.costs.resize(self.sessions.len(), Session::LEAST_COST);
-        self.world.viewers.add(player, options.world);
-        self.player_count += 1;
-        Ok((player, inbox))
-    }
-
-    /// Ends a session. The client is told `reason`, if the outbox is sent for a little longer.
-    pub fn disconnect(&mut self, player: PlayerId, reason: &str) -> Result<(), Error> {
-        self.disconnect_with(
-            player,
-            DisconnectReason::ClosedByServer(Close::shorten(reason).into()),
-        )
-    }
-
-    /// Ends a session for a reason that a transport has found.
-    pub fn disconnect_with(
-        &mut self,
-        player: PlayerId,
-        reason: DisconnectReason,
-    ) -> Result<(), Error> {
-        self.session(player)?;
-        self.end_session(player, reason);
-        Ok(())
-    }
-
-    fn end_session(&mut self, player: PlayerId, reason: DisconnectReason) {
-        let session = &mut self.sessions[player.slot() as usize];
-        if !session.is_live() {
-            return;
-        }
-        session.calls.holds.keys().for_each(|&slot| self.holders.release(slot));
-        session.close(Phase::Closing { reason: reason.clone(), until: self.now + CLOSING_TIME });
-        self.world.remove_viewer(player);
-        self.unreliable_calls.forget(player);
-        self.player_count -= 1;
-        self.events.push_back(ServerEvent::Disconnected { player, reason });
-    }
-
-    /// The players who are connected, or still in their handshake.
-    pub fn players(&self) -> impl Iterator<Item = PlayerId> {
-        self.sessions.iter().filter(|session| session.is_live()).map(|session| session.player)
-    }
-
-    /// What the player may be sent.
-    pub fn bandwidth(&self, player: PlayerId) -> Option<Bandwidth> {
-        self.session(player).ok().map(|session| session.pace.bandwidth)
-    }
-
-    /// Changes what the player may be sent, from the next tick on.
-    pub fn set_bandwidth(&mut self, player: PlayerId, bandwidth: Bandwidth) -> Result<(), Error> {
-        config::check_datagram(bandwidth.datagram_bytes, self.min_datagram_bytes)?;
-        self.session_mut(player)?.pace.bandwidth = bandwidth;
-        Ok(())
-    }
-
-    /// For a transport: the longest datagram that the player's path carries, and the bytes that it
-    /// can take in each tick from now on. The player's own [`Bandwidth`] holds as well.
-    pub fn set_path_limits(
-        &mut self,
-        player: PlayerId,
-        datagram_bytes: usize,
-        bytes_per_tick: usize,
-    ) -> Result<(), Error> {
-        config::check_datagram(
-            datagram_bytes.min(crate::limits::MAX_DATAGRAM_BYTES),
-            self.min_datagram_bytes,
-        )?;
-        self.session_mut(player)?.pace.path = Some((datagram_bytes, bytes_per_tick));
-        Ok(())
-    }
-
-    #[inline]
-    fn session(&self, player: PlayerId) -> Result<&Session, Error> {
-        match self.sessions.get(player.slot() as usize) {
-            Some(session) if session.player == player && session.is_live() => Ok(session),
-            _ => Err(Error::NoSuchPlayer(player)),
-        }
-    }
-
-    fn session_mut(&mut self, player: PlayerId) -> Result<&mut Session, Error> {
-        self.session(player)?;
-        Ok(&mut self.sessions[player.slot() as usize])
     }
 }
 

@@ -175,20 +175,14 @@ impl Server {
 
     /// Defines an archetype with the values that an object has now, as for a run-time schema.
     pub fn define_archetype_from(&mut self, path: &str, object: ObjectId) -> Result<(), Error> {
-        let (store, slot) = (&self.world.store, self.world.store.find(object)?);
-        let units = store.units(object.slot());
-        let template = Template {
-            type_index: slot.type_index,
-            units: units.map(|unit| (unit.values().to_vec(), unit.cells().to_vec())).collect(),
-        };
+        self.world.store.find(object)?;
         let id = self.world.paths.intern(path)?;
-        match &mut self.world.paths.get_mut(id).template {
-            Some(_) => Err(Error::invalid(format!("the archetype `{path}` is already defined"))),
-            vacant => {
-                *vacant = Some(Arc::new(template));
-                Ok(())
-            }
+        if self.world.paths.get(id).template.is_some() {
+            return Err(Error::invalid(format!("the archetype `{path}` is already defined")));
         }
+        self.world.paths.define(id, Arc::new(Template::of(&self.world.store, object.slot())));
+        self.world.note(|log| log.templates.push(id));
+        Ok(())
     }
 
     /// Tells every player, now and when it joins, that a level's object is destroyed, without
@@ -215,6 +209,7 @@ impl Server {
     pub fn despawn(&mut self, object: ObjectId) -> Result<(), Error> {
         self.world.store.find(object)?;
         self.rewinds.note_despawn(&self.world, object.slot());
+        self.feed.iter_mut().for_each(|feed| feed.note_despawn(&mut self.world, object.slot()));
         self.world.despawn(object.slot(), self.holders.has(object.slot()));
         Ok(())
     }

@@ -168,9 +168,10 @@ impl Server {
         let session = self.session(player).ok()?;
         let (link, views) = (&session.link, &session.presence.views);
         let age = |since: Option<Time>| since.map_or(Duration::ZERO, |since| self.now.since(since));
+        let remote = session.remote();
         Some(PlayerStats {
-            round_trip: link.round_trip.measured(),
-            loss: session.link.loss,
+            round_trip: remote.map_or(link.round_trip.measured(), |own| own.round_trip),
+            loss: remote.map_or(link.loss, |own| own.loss),
             bytes_per_second: session.pace.bytes_per_second,
             backed_off_to: session.link.rate.limit().filter(|_| self.config.backs_off),
             bytes_sent: link.totals.bytes_sent,
@@ -179,7 +180,8 @@ impl Server {
             resent_units: session.presence.resent_units,
             resent_bytes: link.channels.resent_bytes(),
             oldest_unacknowledged: age(link.oldest_unsettled()),
-            queue_bytes: link.channels.queued_bytes(),
+            queue_bytes: remote
+                .map_or(link.channels.queued_bytes(), |own| own.queue_bytes() as usize),
             queue_age: age(link.channels.oldest()),
             scope: views.iter().map(|(view, _)| views.scope(view).count() as usize).sum(),
             backlog: views.iter().map(|(view, _)| views.due(view).count() as usize).sum(),

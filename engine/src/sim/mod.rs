@@ -19,16 +19,24 @@
 
 mod bottleneck;
 mod check;
+#[cfg(feature = "schema-file")]
+mod edge_rig;
 mod link;
 mod link_config;
 #[cfg(test)]
 mod link_tests;
+#[cfg(feature = "schema-file")]
+mod mirror_check;
 mod rig;
 mod rng;
 
 pub use bottleneck::{CapacityTrace, HEADER_BYTES};
 pub use check::{Action, Checker, Promise, Violation};
+#[cfg(feature = "schema-file")]
+pub use edge_rig::EdgeRig;
 pub use link::{Link, LinkStats};
 pub use link_config::LinkConfig;
+#[cfg(feature = "schema-file")]
+pub use mirror_check::MirrorCheck;
 pub use rig::{Rig, Seat};
 pub use rng::Rng;

@@ -94,6 +94,9 @@ pub struct Rig {
     /// If it is set, ticks give it to [`Server::tick_at`], and it advances by one tick's time with
     /// `now`.
     pub simulated: Option<Time>,
+    /// If it is set, it is given each tick.
+    #[cfg(feature = "schema-file")]
+    pub mirror: Option<super::MirrorCheck>,
     /// Those who have left, until the server knows.
     leavers: Vec<Seat>,
     rng: Rng,
@@ -112,6 +115,8 @@ impl Rig {
             outbox,
             now: Time::ZERO,
             simulated: None,
+            #[cfg(feature = "schema-file")]
+            mirror: None,
             leavers: Vec::new(),
             rng: Rng::new(seed),
             upstream,
@@ -184,8 +189,15 @@ impl Rig {
     /// Like [`Self::step`], and calls `on_frame` in each frame of each client, with its place in
     /// `seats` and the frame's time. The client has received by then, and transmits afterwards. Its
     /// events are left for `on_frame` to poll.
-    pub fn step_frames(&mut self, mut on_frame: impl FnMut(usize, &mut Seat, Time)) {
+    pub fn step_frames(&mut self, on_frame: impl FnMut(usize, &mut Seat, Time)) {
         self.tick();
+        self.run_frames(on_frame);
+        self.ingest();
+        self.events.extend(std::iter::from_fn(|| self.server.poll_event()));
+    }
+
+    /// The clients run their frames of one tick's time from now, as in [`Self::step_frames`].
+    pub fn run_frames(&mut self, mut on_frame: impl FnMut(usize, &mut Seat, Time)) {
         let end = self.now + self.interval();
         for (index, seat) in self.seats.iter_mut().enumerate().filter(|(_, seat)| !seat.is_stalled)
         {
@@ -195,11 +207,9 @@ impl Rig {
                 seat.transmit(now, &mut self.upstream);
             }
         }
-        self.ingest();
-        self.events.extend(std::iter::from_fn(|| self.server.poll_event()));
     }
 
-    fn interval(&self) -> Duration {
+    pub(super) fn interval(&self) -> Duration {
         Duration::from_secs_f64(f64::from(self.server.config().tick_rate).recip())
     }
 
@@ -226,6 +236,8 @@ impl Rig {
             Some(simulated) => self.server.tick_at(self.now, simulated, &mut self.outbox),
             None => self.server.tick(self.now, &mut self.outbox),
         }
+        #[cfg(feature = "schema-file")]
+        self.mirror.iter_mut().for_each(|mirror| mirror.after_tick(&self.server));
         for seat in &mut self.seats {
             self.outbox
                 .datagrams(seat.player)
@@ -250,9 +262,12 @@ impl Rig {
 
     /// One tick's time passes, and the server ingests what has arrived.
     pub fn ingest(&mut self) {
+        self.ingest_after(self.interval());
+    }
+
+    pub(super) fn ingest_after(&mut self, interval: Duration) {
         self.leavers.retain(|seat| self.server.bandwidth(seat.player).is_some());
         self.leavers.iter_mut().for_each(|seat| seat.transmit(self.now, &mut self.upstream));
-        let interval = self.interval();
         self.now += interval;
         self.simulated = self.simulated.map(|time| time + interval);
         for seat in self.seats.iter_mut().chain(&mut self.leavers) {

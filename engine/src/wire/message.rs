@@ -201,4 +201,6 @@ messages! {
     19 Recheck { serial: u64 }
     /// A bit for each unit of the object that the player predicts.
     20 Predict { object: ObjectId, units: u16 }
+    /// The server is an edge, from which inputs take this many ticks more to the game.
+    21 Detour { ticks: u16 }
 }

@@ -159,8 +159,10 @@ impl Client {
         let seen = self.clock.shown_millis(&self.config.blend)?;
         let (round_trip, loss) = (self.clock.round_trip(), self.link.loss);
         let (input_delay, newest) = (self.config.input_delay_ticks, self.server_tick()?);
-        let conditions = Conditions { round_trip, loss, input_delay, newest };
         let (joined, prediction) = self.predicting().ok()?;
+        let detour = f64::from(joined.detour_ticks) * 1000.0 / f64::from(joined.tick_rate);
+        let round_trip = round_trip + detour;
+        let conditions = Conditions { round_trip, detour, loss, input_delay, newest };
         prediction.next_tick(joined, (now, seen), conditions)
     }
 

@@ -39,6 +39,8 @@ struct Sent {
 #[derive(Clone, Copy)]
 pub(super) struct Conditions {
     pub round_trip: Millis,
+    /// The part of it between an edge and the game, which no ACK measures.
+    pub detour: Millis,
     pub loss: f64,
     pub input_delay: u8,
     /// That of the newest packet.
@@ -143,7 +145,7 @@ impl Lead {
         let copies = MISSED_SHARE.log(self.loss.clamp(1e-9, 0.5)).clamp(COPIES[0], COPIES[1]);
         // A tick's input waits for a frame, and each later copy for a frame with a new tick.
         let margin = frame + (copies - 1.0) * frame.max(self.tick_length);
-        let undelayed = millis(now.since(Time::ZERO)) + latest + margin;
+        let undelayed = millis(now.since(Time::ZERO)) + latest + conditions.detour + margin;
         // A longer delay than the round trip would put the client behind the states that it gets.
         let shift = |delay: u8| (f64::from(delay) * self.tick_length).min(conditions.round_trip);
         let target = undelayed - shift(conditions.input_delay);

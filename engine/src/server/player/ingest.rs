@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Frame, Inputs, Phase, Report, Session, SessionEvent};
+use super::{Frame, Phase, Report, Session, SessionEvent};
 use crate::bits::{BitReader, Malformed};
 use crate::cache::{Lookahead, prefetch};
 use crate::error::{DisconnectReason, ReceiveError};
@@ -81,7 +81,7 @@ impl Session {
             has_input = true;
         }
         report.datagram = datagram;
-        if !self.is_live() {
+        if !self.is_served_here() {
             return;
         }
         let Self { link, presence, .. } = self;
@@ -135,7 +135,7 @@ impl Session {
                 }
                 if !received.contains(sequence) {
                     if frame.world.store.layout().has_inputs {
-                        self.take_inputs(frame, &mut input.clone())?;
+                        self.take_inputs(frame, &mut input.clone(), report)?;
                     }
                     self.link.incoming.accept(input)?;
                 }
@@ -146,12 +146,19 @@ impl Session {
     }
 
     /// Takes the inputs that follow a packet's fragments.
-    fn take_inputs(&mut self, frame: Frame, input: &mut BitReader) -> Result<(), ReceiveError> {
+    fn take_inputs(
+        &mut self,
+        frame: Frame,
+        input: &mut BitReader,
+        report: &mut Report,
+    ) -> Result<(), ReceiveError> {
         Incoming::skip(input)?;
         if input.take_bit() {
-            let lag = self.lag();
-            let new = || Box::new(Inputs::new(frame, lag));
-            self.inputs.get_or_insert_with(new).take(frame, self.player, input.take_rest()?)?;
+            let runs = input.take_rest()?;
+            match frame.world.store.is_mirror() {
+                true => report.events.push((self.player, SessionEvent::Inputs(runs.to_vec()))),
+                false => self.file_inputs(frame, runs)?,
+            }
         }
         Ok(())
     }

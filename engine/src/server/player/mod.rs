@@ -7,6 +7,7 @@ pub(super) mod inputs;
 mod pack;
 mod predicted;
 mod presence;
+mod remote;
 pub(crate) mod schedule;
 mod unreliable_calls;
 mod views;
@@ -20,6 +21,7 @@ use self::inputs::{Inputs, Lag};
 use self::pack::Packed;
 use self::predicted::Predicted;
 use self::presence::{Presence, Sight};
+pub(super) use self::remote::Remote;
 use self::schedule::{Bandwidth, Pace, Policy, Schedule, Turn};
 pub(super) use self::unreliable_calls::UnreliableCalls;
 pub(super) use self::worker::{Report, Worker};
@@ -27,6 +29,7 @@ use super::batch::Cost;
 use super::encode::{Pick, Tuner};
 use super::world::{BlockId, World};
 use super::{Config, ServerEvent};
+use crate::bits::Malformed;
 use crate::error::DisconnectReason;
 use crate::ids::{PlayerId, Time, ViewId};
 use crate::limits::MAX_MESSAGE_BYTES;
@@ -34,7 +37,7 @@ use crate::link::inbox::{Mailbox, Sequence};
 use crate::link::{ACK_PAGES, Bucket, Channel, LinkEnd, OutgoingMessage, Quota};
 use crate::wire::ControlMessage;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(super) enum Phase {
     /// Only the control channel flows, until the client has echoed the session and has the schema.
     Greeting {
@@ -42,6 +45,8 @@ pub(super) enum Phase {
     },
     /// State flows.
     Open,
+    /// An edge serves it.
+    Remote(Box<Remote>),
     /// The reason is repeated until then.
     Closing {
         reason: DisconnectReason,
@@ -57,6 +62,8 @@ pub(super) enum SessionEvent {
     Ended(DisconnectReason),
     /// It bears on more than this player.
     Message(Vec<u8>),
+    /// On a mirror, those of one packet.
+    Inputs(Vec<u8>),
 }
 
 /// What every session reads in a parallel phase.
@@ -104,38 +111,27 @@ pub(super) struct Session {
 impl Session {
     fn lag(&self) -> Lag {
         let send_interval = self.pace.bandwidth.send_interval;
-        Lag { round_trip: self.link.round_trip.estimate(), send_interval }
+        let reported = self.remote().and_then(|remote| remote.round_trip);
+        Lag { round_trip: reported.unwrap_or(self.link.round_trip.estimate()), send_interval }
     }
 
     pub fn new(
-        player: PlayerId,
-        session: u64,
+        (player, session): (PlayerId, u64),
+        phase: Phase,
         bandwidth: Bandwidth,
         world: &World,
         config: &Config,
     ) -> Self {
-        let mailbox = Arc::new(Mailbox::new(
-            session,
-            Sequence(config.first_tick.0 - 1),
-            ACK_PAGES,
-            config.inbox_bytes,
-        ));
-        let mut link = LinkEnd::new(&mailbox.acks, config.queue_bytes, MAX_MESSAGE_BYTES);
-        let welcome = ControlMessage::Welcome {
-            player,
-            tick_rate: config.tick_rate,
-            history_ticks: world.store.history_ticks(),
-            inbox_bytes: config.inbox_bytes as u32,
+        let (pages, inbox_bytes) = match phase {
+            Phase::Remote(_) => (1, size_of::<u64>()),
+            _ => (ACK_PAGES, config.inbox_bytes),
         };
-        link.channels.force(
-            Channel::Control,
-            Time::ZERO,
-            OutgoingMessage::new(welcome.head())
-                .with_body(world.store.layout().description.clone()),
-        );
+        let before = Sequence(config.first_tick.0 - 1);
+        let mailbox = Arc::new(Mailbox::new(session, before, pages, inbox_bytes));
+        let link = LinkEnd::new(&mailbox.acks, config.queue_bytes, MAX_MESSAGE_BYTES);
         Self {
             player,
-            phase: Phase::Greeting { has_echo: false },
+            phase,
             mailbox,
             nonce: None,
             link,
@@ -158,12 +154,30 @@ impl Session {
 
     #[inline]
     pub fn is_live(&self) -> bool {
+        matches!(self.phase, Phase::Greeting { .. } | Phase::Open | Phase::Remote(_))
+    }
+
+    #[inline]
+    pub fn is_served_here(&self) -> bool {
         matches!(self.phase, Phase::Greeting { .. } | Phase::Open)
     }
 
     #[inline]
     pub fn is_open(&self) -> bool {
         matches!(self.phase, Phase::Open)
+    }
+
+    /// Queues the first message, which tells the client that it is `player`.
+    pub fn welcome(&mut self, player: PlayerId, world: &World, config: &Config) {
+        let welcome = ControlMessage::Welcome {
+            player,
+            tick_rate: config.tick_rate,
+            history_ticks: world.store.history_ticks(),
+            inbox_bytes: config.inbox_bytes as u32,
+        };
+        let outgoing = OutgoingMessage::new(welcome.head())
+            .with_body(world.store.layout().description.clone());
+        self.link.channels.force(Channel::Control, Time::ZERO, outgoing);
     }
 
     /// Lets go of all that only a live session needs.
@@ -215,6 +229,21 @@ impl Session {
         }
     }
 
+    /// Takes the runs of one packet.
+    pub fn file_inputs(&mut self, frame: Frame, runs: &[u8]) -> Result<(), Malformed> {
+        let lag = self.lag();
+        let new = || Box::new(Inputs::new(frame, lag));
+        self.inputs.get_or_insert_with(new).take(frame, self.player, runs)
+    }
+
+    #[inline]
+    fn end_input_tick(&mut self, frame: Frame) {
+        if let Some(mut inputs) = self.inputs.take() {
+            inputs.end_tick(frame, self.player, self.lag());
+            self.inputs = Some(inputs);
+        }
+    }
+
     /// Queues this player's part of the calls.
     #[inline]
     pub fn queue_unreliable(&mut self, calls: &UnreliableCalls, now: Time) {
@@ -240,10 +269,7 @@ impl Session {
         report.released.append(&mut self.calls.released);
         self.tell_codebook(frame);
         self.predicted.make_due(world, &mut self.presence.views);
-        if let Some(mut inputs) = self.inputs.take() {
-            inputs.end_tick(frame, player, self.lag());
-            self.inputs = Some(inputs);
-        }
+        self.end_input_tick(frame);
         let Self { presence, link: LinkEnd { channels, .. }, .. } = self;
         if !channels.check_idle() {
             channels.expire(now);

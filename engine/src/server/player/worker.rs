@@ -78,6 +78,8 @@ pub(crate) struct Shift<'a> {
     sampler: Sampler,
     /// Memory that a burst left behind is given back in this tick.
     trims: bool,
+    /// The tick sends nothing.
+    is_muted: bool,
     encoder: Encoder<'a>,
     /// The memory of the next players.
     ahead: Lookahead,
@@ -91,7 +93,7 @@ impl Worker {
     pub(in crate::server) fn begin<'a>(
         worker: &'a mut CachePadded<Self>,
         (frame, source, sampler): (Frame<'a>, Source<'a>, Sampler),
-        trims: bool,
+        (trims, is_muted): (bool, bool),
     ) -> Shift<'a> {
         let Self { context, large, picks, listed } = &mut **worker;
         // Which players a worker gets differs from tick to tick, so it keeps room for more.
@@ -101,6 +103,7 @@ impl Worker {
             frame,
             sampler,
             trims,
+            is_muted,
             encoder: context.encoder(source, trims),
             ahead: Lookahead::default(),
             large,
@@ -183,13 +186,17 @@ impl Shift<'_> {
             session.presence.removes.fit();
             session.presence.views.fit();
         }
-        if !session.is_live() {
+        if !session.is_served_here() {
+            session.end_input_tick(frame);
             session.repeat_goodbye(frame, out, report);
             return Packed::default();
         }
         self.picks.clear();
         self.ahead.issue(Lookahead::DEPTH);
         session.update(frame, &mut self.listed[0], report);
+        if self.is_muted {
+            return Packed::default();
+        }
         self.ahead.issue(Lookahead::DEPTH);
         let (quota, bits) = session.select(frame, self.picks);
         if session.presence.has_waiting_transfers() {

@@ -35,22 +35,72 @@ pub(crate) struct Groups {
     /// The last id of each vacant slot.
     spare: Vec<GroupId>,
     with_stale: Vec<GroupId>,
+    /// Those of an earlier run of the game.
+    spent_generations: u32,
 }
 
 impl Groups {
+    /// About the memory of a slot.
+    pub const GROUP_BYTES: usize = size_of::<Option<Group>>();
+
     pub fn create(&mut self, kind: GroupKind) -> Result<GroupId, Error> {
         let id = match self.spare.pop() {
             Some(last) => GroupId::new(last.slot(), last.generation() + 1),
             None => {
-                Error::check_limit("groups", self.groups.len() + 1, MAX_GROUPS)?;
-                self.groups.push(None);
-                GroupId::new(self.groups.len() as u32 - 1, 1)
+                GroupId::new(self.groups.len() as u32, self.spent_generations.saturating_add(1))
             }
         };
-        let (members, objects, audience_of) = Default::default();
-        self.groups[id.slot() as usize] =
-            Some(Group { id, kind, members, objects, audience_of, stale: Vec::new() });
-        Ok(id)
+        self.create_as(id, kind).map(|()| id)
+    }
+
+    /// Does nothing if the group exists.
+    pub fn create_as(&mut self, id: GroupId, kind: GroupKind) -> Result<(), Error> {
+        let slot = id.slot() as usize;
+        Error::check_limit("groups", slot + 1, MAX_GROUPS)?;
+        self.groups.resize_with(self.groups.len().max(slot + 1), || None);
+        let (members, objects, audience_of, stale) = Default::default();
+        let group = self.groups[slot].get_or_insert(Group {
+            id,
+            kind,
+            members,
+            objects,
+            audience_of,
+            stale,
+        });
+        if (group.id, group.kind) == (id, kind) { Ok(()) } else { Err(Error::NoSuchGroup(id)) }
+    }
+
+    /// No later id has a generation up to this one.
+    #[cfg_attr(
+        not(feature = "schema-file"),
+        expect(dead_code, reason = "the feature opens mirrors")
+    )]
+    pub(super) fn end_mirroring(&mut self, generation: u32) {
+        let vacant =
+            (0..self.groups.len() as u32).filter(|&slot| self.groups[slot as usize].is_none());
+        let last = |slot| GroupId::try_new(slot, generation).filter(|_| generation < u32::MAX);
+        (self.spare, self.spent_generations) = (vacant.filter_map(last).collect(), generation);
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (GroupId, GroupKind)> {
+        self.groups.iter().flatten().map(|group| (group.id, group.kind))
+    }
+
+    pub fn kind(&self, id: GroupId) -> Option<GroupKind> {
+        self.get(id).map(|group| group.kind)
+    }
+
+    pub fn objects(&self, id: GroupId) -> impl Iterator<Item = Slot> {
+        self.get(id).into_iter().flat_map(|group| &group.objects).copied()
+    }
+
+    pub fn memory(&self) -> usize {
+        self.groups.len() * Self::GROUP_BYTES
+    }
+
+    pub(super) fn highest_generation(&self) -> u32 {
+        let ids = self.iter().map(|own| own.0).chain(self.spare.iter().copied());
+        ids.map(GroupId::generation).fold(self.spent_generations, u32::max)
     }
 
     pub(super) fn get(&self, id: GroupId) -> Option<&Group> {
@@ -161,6 +211,7 @@ impl World {
             } else {
                 viewer.groups.remove(&id)
             };
+            viewer.regroupings = viewer.regroupings.wrapping_add(1);
             let slots = group.objects.iter().chain(&group.audience_of).chain(&group.stale);
             slots.for_each(|&slot| self.viewers.mark_stale(player_slot, slot));
         }
@@ -174,7 +225,8 @@ impl World {
         let group = self.groups.groups[id.slot() as usize].take().ok_or(Error::NoSuchGroup(id))?;
         group.objects.iter().for_each(|&slot| _ = self.relations_mut(slot).groups.remove(&id));
         group.audience_of.iter().for_each(|&slot| self.relations_mut(slot).audience = None);
-        self.groups.spare.extend((id.generation() < u32::MAX).then_some(id));
+        let is_reusable = id.generation() < u32::MAX && !self.store.is_mirror();
+        self.groups.spare.extend(is_reusable.then_some(id));
         Ok(())
     }
 }

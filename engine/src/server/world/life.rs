@@ -27,21 +27,7 @@ impl World {
         }
         let object = self.store.insert(type_index)?;
         let slot = object.slot();
-        let last_lane =
-            self.settings.get(slot.index()).map_or(BlockLane::NOWHERE, |before| before.last_lane);
-        let settings = Settings {
-            world,
-            last_lane,
-            relevance,
-            importance: 0,
-            level: 0,
-            is_asleep: false,
-            has_relations: false,
-        };
-        match self.settings.get_mut(slot.index()) {
-            Some(before) => *before = settings,
-            None => self.settings.push(settings),
-        }
+        self.reset_settings(slot, world, relevance);
         if let Some(origin) = origin {
             self.adopt_origin(object, origin);
         }
@@ -49,6 +35,23 @@ impl World {
             self.set_owner(slot, owner);
         }
         Ok(object)
+    }
+
+    #[inline]
+    pub(super) fn reset_settings(&mut self, slot: Slot, world: WorldId, relevance: Relevance) {
+        let blank = Settings {
+            world,
+            last_lane: BlockLane::NOWHERE,
+            relevance,
+            importance: 0,
+            level: 0,
+            is_asleep: false,
+            has_relations: false,
+        };
+        match self.settings.get_mut(slot.index()) {
+            Some(before) => *before = Settings { last_lane: before.last_lane, ..blank },
+            None => self.settings.resize(slot.index() + 1, blank),
+        }
     }
 
     fn check_origin(&self, origin: &Origin) -> Result<(), Error> {
@@ -106,6 +109,7 @@ impl World {
     /// Ends an object and its sub-objects for the game. If they `linger`, players with calls on them
     /// keep them until [`Self::free`].
     pub fn despawn(&mut self, slot: Slot, lingers: bool) {
+        self.note_despawn(slot);
         if !lingers {
             return self.free(slot);
         }
@@ -157,16 +161,24 @@ impl World {
                 }
             }
             self.store.remove(member);
+            self.note_free(member);
         }
     }
 
     /// Changes what the game has chosen for an object.
     pub fn edit_settings(&mut self, slot: Slot, edit: impl FnOnce(&mut Settings)) {
         let settings = &mut self.settings[slot.index()];
-        let before = (settings.world, settings.relevance);
+        let before = *settings;
         edit(settings);
+        let settings = *settings;
+        if settings == before {
+            return;
+        }
+        self.note(|log| log.retied.push(slot));
         let at = self.store.leading_lane(slot);
-        if before != (settings.world, settings.relevance) && at.is_somewhere() {
+        if (before.world, before.relevance) != (settings.world, settings.relevance)
+            && at.is_somewhere()
+        {
             self.store.shards_mut().reconsider(at);
             // Groups and overrides count for every relevance but one, and the lane may stay.
             self.mark_stale(slot, None);

@@ -4,6 +4,9 @@ mod family;
 mod grid;
 mod groups;
 mod life;
+mod log;
+#[cfg_attr(not(feature = "schema-file"), allow(dead_code, reason = "the feature opens mirrors"))]
+mod mirrored;
 mod moves;
 mod paths;
 mod relations;
@@ -21,6 +24,7 @@ pub use self::grid::{Grid, Plane, Viewpoint};
 pub use self::groups::GroupKind;
 pub(crate) use self::groups::Groups;
 pub(crate) use self::life::Birth;
+pub(crate) use self::log::FeedLog;
 pub(crate) use self::paths::{Paths, Template};
 pub(crate) use self::relations::Relations;
 pub use self::relations::{Exclusion, Relevance, Visibility};
@@ -46,7 +50,7 @@ const IDLE_TIME: Duration = Duration::from_millis(530);
 const MIN_IDLE_TICKS: u64 = 4;
 
 /// What the game has chosen for one object.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Settings {
     pub world: WorldId,
     /// The leading lane of the slot's last object, which the next one takes if it can.
@@ -77,6 +81,7 @@ pub(crate) struct World {
     idle_ticks: u32,
     /// Objects that get their lanes when the tick is sealed.
     unplaced: Vec<ObjectId>,
+    log: Option<Box<FeedLog>>,
 }
 
 impl World {
@@ -93,6 +98,7 @@ impl World {
             distance_ticks: ticks_in(DISTANCE_LIFE, tick_rate).min(MAX_DISTANCE_TICKS),
             idle_ticks: ticks_in(IDLE_TIME, tick_rate).max(MIN_IDLE_TICKS) as u32,
             unplaced: Vec::new(),
+            log: None,
         }
     }
 

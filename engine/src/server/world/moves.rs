@@ -168,7 +168,8 @@ impl Moves {
             if is_active {
                 unit.copy_state(&mut self.words);
                 let layout = unit.layout;
-                let smooth = layout.nodes_in(layout.smooth_nodes);
+                let smooth =
+                    layout.nodes_in(layout.smooth_nodes).filter(|_| !world.store.is_mirror());
                 for clock in smooth.filter_map(|node| Some(node.start + node.smoothing?.clock)) {
                     let word = self.words.get_mut(words_at + layout.values_at() + clock);
                     word.into_iter().for_each(|word| *word = planning.millis);
@@ -284,6 +285,13 @@ impl Destination {
             (BlockKey::Following(_), BlockKey::Following(_), _) => true,
             _ => self.key == present,
         }
+    }
+}
+
+impl World {
+    /// The key of the blocks that an object's leading unit would go to now.
+    pub fn destination(&self, slot: Slot) -> BlockKey {
+        Destination::of(self, slot, 0).key
     }
 }
 

@@ -6,14 +6,22 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::error::Error;
-use crate::ids::{PathId, is_in_level};
+use crate::ids::{PathId, Slot, is_in_level};
 use crate::limits::{MAX_PATH_BYTES, MAX_PATHS};
-use crate::server::world::store::Cell;
+use crate::server::world::store::{Cell, Store};
 
 /// An archetype's values: the words and cells of each unit.
 pub(crate) struct Template {
     pub type_index: u16,
     pub units: Vec<(Vec<u32>, Vec<Cell>)>,
+}
+
+impl Template {
+    /// The values that the slot's object has now.
+    pub fn of(store: &Store, slot: Slot) -> Self {
+        let units = store.units(slot).map(|unit| (unit.values().to_vec(), unit.cells().to_vec()));
+        Self { type_index: store.slot(slot).type_index, units: units.collect() }
+    }
 }
 
 pub(crate) struct Path {
@@ -44,6 +52,12 @@ pub(crate) struct Paths {
     log_len: u64,
     /// The names that are destroyed when their despawned object stops lingering.
     doomed: FxHashSet<PathId>,
+    /// The paths that have a template.
+    defined: Vec<PathId>,
+    /// About the memory of all that was ever interned.
+    bytes: usize,
+    /// While there is a feed: the names that were destroyed, doomed or restored since the last tick.
+    pub(super) changed: Option<Vec<PathId>>,
 }
 
 impl Paths {
@@ -85,12 +99,42 @@ impl Paths {
         Error::check_limit("paths", self.count() + 1, MAX_PATHS)
             .inspect_err(|_| self.truncate(count))?;
         let (path, text) = (PathId(self.paths.len() as u32), Arc::<str>::from(text));
+        self.bytes += 4 * size_of::<Path>() + text.len();
         self.ids.insert(text.clone(), path);
         self.paths.push(Path { parent, text, template: None, is_taken: false, entry: None });
         Ok(path)
     }
 
+    pub fn memory(&self) -> usize {
+        self.bytes
+    }
+
+    /// The path has no template yet.
+    pub fn define(&mut self, path: PathId, template: Arc<Template>) {
+        self.get_mut(path).template = Some(template);
+        self.defined.push(path);
+    }
+
+    pub fn templates(&self) -> impl Iterator<Item = (PathId, &Arc<Template>)> {
+        self.defined.iter().filter_map(|&path| Some((path, self.get(path).template.as_ref()?)))
+    }
+
+    /// The names that are destroyed, or will be once their object stops lingering.
+    pub fn destroyed(&self) -> impl Iterator<Item = PathId> {
+        self.destroyed.values().chain(&self.doomed).copied()
+    }
+
+    pub fn is_destroyed(&self, path: PathId) -> bool {
+        self.doomed.contains(&path)
+            || self.get(path).entry.is_some_and(|own| self.destroyed.contains_key(&own))
+    }
+
+    fn note(&mut self, path: PathId) {
+        self.changed.iter_mut().for_each(|changed| changed.push(path));
+    }
+
     pub fn destroy(&mut self, path: PathId) {
+        self.note(path);
         if let Some(entry) = self.get(path).entry {
             self.destroyed.remove(&entry);
             self.restored.remove(&entry);
@@ -101,6 +145,7 @@ impl Paths {
 
     /// Takes back the name's destruction, also one that is still to come.
     pub fn restore(&mut self, path: PathId) {
+        self.note(path);
         self.doomed.remove(&path);
         if self.get(path).entry.is_some_and(|entry| self.destroyed.remove(&entry).is_some()) {
             let entry = self.next_entry(path);
@@ -118,6 +163,7 @@ impl Paths {
     pub fn doom(&mut self, path: PathId) {
         self.get_mut(path).is_taken = false;
         self.doomed.insert(path);
+        self.note(path);
     }
 
     /// An object that had this name has stopped lingering.
@@ -147,8 +193,7 @@ impl Paths {
     /// Forgets which objects of a level were destroyed.
     pub fn restore_level(&mut self, level: &str) {
         let is_inside = |path: &PathId| is_in_level(&self.get(*path).text, level);
-        let names = self.destroyed.values().chain(&self.doomed).copied();
-        let restored: Vec<_> = names.filter(is_inside).collect();
+        let restored: Vec<_> = self.destroyed().filter(is_inside).collect();
         restored.into_iter().for_each(|path| self.restore(path));
     }
 }

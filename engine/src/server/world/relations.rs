@@ -104,6 +104,7 @@ impl World {
     }
 
     pub(super) fn relations_mut(&mut self, slot: Slot) -> &mut Relations {
+        self.note(|log| log.retied.push(slot));
         if !std::mem::replace(&mut self.settings[slot.index()].has_relations, true) {
             self.describe_lanes(slot);
         }
@@ -296,9 +297,14 @@ impl World {
 
     /// Gives the object and its sub-objects to `owner`.
     pub fn set_owner(&mut self, slot: Slot, owner: Option<PlayerId>) {
+        self.replace_owner(slot, owner);
+        let children = self.children(slot).to_vec();
+        children.into_iter().for_each(|child| self.set_owner(child.slot(), owner));
+    }
+
+    pub(super) fn replace_owner(&mut self, slot: Slot, owner: Option<PlayerId>) {
         let relations = self.relations_mut(slot);
-        let (before, children) =
-            (std::mem::replace(&mut relations.owner, owner), relations.origin.children.clone());
+        let before = std::mem::replace(&mut relations.owner, owner);
         // A key means something else to every other player.
         relations.origin.predicted.take_if(|_| before.is_some() && before != owner);
         for (player, owns) in before
@@ -314,7 +320,6 @@ impl World {
                 viewer.owned.remove(&slot)
             };
         }
-        children.into_iter().for_each(|child| self.set_owner(child.slot(), owner));
     }
 
     /// Its objects stay, without an owner.

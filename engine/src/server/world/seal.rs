@@ -84,6 +84,7 @@ impl Sealer {
     pub fn begin(&mut self, world: &mut World) -> Cost {
         world.precision = world.viewers.precision();
         world.store.track_positions(world.precision as f32);
+        world.note_changes();
         world.store.take_changes(&mut self.relayed);
         world.store.shards_mut().take_relayed(&mut self.relayed);
         // Only active lanes are tracked again when the tolerance narrows, so a position that the
@@ -102,6 +103,11 @@ impl Sealer {
             }));
         }
         self.requests.extend(world.store.shards().leaving().map(Request::Review));
+        if world.store.is_mirror() {
+            // An id can come twice, if it has left and come back.
+            world.unplaced.sort_unstable();
+            world.unplaced.dedup();
+        }
         self.starts_movers = world.unplaced.len() <= MAX_STARTED_MOVERS;
         self.requests.extend(world.unplaced.drain(..).map(Request::Spawn));
         world.unplaced.shrink_to(ROUND);
@@ -240,7 +246,14 @@ impl Sealer {
             look_ahead(world, true);
             let Route { slot, table, row, from, traits, .. } = moves.routes()[index];
             world.store.set_lane(slot, table, at);
-            if !from.is_somewhere() {
+            world.note(|log| {
+                log.placed.extend(traits.leading.then_some(slot));
+                log.woken.extend(
+                    (at.is_active() && from.is_somewhere() && !from.is_active())
+                        .then_some((table, slot)),
+                );
+            });
+            if !from.is_somewhere() && !world.store.is_mirror() {
                 world.store.start_clocks((table, row), millis);
             } else if from.is_active() && !at.is_active() {
                 world.store.restore((table, row), moves.state(index, schema.layout().table(table)));

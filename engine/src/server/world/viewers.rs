@@ -27,7 +27,11 @@ pub(crate) struct Viewer {
     precision: Option<f64>,
     pub groups: FxHashSet<GroupId>,
     pub overridden: FxHashMap<Slot, Overrides>,
-    pub(super) owned: FxHashSet<Slot>,
+    pub owned: FxHashSet<Slot>,
+    /// Counts the changes of its groups.
+    pub regroupings: u32,
+    /// The number of the edge that serves it, or zero.
+    pub edge: u16,
     stale: Vec<Slot>,
 }
 
@@ -40,6 +44,11 @@ impl Viewer {
     #[inline]
     pub fn viewpoints(&self) -> &[Viewpoint] {
         &self.viewpoints
+    }
+
+    /// The areas that each viewpoint reaches.
+    pub fn extents(&self) -> &[Extent] {
+        &self.extents
     }
 
     /// The objects whose rule may have changed in this tick.

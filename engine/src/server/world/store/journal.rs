@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::elements::{ElementEdit, Elements, Place};
+use crate::elements::{ElementEdit, ElementEdits, Elements, Place};
 use crate::error::Error;
 use crate::ids::Tick;
 use crate::schema::{CollectionLayout, ElementKey};
@@ -32,6 +32,9 @@ pub(crate) struct Journal {
 }
 
 impl Journal {
+    /// About the memory of an element besides its words, or of a tombstone.
+    pub const ELEMENT_BYTES: usize = 256;
+
     pub fn new(layout: &CollectionLayout) -> Self {
         Self { max_len: layout.max_len, is_list: layout.is_list, ..Self::default() }
     }
@@ -42,6 +45,40 @@ impl Journal {
 
     pub fn next_key(&self) -> u64 {
         self.next_key
+    }
+
+    /// Has a list give out no key below this one.
+    pub fn skip_keys(&mut self, next_key: u64) {
+        self.next_key = self.next_key.max(next_key);
+    }
+
+    /// Its elements and tombstones.
+    pub fn entry_count(&self) -> usize {
+        self.changes.len()
+    }
+
+    /// Makes another journal's edits. `None` if they do not fit.
+    pub fn apply(
+        &mut self,
+        layout: &CollectionLayout,
+        edits: ElementEdits,
+        tick: Tick,
+    ) -> Option<()> {
+        for edit in edits.steps(layout, &self.elements) {
+            if edit.is_removal() {
+                self.remove(&edit.key, tick);
+            }
+            let ElementEdit { key, words, place } = edit;
+            let number = key.number();
+            words.map_or(Ok(()), |words| self.write(key, words, tick)).ok()?;
+            if let Some(place) = place {
+                let is_known = |key: u64| self.is_list && self.check_key(key).is_ok();
+                let is_valid = is_known(number)
+                    && place.after.is_none_or(|own| own != number && is_known(own));
+                is_valid.then(|| self.place(number, place, tick))?;
+            }
+        }
+        Some(())
     }
 
     /// Whether anything has changed since the last call.

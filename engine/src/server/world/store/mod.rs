@@ -9,12 +9,15 @@ mod drafts;
 mod journal;
 mod locator;
 mod matching;
+#[cfg_attr(not(feature = "schema-file"), allow(dead_code, reason = "the feature opens mirrors"))]
+mod mirrored;
 mod page;
 mod staging;
 mod state;
 mod unit;
 mod writes;
 
+use std::collections::VecDeque;
 use std::ops::Range;
 
 pub(crate) use self::cell::Cell;
@@ -97,6 +100,11 @@ pub(crate) struct Store {
     max_objects: usize,
     slots: Vec<SlotEntry>,
     free_slots: Vec<Slot>,
+    /// Free slots that are not to be used before their tick, unless there is no other.
+    shelved: VecDeque<(Tick, Slot)>,
+    /// That of the first object in each slot.
+    first_generation: u32,
+    is_mirror: bool,
     live_count: usize,
     /// By type.
     rows: Vec<Rows>,
@@ -121,6 +129,9 @@ impl Store {
             max_objects,
             slots: Vec::new(),
             free_slots: Vec::new(),
+            shelved: VecDeque::new(),
+            first_generation: 1,
+            is_mirror: false,
             live_count: 0,
             rows: types.iter().map(|_| Rows::default()).collect(),
             tables: vec![Table::default(); tables.len()],
@@ -198,11 +209,16 @@ impl Store {
         self.shards.end_tick(setting.schema.layout(), setting.tick);
         setting.tick.0 += 1;
         setting.ring = Ring::new(setting.history_ticks, setting.tick);
+        while let Some((_, slot)) = self.shelved.pop_front_if(|own| own.0 <= setting.tick) {
+            self.free_slots.push(slot);
+        }
     }
 
     /// Makes a deferred object with default values.
     pub fn insert(&mut self, type_index: u16) -> Result<ObjectId, Error> {
-        let (slot, generation) = match self.free_slots.pop() {
+        let is_full = self.slots.len() >= self.max_objects;
+        let shelved = || self.shelved.pop_front_if(|_| is_full).map(|own| own.1);
+        let (slot, generation) = match self.free_slots.pop().or_else(shelved) {
             Some(slot) => (slot, self.slot(slot).generation + 1),
             None => {
                 Error::check_limit(
@@ -210,9 +226,18 @@ impl Store {
                     self.slots.len() + 1,
                     self.max_objects,
                 )?;
-                (Slot(self.slots.len() as u32), 1)
+                (Slot(self.slots.len() as u32), self.first_generation)
             }
         };
+        let object = ObjectId::new(slot, generation);
+        self.occupy(object, type_index);
+        Ok(object)
+    }
+
+    /// The slot is free, or the first past the end.
+    #[inline]
+    fn occupy(&mut self, object: ObjectId, type_index: u16) {
+        let (slot, generation) = (object.slot(), object.generation());
         let rows = &mut self.rows[usize::from(type_index)];
         let row = rows.free.pop().unwrap_or(rows.count);
         rows.count = rows.count.max(row + 1);
@@ -236,7 +261,22 @@ impl Store {
             None => self.slots.push(entry),
         }
         self.live_count += 1;
-        Ok(ObjectId::new(slot, generation))
+    }
+
+    /// Keeps the slot that was just freed from being used before `until`.
+    pub(super) fn shelve(&mut self, slot: Slot, until: Tick) {
+        let freed = self.free_slots.pop_if(|last| *last == slot);
+        self.shelved.extend(freed.map(|slot| (until, slot)));
+    }
+
+    pub(super) fn highest_generation(&self) -> u32 {
+        self.slots.iter().map(|slot| slot.generation).fold(self.first_generation, u32::max)
+    }
+
+    /// Whether the slot's object is spawned, and not despawned.
+    #[inline]
+    pub fn is_live(&self, slot: Slot) -> bool {
+        self.slot(slot).life == Life::Live
     }
 
     pub fn set_life(&mut self, slot: Slot, life: Life) {
@@ -259,7 +299,7 @@ impl Store {
         }
         self.rows[usize::from(type_index)].free.push(row);
         // A slot that has used up its generations is retired, so that no id is given out twice.
-        if generation < u32::MAX {
+        if generation < u32::MAX && !self.is_mirror {
             self.free_slots.push(slot);
         }
     }

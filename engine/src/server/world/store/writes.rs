@@ -106,7 +106,7 @@ impl Store {
         self.write(slot, place, fields, mode);
     }
 
-    fn cell_mut(&mut self, slot: Slot, place: NodePlace) -> Option<&mut Cell> {
+    pub(super) fn cell_mut(&mut self, slot: Slot, place: NodePlace) -> Option<&mut Cell> {
         let (row, cell) = (self.slot(slot).row, self.layout().at(place).cell?);
         Some(&mut self.page_mut(place.table, row).cells_mut(row)[cell])
     }
