@@ -152,10 +152,8 @@ impl Host {
 
     /// Runs one tick. Call it between the server's ingest and its tick.
     pub fn step(&mut self, server: &mut Server) -> Result<Vec<Ruling>, Error> {
-        if self.ring.record(server).is_err() {
-            // The server has ticked without the game.
-            self.ring = Ring::new(server, kill_cam::SPAN);
-        }
+        // If the server has ticked without the game, the ring starts again by itself.
+        _ = self.ring.record(server);
         self.fly_rockets(server)?;
         for soldier in Vec::from_iter(self.soldiers.values().copied()) {
             self.step_soldier(server, soldier)?;

@@ -37,10 +37,12 @@ impl KillCam {
 
     /// Plays on. `None` at the end.
     pub fn frame(&mut self, elapsed: Duration) -> Result<Option<Vec<News>>, FeedError> {
+        if self.replay.is_finished() {
+            return Ok(None);
+        }
         self.replay.advance(elapsed)?;
         let now = self.replay.now();
-        let news = self.viewer.watch(self.replay.client_mut(), now);
-        Ok(Some(news).filter(|_| !self.replay.is_finished()))
+        Ok(Some(self.viewer.watch(self.replay.client_mut(), now)))
     }
 
     /// What the last frame has to draw. Its own soldier is the killer.

@@ -97,7 +97,7 @@ fn a_fallen_player_can_watch_its_fall_once_as_the_killer_saw_it() {
     }
     let (killer, seen) =
         (cam.view().me().unwrap(), cam.view().enemies().find(|own| own.id == victim.id).unwrap());
-    assert!((195..=200).contains(&frames) && tracers > 0, "{frames}, {tracers}");
+    assert!((200..=210).contains(&frames) && tracers > 0, "{frames}, {tracers}");
     assert!(killer.health.is_some() && seen.health.is_none());
     assert!(seen.body.motion.position.distance(victim.body.motion.position) < 2.0);
 }

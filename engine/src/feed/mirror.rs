@@ -7,7 +7,7 @@ use super::{FeedError, FeedHeader};
 use crate::error::Error;
 use crate::ids::{ObjectId, PlayerId, Tick, Time, WorldId};
 use crate::limits::DEFAULT_MIRROR_BYTES;
-use crate::server::feed::mirror::Mirroring;
+use crate::server::feed::mirror::{Mirroring, Rest};
 use crate::server::feed::{Fault, PacketHead, Tally};
 use crate::server::world::Viewpoint;
 use crate::server::{Config, Inbox, Outbox, PlayerOptions, Server};
@@ -23,6 +23,8 @@ pub struct Mirror {
     max_bytes: usize,
     /// That of the last packet, from the first round of key frames on.
     last: Option<PacketHead>,
+    /// What is left to do of it.
+    rest: Option<Rest>,
     /// That round has ended.
     is_whole: bool,
     /// A packet was applied in part.
@@ -43,7 +45,15 @@ impl Mirror {
     ) -> Result<Self, Error> {
         let mut server = Server::resume(header.schema().clone(), header.configure(config))?;
         let state = Mirroring::new(&mut server, max_bytes);
-        Ok(Self { server, state, max_bytes, last: None, is_whole: false, is_broken: false })
+        Ok(Self {
+            server,
+            state,
+            max_bytes,
+            last: None,
+            rest: None,
+            is_whole: false,
+            is_broken: false,
+        })
     }
 
     /// Applies what `Server::feed` gave for one tick. It passes over those before the first round of
@@ -67,20 +77,54 @@ impl Mirror {
             }
             Some(_) => {}
         }
-        self.take(head, packet, |state, server| state.write_movers(server).map(|()| has_calls))
+        self.skim_checked(head, packet)?;
+        self.catch_up()?;
+        self.end_packet(has_calls)
     }
 
-    /// Applies a packet without its calls, and without a tick of the server. [`Self::catch_up`] must follow.
+    /// Applies a packet without a tick of the server. [`Self::catch_up`] and [`Self::end_packet`] must follow
+    /// the last.
     pub(super) fn skim(&mut self, packet: &[u8]) -> Result<(), FeedError> {
         let head = self.check(packet)?;
-        self.take(head, packet, |_, _| Ok(false))
+        self.end_packet(false)?;
+        self.skim_checked(head, packet)
+    }
+
+    fn skim_checked(&mut self, head: PacketHead, packet: &[u8]) -> Result<(), FeedError> {
+        let Self { server, state, is_whole, .. } = self;
+        let applied = state.apply(
+            server,
+            Mirroring::frames_of(&packet[PacketHead::BYTES..]),
+            (*is_whole, &[]),
+        );
+        if head.ends_round && !std::mem::replace(is_whole, true) {
+            state.free_strays(server, Tick(u64::MAX));
+        }
+        self.last = Some(head);
+        self.rest = Some(self.judge(applied)?);
+        Ok(())
     }
 
     pub(super) fn catch_up(&mut self) -> Result<(), FeedError> {
-        let tick = self.last.map_or(Tick(0), |last| last.tick);
-        self.state
-            .write_movers(&mut self.server)
-            .map_err(|fault| FeedError::of(fault, tick, self.max_bytes))
+        let written = self.state.write_movers(&mut self.server);
+        self.judge(written)
+    }
+
+    /// Makes the last packet's calls or drops them, and despawns the objects that waited for that.
+    pub(super) fn end_packet(&mut self, has_calls: bool) -> Result<(), FeedError> {
+        let (Some(rest), Self { server, state, .. }) = (self.rest.take(), &mut *self) else {
+            return Ok(());
+        };
+        let called = if has_calls { state.make_calls(server, &rest, true) } else { Ok(()) };
+        let ended = called.and_then(|()| state.finish(server, rest));
+        self.judge(ended)
+    }
+
+    fn judge<T>(&mut self, result: Result<T, Fault>) -> Result<T, FeedError> {
+        self.is_broken |= result.is_err();
+        result.map_err(|fault| {
+            FeedError::of(fault, self.last.unwrap_or_default().tick, self.max_bytes)
+        })
     }
 
     fn check(&self, packet: &[u8]) -> Result<PacketHead, FeedError> {
@@ -96,28 +140,6 @@ impl Mirror {
             }
             _ => Ok(head),
         }
-    }
-
-    /// `before_calls` says whether the calls are to be made.
-    fn take(
-        &mut self,
-        head: PacketHead,
-        packet: &[u8],
-        before_calls: impl FnOnce(&mut Mirroring, &mut Server) -> Result<bool, Fault>,
-    ) -> Result<(), FeedError> {
-        let Self { server, state, is_whole, .. } = self;
-        let frames = Mirroring::frames_of(&packet[PacketHead::BYTES..]);
-        let applied = state.apply(server, frames, (*is_whole, &[])).and_then(|rest| {
-            if before_calls(state, server)? {
-                state.make_calls(server, &rest, true)?;
-            }
-            state.finish(server, rest)
-        });
-        if head.ends_round && !std::mem::replace(is_whole, true) {
-            state.free_strays(server, Tick(u64::MAX));
-        }
-        (self.last, self.is_broken) = (Some(head), applied.is_err());
-        applied.map_err(|fault| FeedError::of(fault, head.tick, self.max_bytes))
     }
 
     /// The tick that it has the whole world of. `None` until a round of key frames has ended.

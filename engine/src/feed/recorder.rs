@@ -98,9 +98,18 @@ impl Ring {
     }
 
     /// Keeps the server's last tick, unless it has done so. Call it after every tick.
+    ///
+    /// If one was left out, that is an error. The ring is then empty until the next round of key frames.
     pub fn record(&mut self, server: &Server) -> Result<(), FeedError> {
-        let Some((head, packet)) = packet_of(server, &self.next)? else { return Ok(()) };
+        let packet = packet_of(server, &self.next).inspect_err(|_| {
+            (self.packets, self.rounds, self.started) = Default::default();
+            self.next = server.current_tick();
+        });
+        let Some((head, packet)) = packet? else { return Ok(()) };
         self.next.0 += 1;
+        if self.packets.is_empty() && !head.starts_round {
+            return Ok(());
+        }
         self.packets.push_back((head, packet.into()));
         self.started = if head.starts_round { head.tick } else { self.started };
         self.rounds.extend(head.ends_round.then_some([self.started, head.tick]));

@@ -165,36 +165,65 @@ impl<R: Read + Seek> Recording<R> {
         mirror.catch_up().map(|()| mirror)
     }
 
-    fn clamp(&self, tick: Tick) -> Tick {
-        tick.clamp(self.first_tick(), self.last_tick)
+    /// The nearest tick that it has. It may have had this one, if it is damaged before it.
+    pub(super) fn clamp(&self, tick: Tick) -> Result<Tick, FeedError> {
+        match self.damaged {
+            Some(damaged) if tick >= damaged => Err(FeedError::Damaged(damaged)),
+            _ => Ok(tick.clamp(self.first_tick(), self.last_tick)),
+        }
+    }
+
+    /// If `read` fails, the next packet stays the next.
+    pub(super) fn try_reading<T>(
+        &mut self,
+        read: impl FnOnce(&mut Self) -> Result<T, FeedError>,
+    ) -> Result<T, FeedError> {
+        let position = self.position;
+        read(self).inspect_err(|_| self.position = position)
+    }
+
+    /// The same as [`Self::skim`], with nothing left to do.
+    pub(super) fn skim_whole(
+        &mut self,
+        header: &FeedHeader,
+        config: Config,
+        ticks: [Tick; 2],
+    ) -> Result<Mirror, FeedError> {
+        self.try_reading(|own| {
+            let mut mirror = own.skim(header, config, ticks)?;
+            mirror.end_packet(false).map(|()| mirror)
+        })
     }
 
     /// The world as it was after `tick`, or after the nearest that the recording has.
     pub fn mirror_at(&mut self, tick: Tick, config: Config) -> Result<Mirror, FeedError> {
-        let tick = self.clamp(tick);
-        self.skim(&self.header.clone(), Config { first_tick: tick, ..config }, [tick; 2])
+        let tick = self.clamp(tick)?;
+        self.skim_whole(&self.header.clone(), Config { first_tick: tick, ..config }, [tick; 2])
     }
 
     /// Applies the tick after the one that [`Self::mirror_at`] or this has last given the mirror. False at
     /// the end.
     pub fn advance(&mut self, mirror: &mut Mirror) -> Result<bool, FeedError> {
-        self.read_packet()?.map_or(Ok(false), |(_, packet)| mirror.apply(packet).map(|()| true))
+        self.try_reading(|own| {
+            own.read_packet()?.map_or(Ok(false), |(_, packet)| mirror.apply(packet).map(|()| true))
+        })
     }
 
     /// A server that goes on from the world as it was after `tick`, or after the nearest that the
-    /// recording has: a warm restart. `schema` must be the one that was recorded.
+    /// recording has: a warm restart. `schema` must be the one that was recorded, and the tick rate and
+    /// the grid are the recorded ones.
     ///
     /// Objects, groups and archetypes keep their ids, and the ticks count on. There are no players, so
-    /// nothing has an owner. No new id is one that the recorded game has used.
+    /// nothing has an owner. No new id is one that the game had used by that tick.
     pub fn restore(
         &mut self,
         tick: Tick,
         schema: Schema,
         config: Config,
     ) -> Result<Server, FeedError> {
-        let (tick, header) = (self.clamp(tick), self.header.clone().with_schema(schema)?);
+        let (tick, header) = (self.clamp(tick)?, self.header.clone().with_schema(schema)?);
         let config = Config { first_tick: Tick(tick.0 + 1), ..config };
-        self.skim(&header, config, [tick; 2]).map(Mirror::into_server)
+        self.skim_whole(&header, config, [tick; 2]).map(Mirror::into_server)
     }
 }
 
@@ -216,7 +245,7 @@ impl<R> Recording<R> {
 
     /// Whether it ends without the mark of [`Recorder::finish`](super::Recorder::finish), as after a crash.
     pub fn is_cut_short(&self) -> bool {
-        self.is_cut_short
+        self.is_cut_short && self.damaged.is_none()
     }
 
     /// Its size.

@@ -92,6 +92,7 @@ pub struct Replay<R> {
     session: Session,
     /// The time since the last tick.
     ahead: Duration,
+    is_finished: bool,
     speed: f64,
 }
 
@@ -101,7 +102,7 @@ fn start<R: Read + Seek>(
     view: View,
     tick: Tick,
 ) -> Result<Session, FeedError> {
-    let tick = tick.clamp(recording.first_tick(), recording.last_tick());
+    let tick = recording.clamp(tick)?;
     let still = tick.back(WARM_UP_TICKS).max(recording.first_tick());
     let config = Config {
         threads: Threads::Inline,
@@ -120,6 +121,9 @@ fn start<R: Read + Seek>(
     let mut session = Session::new(mirror, (client.0.clone(), config), view)?;
     session.listen();
     while session.mirror.current_tick() <= still {
+        if session.mirror.current_tick() == still {
+            session.mirror.end_packet(still == tick)?;
+        }
         session.send(session.now + INSTANT);
     }
     while session.mirror.current_tick() <= tick
@@ -151,16 +155,31 @@ impl<R: Read + Seek> Replay<R> {
             .can_serve(&schema)
             .map_err(|cause| FeedError::Schema(cause.to_string()))?;
         let session = start(&mut recording, (&schema, &config), view, Tick(0))?;
-        Ok(Self { recording, schema, config, view, session, ahead: Duration::ZERO, speed: 1.0 })
+        Ok(Self {
+            recording,
+            schema,
+            config,
+            view,
+            session,
+            ahead: Duration::ZERO,
+            is_finished: false,
+            speed: 1.0,
+        })
     }
 
     /// Goes to a tick, or to the nearest that the recording has.
     ///
     /// The client is a new one, as after a reconnect: its events start with `Connected` and a `Spawned`
-    /// for each object. After an error the replay stays where it was, and needs a seek to go on.
+    /// for each object. After an error the replay stays where it was.
     pub fn seek(&mut self, tick: Tick) -> Result<(), FeedError> {
-        self.session = start(&mut self.recording, (&self.schema, &self.config), self.view, tick)?;
-        self.ahead = Duration::ZERO;
+        self.restart(self.view, tick)
+    }
+
+    fn restart(&mut self, view: View, tick: Tick) -> Result<(), FeedError> {
+        self.session = self
+            .recording
+            .try_reading(|own| start(own, (&self.schema, &self.config), view, tick))?;
+        (self.ahead, self.is_finished) = (Duration::ZERO, false);
         Ok(())
     }
 
@@ -172,18 +191,7 @@ impl<R: Read + Seek> Replay<R> {
                 self.session.mirror.look(self.session.seat, world, &[viewpoint])?
             }
             (before, _) if before == view => {}
-            _ => {
-                let client = (&self.schema, &self.config);
-                (self.session, self.ahead) = (
-                    start(
-                        &mut self.recording,
-                        client,
-                        view,
-                        self.session.mirror.current_tick().back(1),
-                    )?,
-                    Duration::ZERO,
-                );
-            }
+            _ => self.restart(view, self.tick())?,
         }
         self.view = view;
         Ok(())
@@ -197,7 +205,8 @@ impl<R: Read + Seek> Replay<R> {
             if !self.recording.advance(&mut self.session.mirror)? {
                 // What is drawn is a little behind the ticks, and is to reach the last.
                 let delay = self.session.client.render_delay(self.session.now).unwrap_or_default();
-                self.ahead = self.ahead.min(delay.max(interval));
+                self.is_finished |= self.ahead >= delay + interval;
+                self.ahead = self.ahead.min(delay + interval);
                 break;
             }
             self.ahead -= interval;
@@ -225,9 +234,9 @@ impl<R> Replay<R> {
         self.session.mirror.current_tick().back(1)
     }
 
-    /// Whether that is the recording's last.
+    /// Whether it has reached the end, and so has what is drawn.
     pub fn is_finished(&self) -> bool {
-        self.tick() >= self.recording.last_tick()
+        self.is_finished
     }
 
     /// The time to give the client, for its poses and its timeline.

@@ -3,7 +3,7 @@
 use std::io::{Read, Seek};
 
 use super::{FeedError, Recording};
-use crate::ids::{NodeId, ObjectType};
+use crate::ids::{NodeId, ObjectType, Tick};
 use crate::server::{Config, Threads};
 
 /// What a recording holds, and where its bytes go.
@@ -63,9 +63,9 @@ pub struct NodeSurvey {
 impl<R: Read + Seek> Recording<R> {
     /// Reads every tick, and so also finds any damage.
     pub fn survey(&mut self) -> Result<Survey, FeedError> {
-        let (header, ticks) = (self.header().clone(), [self.first_tick(), self.last_tick()]);
-        let mirror = self.skim(&header, Config::default().threads(Threads::Inline), ticks)?;
-        self.read_packet()?;
+        let (header, ticks) =
+            (self.header().clone(), [self.first_tick(), self.clamp(Tick(u64::MAX))?]);
+        let mirror = self.skim_whole(&header, Config::default().threads(Threads::Inline), ticks)?;
         let (layout, tally) = (header.schema().layout(), mirror.tally());
         let types =
             layout.types.iter().zip(&layout.defs).zip(&tally.types).map(|((own, def), counts)| {

@@ -31,7 +31,7 @@ pub enum Recipients {
 }
 
 impl Recipients {
-    fn is_multicast(self) -> bool {
+    pub(super) fn is_multicast(self) -> bool {
         matches!(self, Self::All | Self::AllExcept(_))
     }
 }

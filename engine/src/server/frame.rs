@@ -63,6 +63,7 @@ impl Server {
 
     fn run_tick(&mut self, now: Time, simulated: Time, outbox: Option<&mut Outbox>) {
         self.simulated = self.simulated.max(simulated);
+        self.drop_unused_feed();
         let (mut laps, mut stats) = (Laps::start(self.config.stopwatch), TickStats::default());
         (stats.tick, stats.ingest) = (self.world.tick(), std::mem::take(&mut self.ingest_time));
         let mut cost = self.players_cost() + self.feed.as_ref().map_or(Cost(0), |feed| feed.cost());

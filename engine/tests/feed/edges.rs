@@ -22,7 +22,11 @@ pub fn new_edge(id: u64, settings: EdgeConfig) -> EdgeRig {
 
 impl Cluster {
     pub fn new(edges: u64) -> Self {
-        let mut origin = Rig::new(schema(), config(), 1).unwrap();
+        Self::with_config(edges, config())
+    }
+
+    pub fn with_config(edges: u64, config: Config) -> Self {
+        let mut origin = Rig::new(schema(), config, 1).unwrap();
         origin.server.serve_edges(1);
         let edges = (0..edges).map(|id| new_edge(id, EdgeConfig::default())).collect();
         let mut cluster = Self { origin, edges, players: Vec::new(), steered: Vec::new() };

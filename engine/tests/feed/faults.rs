@@ -88,6 +88,57 @@ fn a_call_that_can_no_longer_be_made_ends_the_session() {
 }
 
 #[test]
+fn a_late_call_is_never_withdrawn_in_silence_and_late_words_come_before_a_goodbye() {
+    let mut cluster = Cluster::new(1);
+    let [called, greeted] = [0, 0].map(|edge| cluster.join(edge, LinkConfig::default()));
+    let id = cluster.origin.server.spawn(cart(10.0, 10.0)).unwrap();
+    cluster
+        .origin
+        .server
+        .set_viewpoints(called, &[Viewpoint::new([10.0, 10.0, 0.0], 5.0)])
+        .unwrap();
+    cluster.run(5);
+    cluster.edges[0].is_cut = true;
+    let server = &mut cluster.origin.server;
+    server.call(id, Cart::RING, 1, Recipients::Player(called)).unwrap();
+    server.send(greeted, b"results", Delivery::RELIABLE).unwrap();
+    server
+        .send(
+            greeted,
+            b"stale",
+            Delivery::RELIABLE.expiring_after(std::time::Duration::from_millis(100)),
+        )
+        .unwrap();
+    cluster.run(10);
+    cluster.origin.server.teleport(id, Cart::MOTION, cart(30.0, 10.0).motion).unwrap();
+    cluster.origin.server.disconnect(greeted, "bye").unwrap();
+    cluster.edges[0].is_cut = false;
+    cluster.run(30);
+    let [called, greeted] = &cluster.edges[0].rig.seats[..] else { panic!("there were two") };
+    assert_eq!(called.client.disconnect_reason(), Some(&DisconnectReason::TooFarBehind));
+    let last = [
+        ClientEvent::Message { bytes: b"results".into(), reliable: true },
+        ClientEvent::Disconnected { reason: closed("bye") },
+    ];
+    assert!(greeted.events.ends_with(&last), "{:?}", greeted.events);
+}
+
+#[test]
+fn one_players_flood_does_not_hold_up_another() {
+    let mut cluster = Cluster::with_config(1, config().max_events(256));
+    let [loud, quiet] = [0, 0].map(|edge| cluster.join(edge, LinkConfig::default()));
+    (0..3000).for_each(|_| cluster.seat(loud).client.send(&[0], Delivery::RELIABLE).unwrap());
+    cluster.run(2);
+    cluster.seat(quiet).client.send(&[1], Delivery::RELIABLE).unwrap();
+    cluster.run(3);
+    assert!(cluster.origin.events.contains(&ServerEvent::Message {
+        player: quiet,
+        bytes: vec![1],
+        reliable: true
+    }));
+}
+
+#[test]
 fn the_game_hears_of_a_killed_edge_and_is_sent_nothing_for_it_meanwhile() {
     let mut cluster = Cluster::new(2);
     let [lost, kept] = [0, 1].map(|edge| cluster.join(edge, LinkConfig::default()));

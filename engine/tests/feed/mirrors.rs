@@ -56,6 +56,13 @@ fn a_late_mirror_waits_for_key_frames_and_then_needs_every_tick_undamaged() {
     assert!(matches!(mirror.apply(&packet[..packet.len() - 1]), Err(FeedError::Damaged(Tick(32)))));
     mirror.apply(&packet).unwrap();
     assert_eq!(mirror.get(game.carts[0], Cart::FUEL), Some(999));
+    mirror.apply(rig.server.feed().unwrap()).unwrap();
+    rig.server.stop_feed();
+    game.carts.iter().for_each(|&id| rig.server.despawn(id).unwrap());
+    rig.server.start_feed(Duration::from_secs(1));
+    rig.step();
+    mirror.apply(rig.server.feed().unwrap()).unwrap();
+    assert_eq!(mirror.compare(&rig.server), Ok(()));
     rig.server.stop_feed();
     rig.step();
     assert_eq!(rig.server.feed(), None);
@@ -76,4 +83,18 @@ fn the_feed_is_the_same_on_any_threads_and_a_still_world_has_only_heads() {
     let packets = run(Threads::Inline);
     assert!(packets == run(Threads::Count(3)));
     assert_eq!(packets[29].len(), 29);
+}
+
+#[test]
+fn a_full_origin_can_use_a_called_objects_slot_again_at_once() {
+    let mut rig = Rig::new(schema(), config().max_objects(1), 1).unwrap();
+    rig.mirror = Some(MirrorCheck::new(&mut rig.server).unwrap());
+    let mut id = rig.server.spawn(cart(0.0, 0.0)).unwrap();
+    for number in 0..6 {
+        rig.server.call(id, Cart::RING, number, Recipients::All).unwrap();
+        rig.server.despawn(id).unwrap();
+        id = rig.server.spawn(cart(200.0 * number as f32, 0.0)).unwrap();
+        rig.run(number as usize % 2);
+    }
+    assert_eq!(rig.mirror.unwrap().result(), Ok(3));
 }

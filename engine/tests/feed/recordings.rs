@@ -101,6 +101,9 @@ fn a_damaged_foreign_newer_or_too_large_one_says_so() {
     assert_eq!(message(&flipped(60)), "the recording's header is damaged");
     for at in digests[4].1..digests[5].1 {
         assert_eq!(message(&flipped(at)), "the recording is damaged at tick 6");
+        let restored =
+            open(&flipped(at)).unwrap().restore(Tick(u64::MAX), schema(), config()).map(drop);
+        assert!(matches!(restored, Err(FeedError::Damaged(Tick(6)))));
         assert_eq!(
             open(&flipped(at)).unwrap().mirror_at(Tick(5), config()).unwrap().world_digest(),
             digests[4].0
@@ -130,6 +133,13 @@ fn a_recorder_refuses_to_leave_out_a_tick_and_a_ring_keeps_its_span() {
             assert!((60.min(tick - 1)..120).contains(&held), "{held} at {tick}");
         }
     }
+    rig.run(2);
+    assert!(ring.record(&rig.server).is_err());
+    for _ in 0..40 {
+        rig.step();
+        ring.record(&rig.server).unwrap();
+    }
+    assert_eq!(open(&ring.to_recording()).unwrap().last_tick(), Tick(341));
     assert!(matches!(recorder.record(&rig.server), Err(FeedError::Gap { expected: Tick(1), .. })));
 }
 
@@ -162,6 +172,8 @@ fn a_warm_restart_has_the_world_and_gives_out_no_id_again() {
             .is_err()
     );
 
+    let refusal = recording.restore(Tick(1), schema(), config().max_objects(10)).unwrap_err();
+    assert_eq!(refusal.to_string(), "objects on the server: the limit is 10");
     let other = Schema::builder().register::<Cart>(1).build().unwrap();
     assert!(matches!(recording.restore(Tick(1), other, config()), Err(FeedError::Schema(_))));
 }

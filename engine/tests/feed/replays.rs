@@ -52,7 +52,6 @@ fn play() -> Match {
         rig.step_with(|_, client, event| load(client, event));
         recorder.record(&rig.server).unwrap();
     }
-    rings.pop();
     Match {
         bytes: recorder.finish().unwrap(),
         player,
@@ -75,7 +74,7 @@ fn replay(game: &Match, schema: Schema, view: View) -> Result<Replay<Cursor<&[u8
 fn as_a_player_it_has_private_nodes_calls_and_smooth_poses_at_any_speed() {
     let game = play();
     let mut replay = replay(&game, schema(), View::Player(game.player)).unwrap();
-    for (start, speed) in [(333, 0.25), (15, 1.0), (105, 3.0)] {
+    for (start, speed) in [(333, 0.25), (15, 1.0), (110, 3.0)] {
         replay.seek(Tick(start)).unwrap();
         replay.set_speed(speed).unwrap();
         let client = replay.client();
@@ -108,7 +107,6 @@ fn as_a_player_it_has_private_nodes_calls_and_smooth_poses_at_any_speed() {
             }
             replay.advance(TICK / 2).unwrap();
         }
-        rings.retain(|own| own.0 < Tick(400));
         assert!(last.is_some());
         assert_eq!(
             rings,
@@ -143,10 +141,13 @@ fn a_free_view_moves_and_has_nothing_private_and_a_pause_holds() {
     replay.advance(Duration::MAX).unwrap();
     assert_eq!((replay.tick(), replay.now()), (Tick(51), now));
     replay.set_view(View::Player(game.player)).unwrap();
+    assert!(replay.set_view(from(f64::NAN)).is_err());
     assert_eq!(
         (has(&mut replay), replay.client().get(game.carts[0], Cart::FUEL)),
         ([true, false], Some(51))
     );
+    replay.set_speed(1.0).unwrap();
+    replay.advance(TICK).unwrap();
     assert!(replay.set_speed(-1.0).is_err() && replay.set_speed(f64::NAN).is_err());
 }
 
@@ -175,4 +176,31 @@ fn it_opens_with_a_newer_schema_under_the_usual_rules() {
     );
     let wrong = Schema::builder().register::<Wrong>(1).build().unwrap();
     assert!(replay(&game, wrong, view).unwrap_err().to_string().contains("fuel"));
+}
+
+#[test]
+fn the_calls_of_the_first_tick_and_of_the_last_are_played() {
+    let mut rig = Rig::new(schema(), config(), 1).unwrap();
+    let id = rig.server.spawn(cart(0.0, 0.0)).unwrap();
+    rig.run(20);
+    let mut recorder = Recorder::new(&mut rig.server, Vec::new()).unwrap();
+    for number in 0..10 {
+        rig.server.call(id, Cart::RING, number, Recipients::All).unwrap();
+        rig.step();
+        recorder.record(&rig.server).unwrap();
+    }
+    let recording = Recording::open(Cursor::new(recorder.finish().unwrap())).unwrap();
+    let view = View::Free(WorldId::default(), Viewpoint::new([0.0; 3], 10.0));
+    let (mut replay, mut rings) =
+        (Replay::new(recording, schema(), ClientConfig::default(), view).unwrap(), Vec::new());
+    while !replay.is_finished() {
+        replay.advance(TICK / 2).unwrap();
+        let now = replay.now();
+        while let Some(event) = replay.client_mut().poll_event_at(now) {
+            if let ClientEvent::Call(call) = event {
+                rings.extend(replay.client().args(&call, Cart::RING));
+            }
+        }
+    }
+    assert_eq!(rings, Vec::from_iter(0..10));
 }

@@ -61,6 +61,7 @@ impl FeedError {
         match fault {
             Fault::Malformed => Self::Damaged(tick),
             Fault::TooLarge => Self::TooLarge(max_bytes),
+            Fault::TooMany(limit) => Error::Limit { what: "objects on the server", limit }.into(),
         }
     }
 }

@@ -230,16 +230,13 @@ impl Job {
                 if left.binary_search_by_key(object, |own| own.0).is_ok() {
                     return Step::Dropped;
                 }
-                let mut block = world.block(lane.block());
-                let own = block.occupants[lane.lane()];
-                if !block.live.has(lane.lane()) || (own.slot, own.table) != (object.slot(), table) {
+                if world.shards().events(lane.block()).vacated.has(lane.lane()) {
                     *lane = store.lane(object.slot(), unit.index);
                     if !lane.is_active() {
                         return Step::Dropped;
                     }
-                    block = world.block(lane.block());
                 }
-                let (chunk, at) = block.chunk_of(lane.lane());
+                let (chunk, at) = world.block(lane.block()).chunk_of(lane.lane());
                 if chunk.word(at, LAST_CHANGE) != stamp {
                     return Step::Unwritten;
                 }

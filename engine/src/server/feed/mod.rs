@@ -43,8 +43,9 @@ pub(super) struct Feed {
     /// Those of the regions where something moves, or has happened in this tick.
     jobs: Vec<Job>,
     calls: Vec<TickCall>,
-    /// The slots with a reliable call in this tick, and the last ticks with any.
+    /// The slots with a reliable call in this tick.
     called: FxHashSet<Slot>,
+    /// The last two ticks with one that spectators get too.
     last_calls: [Tick; 2],
     /// The objects that were despawned after such a call, and their regions.
     dying: Vec<Record>,
@@ -114,6 +115,9 @@ impl Feed {
         if is_reliable {
             self.called.insert(call.object.slot());
             world.spare_slot(call.object.slot());
+            if to.is_multicast() && self.last_calls[1] < world.tick() {
+                self.last_calls = [self.last_calls[1], world.tick()];
+            }
         }
         let serial = self.calls.len() as u32;
         self.calls.push(TickCall { serial, call: Call::from(call), recipients: to });
@@ -209,7 +213,11 @@ impl Server {
     #[cfg(feature = "schema-file")]
     pub fn stop_feed(&mut self) {
         self.feed.iter_mut().for_each(|feed| feed.rounds = None);
-        if self.feed.take_if(|feed| feed.edges.is_none()).is_some() {
+    }
+
+    /// Not before the next tick, so that a feed that is started again meanwhile misses nothing.
+    pub(super) fn drop_unused_feed(&mut self) {
+        if self.feed.take_if(|feed| feed.rounds.is_none() && feed.edges.is_none()).is_some() {
             self.world.stop_log();
         }
     }

@@ -47,9 +47,7 @@ impl Feed {
                 self.job(id).events.calls.push(call);
             }
         }
-        if !std::mem::take(&mut self.called).is_empty() {
-            self.last_calls = [self.last_calls[1], world.tick()];
-        }
+        self.called = FxHashSet::default();
         for player in std::mem::take(&mut self.joined) {
             let id = self
                 .roster

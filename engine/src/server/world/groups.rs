@@ -71,10 +71,6 @@ impl Groups {
     }
 
     /// No later id has a generation up to this one.
-    #[cfg_attr(
-        not(feature = "schema-file"),
-        expect(dead_code, reason = "the feature opens mirrors")
-    )]
     pub(super) fn end_mirroring(&mut self, generation: u32) {
         let vacant =
             (0..self.groups.len() as u32).filter(|&slot| self.groups[slot as usize].is_none());

@@ -339,12 +339,12 @@ impl<R> Edge<R> {
         let frames = whole.frames.iter().map(|frame| Ok(&frame[..]));
         let rest = mirror.apply(server, frames, (true, &whole.released))?;
         mirror.write_movers(server)?;
+        let tick_rate = f64::from(server.config().tick_rate);
         for (given, order) in whole.orders {
-            self.relay.carry_out(
-                (gateway, mirror),
-                (order, given < whole.tick),
-                &mut self.stream,
-            )?;
+            let age = Duration::from_secs_f64(
+                whole.tick.since(given).min(u32::MAX.into()) as f64 / tick_rate,
+            );
+            self.relay.carry_out((gateway, mirror), (order, age), &mut self.stream)?;
         }
         let server = gateway.server();
         self.contact.iter().for_each(|contact| self.relay.tell_lead(server, contact.lead));

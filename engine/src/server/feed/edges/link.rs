@@ -85,6 +85,7 @@ impl Link {
     pub fn note_loss(&mut self, lost: Tick) {
         if lost >= self.keyed {
             self.wants.clear();
+            self.stream.rewind();
         }
     }
 

@@ -187,7 +187,7 @@ pub(super) struct Barrier {
     pub regions: Vec<(FeedRegion, Tick)>,
     /// The frames that it cannot get by subscribing.
     pub frames: Vec<Vec<u8>>,
-    /// The last tick before this one with a reliable call.
+    /// The last tick before this one with a reliable call that spectators get.
     pub called: Tick,
     /// The ticks that an input takes from the edge, counted from the tick that it has sent.
     pub lead: u16,

@@ -8,7 +8,7 @@ use super::link::Link;
 use super::messages::{Address, Down, Envelope, LINK_VERSION, Notice, Order, Subject, Up, encode};
 use crate::error::{DisconnectReason, Error, ReceiveError};
 use crate::ids::{PlayerId, Time};
-use crate::limits::{MAX_BYTES_PER_EVENT, MAX_EDGE_JOINS, MAX_EDGE_QUEUE_BYTES, MAX_EDGES};
+use crate::limits::{MAX_EDGE_JOINS, MAX_EDGE_QUEUE_BYTES, MAX_EDGES};
 use crate::server::feed::format::{Fault, Reader};
 use crate::server::player::{Phase, Remote};
 use crate::server::{PlayerOptions, Server};
@@ -132,19 +132,16 @@ impl Server {
     }
 
     fn take_up(&mut self, number: u16, up: Up) -> Result<(), Fault> {
-        let (now, tick, mut room) = (self.now, self.world.tick(), self.event_room_in_all());
+        let (now, tick, has_room) = (self.now, self.world.tick(), self.event_room_in_all() > 0);
         let link = self.edges().and_then(|edges| edges.link(number)).ok_or(Fault::Malformed)?;
         (link.heard, link.subscribed) = (now, up.subscribed);
         link.note_loss(up.lost);
         up.served.into_iter().for_each(|served| link.note_trip(tick.since(served)));
-        let (mut records, mut notices) = (link.stream.receive(up.batch, now), Vec::new());
-        while room > 0
-            && let Some(record) = records.next()
-        {
-            room = room.saturating_sub(1 + record.len() / MAX_BYTES_PER_EVENT);
-            notices.push(Reader::new(&record, MAX_EDGE_QUEUE_BYTES).take()?);
-        }
-        drop(records);
+        // A part of a batch would leave the rest to wait for its turn again, other players' too.
+        let records =
+            link.stream.receive(up.batch, now).take(if has_room { usize::MAX } else { 0 });
+        let notices = records.map(|record| Reader::new(&record, MAX_EDGE_QUEUE_BYTES).take());
+        let notices = notices.collect::<Result<Vec<Notice>, _>>()?;
         let from = (link.envelope.edge, link.envelope.session);
         for notice in notices {
             match notice {

@@ -18,6 +18,7 @@ use crate::server::{PlayerOptions, Recipients, Server, ServerEvent};
 use crate::wire::ControlMessage;
 
 const JOIN_PATIENCE: Duration = Duration::from_secs(10);
+const LAST_WORDS: Duration = Duration::from_secs(1);
 /// With more than this queued for the origin, players' events wait, and in turn their traffic does.
 const MAX_BACKLOG: usize = MAX_EDGE_QUEUE_BYTES / 16;
 /// Each player's link is reported in one of this many messages.
@@ -38,12 +39,20 @@ pub(super) struct Relay<R> {
     next_ticket: u64,
     /// By their ids here.
     seats: FxHashMap<PlayerId, Seat>,
+    /// Those who are to be disconnected once their queue is empty, or at that time.
+    leaving: Vec<(PlayerId, DisconnectReason, Time)>,
     turn: u32,
 }
 
 impl<R> Relay<R> {
     pub fn new() -> Self {
-        Self { requests: BTreeMap::new(), next_ticket: 0, seats: FxHashMap::default(), turn: 0 }
+        Self {
+            requests: BTreeMap::new(),
+            next_ticket: 0,
+            seats: FxHashMap::default(),
+            leaving: Vec::new(),
+            turn: 0,
+        }
     }
 
     /// Refuses those who wait, and forgets the players.
@@ -52,16 +61,17 @@ impl<R> Relay<R> {
             .into_values()
             .for_each(|(own, _)| gateway.refuse(own, reason));
         self.seats.clear();
+        self.leaving.clear();
     }
 
-    /// `is_late` says that the tick in which it was given has been passed over.
+    /// `age` is the time since the tick in which it was given, if that was passed over.
     pub fn carry_out(
         &mut self,
         (gateway, mirror): (&mut impl Gateway<Request = R>, &mut Mirroring),
-        (order, is_late): (Order, bool),
+        (order, age): (Order, Duration),
         stream: &mut Stream,
     ) -> Result<(), Fault> {
-        let server = gateway.server();
+        let (server, is_late) = (gateway.server(), !age.is_zero());
         let seat_of = |server: &Server, player| mirror.seat_of(&server.world, player);
         match order {
             Order::Admit { ticket, player, bandwidth } => {
@@ -91,8 +101,13 @@ impl<R> Relay<R> {
                 .into_iter()
                 .for_each(|own| gateway.refuse(own.0, &reason)),
             Order::Disconnect { player, reason } => {
-                if let Some(seat) = seat_of(server, player) {
-                    server.end_session(seat, reason);
+                match seat_of(server, player) {
+                    // What was sent before it is as late, and gets the time that it would have had.
+                    Some(seat) if is_late => {
+                        self.leaving.push((seat, reason, server.now + LAST_WORDS))
+                    }
+                    Some(seat) => server.end_session(seat, reason),
+                    None => {}
                 }
             }
             Order::Message { player, bytes, is_reliable, life } => {
@@ -100,6 +115,10 @@ impl<R> Relay<R> {
                     return Ok(());
                 };
                 self.charge(seat, if is_reliable { weight(bytes.len()) } else { 0 });
+                let life = life.map(|life| life.saturating_sub(age));
+                if is_late && life == Some(Duration::ZERO) {
+                    return Ok(());
+                }
                 let delivery = if is_reliable { Delivery::RELIABLE } else { Delivery::UNRELIABLE };
                 if server
                     .send(seat, &bytes, life.map_or(delivery, |life| delivery.expiring_after(life)))
@@ -112,12 +131,15 @@ impl<R> Relay<R> {
                 for player in players {
                     let Some(seat) = seat_of(server, player) else { continue };
                     self.charge(seat, call_weight(&call));
+                    // In its own tick the origin would withdraw it too. Later, it may have been due.
+                    let is_withdrawn = !server.is_in_scope(seat, call.object)
+                        || is_for_owner && server.owner(call.object) != Some(seat);
                     match is_for_owner {
-                        _ if is_late && !mirror.has(server, call.object) => {
+                        _ if is_late && is_withdrawn || !mirror.has(server, call.object) => {
                             server.end_session(seat, DisconnectReason::TooFarBehind)
                         }
+                        _ if is_withdrawn => {}
                         false => Mirroring::make_call(server, &call, Recipients::Player(seat))?,
-                        true if server.owner(call.object) != Some(seat) => {}
                         true => Mirroring::make_call(server, &call, Recipients::Owner)?,
                     }
                 }
@@ -179,6 +201,13 @@ impl<R> Relay<R> {
         stream: &mut Stream,
         up: &mut Up,
     ) {
+        let is_done = |&mut (seat, _, until): &mut (_, _, _)| {
+            server.now >= until
+                || !server.session(seat).is_ok_and(|own| own.link.channels.queued_bytes() > 0)
+        };
+        for (seat, reason, _) in Vec::from_iter(self.leaving.extract_if(.., is_done)) {
+            _ = server.disconnect_with(seat, reason);
+        }
         let inputs = server.relayed_inputs.drain(..);
         up.inputs
             .extend(inputs.filter_map(|(seat, runs)| Some((self.seats.get(&seat)?.player, runs))));

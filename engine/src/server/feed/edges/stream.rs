@@ -35,6 +35,11 @@ impl Stream {
         self.records.push_back(record);
     }
 
+    /// The other end has missed a message.
+    pub fn rewind(&mut self) {
+        self.sent = 0;
+    }
+
     pub fn next_batch(&mut self, now: Time) -> Batch {
         if self.sent == 0 || now > self.progressed + PATIENCE {
             (self.sent, self.progressed) = (0, now);

@@ -8,6 +8,7 @@ use super::frame::Tally;
 use super::stored::{Fault, Reader, Writer};
 use super::units::{put_words, take_words};
 use crate::bits::{MAX_STEP_BITS, bits_for, golomb_code, unzigzag, zigzag};
+use crate::cache::prefetch_span;
 use crate::ids::{LaneMask, ObjectId};
 use crate::schema::{NodeMask, Quad, UnitLayout};
 
@@ -153,9 +154,8 @@ impl<T> Movers<T> {
         differences.clear();
         differences.resize(width, 0);
         while let Some(row) = self.rows.get_mut(changed.len()) {
-            let at = changed.len();
-            let (old, new) =
-                (&self.words[2 * width * at..][..width], &mut words[width * at..][..width]);
+            let (at, new) = (changed.len(), &mut words[width * changed.len()..][..width]);
+            prefetch_span(&self.words, 2 * width * at, 2 * width);
             new[width - 4..].fill(0);
             match read(row, new) {
                 Step::Dropped => {
@@ -163,17 +163,20 @@ impl<T> Movers<T> {
                     self.remove(at);
                 }
                 Step::Unwritten => changed.push(0),
-                Step::Written => {
-                    let quads =
-                        quads(old).zip(quads(new)).zip(cast_slice_mut::<_, Quad>(differences));
-                    let same = quads.rfold(0, |same: u128, ((old, new), all)| {
-                        *all = (u32x4::from(*all) | (old ^ new)).to_array();
-                        same << 4 | u128::from(cast::<_, i32x4>(old.simd_eq(new)).to_bitmask())
-                    });
-                    let differs = updated.iter().map(|node| node.word_mask & !same != 0);
-                    changed.push(differs.rfold(0, |nodes, own| nodes << 1 | NodeMask::from(own)));
-                }
+                Step::Written => changed.push(NodeMask::MAX),
             }
+        }
+        // In a loop of its own, as a wide load stalls on words that have just been stored one by one.
+        let rows = self.words.chunks_exact(2 * width).zip(words.chunks_exact(width));
+        for ((old, new), nodes) in rows.zip(&mut *changed).filter(|(_, nodes)| **nodes != 0) {
+            let quads =
+                quads(&old[..width]).zip(quads(new)).zip(cast_slice_mut::<_, Quad>(differences));
+            let same = quads.rfold(0, |same: u128, ((old, new), all)| {
+                *all = (u32x4::from(*all) | (old ^ new)).to_array();
+                same << 4 | u128::from(cast::<_, i32x4>(old.simd_eq(new)).to_bitmask())
+            });
+            let differs = updated.iter().map(|node| node.word_mask & !same != 0);
+            *nodes = differs.rfold(0, |nodes, own| nodes << 1 | NodeMask::from(own));
         }
         let nodes = changed.iter().fold(0, |all, own| all | own);
         out.put(dropped);

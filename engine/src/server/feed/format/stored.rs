@@ -14,6 +14,8 @@ use crate::ids::{GroupId, ObjectId, PlayerId, Tick, Time, WorldId};
 pub(crate) enum Fault {
     Malformed,
     TooLarge,
+    /// For the server's `max_objects`, which this is.
+    TooMany(usize),
 }
 
 impl From<Malformed> for Fault {

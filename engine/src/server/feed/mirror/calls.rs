@@ -33,7 +33,7 @@ impl Mirroring {
         Ok(())
     }
 
-    /// A player who does not have the object is passed over, as the origin would withdraw the call.
+    /// A player who does not have the object is passed over, as the origin would withdraw the call too.
     pub(in crate::server::feed) fn make_call(
         server: &mut Server,
         call: &Call,

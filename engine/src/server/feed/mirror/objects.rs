@@ -1,5 +1,6 @@
 //! A mirror's spawns, despawns and relations.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
@@ -45,18 +46,24 @@ impl Mirroring {
     pub(super) fn apply_objects(
         &mut self,
         server: &mut Server,
-        News { left, arrived, dying, ties, changes, .. }: News,
+        News { left, arrived, mut dying, ties, changes, .. }: News,
         regions: &[RegionId],
     ) -> Result<Vec<ObjectId>, Fault> {
-        let most = server
-            .config
-            .max_objects
-            .min((self.max_bytes - self.bytes.min(self.max_bytes)) / SLOT_BYTES);
-        if arrived.iter().chain(&dying).any(|own| own.object.slot().index() >= most) {
+        let slots =
+            arrived.iter().chain(&dying).map(|own| own.object.slot().index()).max().unwrap_or(0);
+        if slots > self.max_bytes / SLOT_BYTES {
             return Err(Fault::TooLarge);
+        } else if slots >= server.config.max_objects {
+            return Err(Fault::TooMany(server.config.max_objects));
         }
         left.iter().for_each(|&(object, _)| _ = self.roster.leave(object));
         arrived.iter().zip(regions).for_each(|(own, &id)| self.roster.enter(own.object, id));
+        // An origin that is full cannot spare a slot, and then only its last object is of use.
+        dying.sort_by_key(|own| (own.object.slot(), Reverse(own.object)));
+        dying.dedup_by_key(|own| own.object.slot());
+        dying.retain(|own| {
+            self.roster.member(own.object.slot()).is_none_or(|member| member <= own.object)
+        });
         let doomed = FxHashSet::from_iter(dying.iter().map(|own| own.object));
         let missing = left
             .iter()
