@@ -299,3 +299,8 @@ impl fmt::Display for Summary {
         row("mismatches", self.check().to_string())
     }
 }
+
+/// The labelled lines of a summary.
+pub(crate) fn write_rows(f: &mut fmt::Formatter<'_>, rows: &[(&str, String)]) -> fmt::Result {
+    rows.iter().try_for_each(|(label, text)| write!(f, "\n{label:<14}{text}"))
+}

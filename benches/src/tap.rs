@@ -11,6 +11,7 @@ use syncgrove::Server;
 use syncgrove::feed::{FeedError, FeedHeader, Recorder};
 use syncgrove::sim::MirrorCheck;
 
+use crate::summary::write_rows;
 use crate::{Observer, Unreachable};
 
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -139,8 +140,7 @@ impl<T: fmt::Display> fmt::Display for Tapped<'_, T> {
             ("mirror", self.mirrored_ticks.map(|ticks| format!("right in all {ticks} ticks"))),
             ("world digest", self.world_digest.clone()),
         ];
-        rows.iter().try_for_each(|(label, text)| {
-            text.iter().try_for_each(|text| write!(f, "\n{label:<14}{text}"))
-        })
+        let rows = rows.into_iter().filter_map(|(label, text)| Some((label, text?)));
+        write_rows(f, &Vec::from_iter(rows))
     }
 }

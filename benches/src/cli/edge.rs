@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use clap::value_parser;
+use hdrhistogram::Histogram;
 use serde_json::json;
 use syncgrove::feed::EdgeConfig;
 use syncgrove::{Config, PlayerOptions, Threads, Viewpoint};
@@ -21,6 +22,7 @@ use crate::live::{Recipe, measure_edges};
 
 /// A spectator sees this far from the middle of world 0.
 const SPECTATOR_RADIUS: f64 = 1e12;
+const MAX_REPORTED_LAG: u16 = 15;
 
 #[derive(clap::Args)]
 pub(super) struct NatsFlags {
@@ -98,10 +100,10 @@ impl Edge {
             "{}",
             contact((edge.server().address(), identity.fingerprint()), self.json)
         )?;
-        let (start, mut was_serving, mut lags) = (Instant::now(), false, [0u64; 16]);
+        let (start, mut was_serving, mut lags) = (Instant::now(), false, Histogram::<u64>::new(3)?);
         while self.seconds.is_none_or(|length| start.elapsed() < length) {
             if edge.step()? && edge.server().players().next().is_some() {
-                lags[usize::from(edge.stats().lag_ticks).min(lags.len() - 1)] += 1;
+                lags.record(edge.stats().lag_ticks.min(MAX_REPORTED_LAG).into())?;
             }
             if self.delay.is_some() && edge.is_serving() {
                 admit_spectators(edge.server_mut());
@@ -115,11 +117,7 @@ impl Edge {
         }
         let stats = edge.stats().clone();
         edge.shutdown("the edge has stopped");
-        let mut left = lags.iter().sum::<u64>().div_ceil(2);
-        let lag = lags.iter().position(|&count| {
-            count > 0
-                && left.checked_sub(count).inspect(|&rest| left = rest).is_none_or(|rest| rest == 0)
-        });
+        let lag = (!lags.is_empty()).then(|| lags.value_at_quantile(0.5));
         let (ticks, gaps, bytes) = (stats.ticks, stats.gaps, stats.bytes_received);
         match self.json {
             true => writeln!(

@@ -16,6 +16,7 @@ use super::truth::Truth;
 use super::{Recipe, Still};
 use crate::method::check_size;
 use crate::seeded::TICK;
+use crate::summary::write_rows;
 use crate::workload::TICK_HZ;
 use crate::{Seeded, Source, Unreachable};
 
@@ -180,6 +181,6 @@ impl fmt::Display for EdgesReport {
             ("each edge", format!("{edge_ms} ms a tick, {received} bytes in and {sent} out")),
             ("mismatches", self.mismatches.to_string()),
         ];
-        super::reports::write_rows(f, &rows)
+        write_rows(f, &rows)
     }
 }

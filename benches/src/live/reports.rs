@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::Serialize;
 
+use crate::summary::write_rows;
+
 /// Processor time after the join, each as a percentage of one core.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct CpuShares {
@@ -75,10 +77,6 @@ pub struct BotReport {
     pub first_failure: Option<String>,
     /// Objects that a bot lacked, had without right, or had with a wrong value.
     pub mismatches: u64,
-}
-
-pub(super) fn write_rows(f: &mut fmt::Formatter<'_>, rows: &[(&str, String)]) -> fmt::Result {
-    rows.iter().try_for_each(|(label, text)| write!(f, "\n{label:<14}{text}"))
 }
 
 impl fmt::Display for HostReport {

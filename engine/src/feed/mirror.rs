@@ -20,7 +20,6 @@ use crate::server::{Config, Inbox, Outbox, PlayerOptions, Server};
 pub struct Mirror {
     server: Server,
     state: Mirroring,
-    max_bytes: usize,
     /// That of the last packet, from the first round of key frames on.
     last: Option<PacketHead>,
     /// What is left to do of it.
@@ -45,15 +44,7 @@ impl Mirror {
     ) -> Result<Self, Error> {
         let mut server = Server::resume(header.schema().clone(), header.configure(config))?;
         let state = Mirroring::new(&mut server, max_bytes);
-        Ok(Self {
-            server,
-            state,
-            max_bytes,
-            last: None,
-            rest: None,
-            is_whole: false,
-            is_broken: false,
-        })
+        Ok(Self { server, state, last: None, rest: None, is_whole: false, is_broken: false })
     }
 
     /// Applies what `Server::feed` gave for one tick. It passes over those before the first round of
@@ -70,7 +61,7 @@ impl Mirror {
                 let config = Config { first_tick: head.tick, ..self.server.config().clone() };
                 let restarted = self.server.restart(self.server.schema().clone(), config);
                 restarted.map_err(|_| FeedError::Damaged(head.tick))?;
-                self.state = Mirroring::new(&mut self.server, self.max_bytes);
+                self.state = Mirroring::new(&mut self.server, self.state.max_bytes);
             }
             Some(last) if self.server.current_tick() == last.tick => {
                 self.server.skip_tick(last.simulated)
@@ -123,7 +114,7 @@ impl Mirror {
     fn judge<T>(&mut self, result: Result<T, Fault>) -> Result<T, FeedError> {
         self.is_broken |= result.is_err();
         result.map_err(|fault| {
-            FeedError::of(fault, self.last.unwrap_or_default().tick, self.max_bytes)
+            FeedError::of(fault, self.last.unwrap_or_default().tick, self.state.max_bytes)
         })
     }
 

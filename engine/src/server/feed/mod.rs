@@ -134,11 +134,8 @@ impl Feed {
         relatives.iter().for_each(|&own| world.spare_slot(own));
         if family.iter().any(|member| self.called.contains(member)) {
             self.called.extend(relatives);
-            let region = sort::region_of(
-                world,
-                world.top_level(slot),
-                world.destination(world.top_level(slot)),
-            );
+            let top = world.top_level(slot);
+            let region = sort::region_of(world, top, world.destination(top));
             for member in family.into_iter().filter(|&member| world.store.is_live(member)) {
                 self.graves.insert(world.store.id_at(member), region);
                 self.dying.push(Record::of(world, member));

@@ -3,7 +3,6 @@
 use rustc_hash::FxHashSet;
 
 use super::World;
-use super::store::Life;
 use crate::ids::{GroupId, ObjectId, PathId, Slot, Tick};
 use crate::schema::NodePlace;
 
@@ -76,8 +75,7 @@ impl World {
     pub(super) fn note_despawn(&mut self, slot: Slot) {
         if self.log.is_some() {
             for member in self.family(slot) {
-                let object =
-                    (self.store.slot(member).life == Life::Live).then(|| self.store.id_at(member));
+                let object = self.store.is_live(member).then(|| self.store.id_at(member));
                 self.note(|log| log.gone.extend(object));
             }
         }

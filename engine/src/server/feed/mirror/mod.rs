@@ -44,7 +44,7 @@ pub(crate) struct Mirroring {
     /// About the memory of each slot's object, of all that is mirrored, and the most that it may be.
     weights: Vec<u32>,
     bytes: usize,
-    max_bytes: usize,
+    pub max_bytes: usize,
     pub tally: Tally,
     scratch: MoverScratch,
 }
