@@ -68,7 +68,7 @@ impl NetClient {
 
         let (started, mismatch) = (Instant::now(), Mismatch::default());
         let mut settings = quinn_proto::ClientConfig::new(trust.tls(&mismatch)?);
-        settings.transport_config(quic::transport(0, None));
+        settings.transport_config(quic::transport(None));
         let (dialer, peer) = Dialer::connect(Target {
             address: server,
             name: trust.server_name().into(),

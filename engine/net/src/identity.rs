@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use aws_lc_rs::digest::{SHA256, SHA256_OUTPUT_LEN, digest};
 use quinn_proto::crypto::rustls::QuicServerConfig;
@@ -12,6 +13,11 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
 use crate::error::NetError;
 use crate::{crypto, quic};
+
+/// Browsers take a certificate by its hash only if it is valid for at most 14 days.
+const SHORT_LIFE: Duration = Duration::from_hours(13 * 24);
+/// For a browser whose clock is behind.
+const BACKDATING: Duration = Duration::from_hours(23);
 
 /// The SHA-256 hash of a server's certificate.
 ///
@@ -58,14 +64,35 @@ pub struct Identity {
     pub(crate) tls: Arc<QuicServerConfig>,
     fingerprint: Fingerprint,
     pem: (String, String),
+    expires: Option<SystemTime>,
+}
+
+fn unmade(cause: rcgen::Error) -> NetError {
+    NetError::Credentials(format!("cannot make a key: {cause}"))
 }
 
 impl Identity {
     /// Makes a new key and certificate. Clients trust it by its [`fingerprint`](Self::fingerprint).
     pub fn self_signed() -> Result<Self, NetError> {
-        let made = rcgen::generate_simple_self_signed([quic::PINNED_NAME.to_owned()])
-            .map_err(|cause| NetError::Credentials(format!("cannot make a key: {cause}")))?;
-        Self::from_pem(&made.cert.pem(), &made.signing_key.serialize_pem())
+        Self::make(|_| {})
+    }
+
+    /// Like [`Self::self_signed`], but browsers can pin it too. For that it ends after 13 days: before
+    /// it [`expires`](Self::expires), give the server another with `NetServer::set_identity`.
+    pub fn short_lived() -> Result<Self, NetError> {
+        let now = SystemTime::now();
+        let (from, until) = (now - BACKDATING, now + SHORT_LIFE);
+        let made = Self::make(|own| (own.not_before, own.not_after) = (from.into(), until.into()))?;
+        Ok(Self { expires: Some(until), ..made })
+    }
+
+    /// The key is P-256, which is the only kind that browsers pin.
+    fn make(adjust: impl FnOnce(&mut rcgen::CertificateParams)) -> Result<Self, NetError> {
+        let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).map_err(unmade)?;
+        let mut settings =
+            rcgen::CertificateParams::new([quic::PINNED_NAME.into()]).map_err(unmade)?;
+        adjust(&mut settings);
+        Self::from_pem(&settings.self_signed(&key).map_err(unmade)?.pem(), &key.serialize_pem())
     }
 
     /// Takes a chain, with the server's own certificate first, and its unencrypted key. One text
@@ -97,15 +124,20 @@ impl Identity {
             .map_err(|cause| {
                 NetError::Credentials(format!("the key does not suit the certificate: {cause}"))
             })?;
-        tls.alpn_protocols = vec![quic::PROTOCOL.into()];
+        tls.alpn_protocols = vec![quic::PROTOCOL.into(), quic::WEB_PROTOCOL.into()];
         tls.send_tls13_tickets = 0;
         let tls = Arc::new(tls.try_into().map_err(crypto::unsuitable)?);
-        Ok(Self { tls, fingerprint, pem: (chain.into(), key.into()) })
+        Ok(Self { tls, fingerprint, pem: (chain.into(), key.into()), expires: None })
     }
 
     /// The chain and the private key, for [`Self::from_pem`]. Save them to keep a fingerprint.
     pub fn to_pem(&self) -> (&str, &str) {
         (&self.pem.0, &self.pem.1)
+    }
+
+    /// When browsers stop taking one that [`Self::short_lived`] has made. `None` for any other.
+    pub fn expires(&self) -> Option<SystemTime> {
+        self.expires
     }
 
     /// What clients pin.

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use quinn_proto::{ApplicationClose, Connection, ConnectionHandle, Endpoint, VarInt};
+use quinn_proto::{ApplicationClose, Connection, ConnectionHandle, Endpoint};
 use syncgrove::limits::MAX_REASON_BYTES;
 
 use crate::socket::Writer;
@@ -30,25 +30,30 @@ impl Farewell {
         }
     }
 
-    fn code_and_text(&self) -> (VarInt, &str) {
+    pub fn code(&self) -> u16 {
         match self {
-            Self::Closed(text) => (0u8.into(), text),
-            Self::Refused(text) => (1u8.into(), text),
-            Self::Full => (2u8.into(), ""),
+            Self::Closed(_) => 0,
+            Self::Refused(_) => 1,
+            Self::Full => 2,
         }
     }
 
     pub fn text(&self) -> &str {
-        shorten(self.code_and_text().1)
+        match self {
+            Self::Closed(text) | Self::Refused(text) => shorten(text),
+            Self::Full => "",
+        }
     }
 }
 
-fn shorten(text: &str) -> &str {
+pub(crate) fn shorten(text: &str) -> &str {
     &text[..text.floor_char_boundary(MAX_REASON_BYTES)]
 }
 
 pub(crate) struct Peer {
     pub quic: Connection,
+    /// What stands before the engine's bytes in each datagram.
+    pub datagram_head: &'static [u8],
     /// The room in quinn's queue of datagrams when it is empty.
     empty_room: usize,
     /// The datagrams that quinn took, less those that it is known to have dropped.
@@ -63,7 +68,8 @@ pub(crate) struct Peer {
 impl Peer {
     pub fn new(mut quic: Connection, now: Instant) -> Self {
         let empty_room = quic.datagrams().send_buffer_space();
-        Self { quic, empty_room, queued: 0, has_leftovers: false, probed: now, lingers_until: None }
+        let (datagram_head, queued, has_leftovers, lingers_until) = Default::default();
+        Self { quic, datagram_head, empty_room, queued, has_leftovers, probed: now, lingers_until }
     }
 
     /// Whether datagrams wait in quinn. They do while a new address has not answered yet, or when
@@ -79,7 +85,9 @@ impl Peer {
         }
         let (has_room, mut queue) = (!self.is_backed_up(), self.quic.datagrams());
         for datagram in datagrams {
-            match has_room && queue.send(Bytes::copy_from_slice(datagram), false).is_ok() {
+            match has_room
+                && queue.send([self.datagram_head, datagram].concat().into(), false).is_ok()
+            {
                 true => self.queued += 1,
                 false => counts.unsent += 1,
             }
@@ -108,9 +116,12 @@ impl Peer {
     }
 
     pub fn close(&mut self, now: Instant, farewell: &Farewell) {
+        self.close_with(now, farewell.code(), farewell.text());
+    }
+
+    pub fn close_with(&mut self, now: Instant, code: u16, text: &str) {
         if !self.quic.is_closed() {
-            let text = Bytes::copy_from_slice(farewell.text().as_bytes());
-            self.quic.close(now, farewell.code_and_text().0, text);
+            self.quic.close(now, code.into(), Bytes::copy_from_slice(text.as_bytes()));
             self.lingers_until = Some(now + LINGER);
         }
     }

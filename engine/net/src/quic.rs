@@ -11,6 +11,7 @@ use crate::window::{Factory, Window};
 
 /// For ALPN. The engine's own handshake carries the wire version.
 pub(crate) const PROTOCOL: &[u8] = b"syncgrove/1";
+pub(crate) const WEB_PROTOCOL: &[u8] = b"h3";
 /// The name in a self-signed certificate.
 pub(crate) const PINNED_NAME: &str = "localhost";
 /// What QUIC's smallest packet of 1,200 bytes carries for the engine, with the longest headers.
@@ -25,18 +26,21 @@ pub(crate) fn datagram_overhead(local: SocketAddr) -> usize {
     QUIC + if local.is_ipv4() { 28 } else { 48 }
 }
 
-pub(crate) fn transport(incoming_streams: u8, window: Option<Window>) -> Arc<TransportConfig> {
+/// Only a server has a `window`.
+pub(crate) fn transport(window: Option<Window>) -> Arc<TransportConfig> {
     // ACKs ride on each frame's datagrams, so neither a count nor a gap needs one of its own.
     let mut acks = AckFrequencyConfig::default();
     acks.ack_eliciting_threshold(16u8.into()).reordering_threshold(0u8.into());
     // One byte more than a token, so that a longer one is seen and refused.
-    let token_window = (MAX_TOKEN_BYTES as u32 + 1).into();
+    let token_window = MAX_TOKEN_BYTES as u32 + 1;
+    // A browser opens three one-way streams and perhaps one of noise, a request and a token's stream.
+    let (one_way, two_way): (u8, u8) = if window.is_some() { (4, 2) } else { (0, 0) };
     let mut config = TransportConfig::default();
     config
-        .max_concurrent_bidi_streams(0u8.into())
-        .max_concurrent_uni_streams(incoming_streams.into())
-        .stream_receive_window(token_window)
-        .receive_window(token_window)
+        .max_concurrent_bidi_streams(two_way.into())
+        .max_concurrent_uni_streams(one_way.into())
+        .stream_receive_window(token_window.into())
+        .receive_window((2 * token_window).into())
         // The engine's timeouts and the handshake's deadline are the only ones.
         .max_idle_timeout(None)
         .initial_rtt(Duration::from_millis(100))

@@ -131,6 +131,8 @@ struct Contact {
 /// ```
 pub struct Client {
     schema: Schema,
+    /// The schema is empty until the server's takes its place.
+    adopts_schema: bool,
     config: ClientConfig,
     contact: Option<Contact>,
     joined: Option<Box<Joined>>,
@@ -165,6 +167,7 @@ impl Client {
             link: LinkEnd::new(&window, config.queue_bytes, 2 * MAX_LARGE_UNIT_BYTES),
             window,
             schema,
+            adopts_schema: false,
             config,
             contact: None,
             joined: None,
@@ -185,7 +188,14 @@ impl Client {
         })
     }
 
-    /// The schema that it was made with.
+    /// Like [`Self::new`], for a program that learns the game's types from the server. Its
+    /// [`schema`](Self::schema) is empty until `ClientEvent::Connected`, and then the server's.
+    pub fn with_server_schema(config: ClientConfig) -> Result<Self, Error> {
+        let empty = Schema::builder().build().expect("it has no type to be wrong");
+        Ok(Self { adopts_schema: true, ..Self::new(empty, config)? })
+    }
+
+    /// The schema by which the game reads.
     pub fn schema(&self) -> &Schema {
         &self.schema
     }

@@ -172,6 +172,9 @@ impl Client {
         } else {
             Schema::from_description(description).map_err(refusal)?
         };
+        if self.adopts_schema {
+            self.schema = remote.clone();
+        }
         let lens = Lens::new(remote.layout(), self.schema.layout()).map_err(refusal)?;
         let initial_codebook = Codebook::new(remote.layout(), tick_rate);
         let mut replica = Replica::new(

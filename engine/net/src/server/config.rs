@@ -31,6 +31,9 @@ pub struct NetConfig {
     pub window_bytes: usize,
     /// Asked of the system for each direction of each socket, up to 1 GiB. It may give less.
     pub socket_buffer_bytes: usize,
+    /// The pages that may join from a browser, each like `https://example.com` or
+    /// `http://localhost:5173`. `*` stands for all. With none, which is the default, no browser can.
+    pub web_origins: Vec<String>,
 }
 
 impl Default for NetConfig {
@@ -45,6 +48,7 @@ impl Default for NetConfig {
             inbound_bytes_per_second: 1 << 20,
             window_bytes: 512 << 10,
             socket_buffer_bytes: 7 << 20,
+            web_origins: Vec::new(),
         }
     }
 }
@@ -96,6 +100,12 @@ impl NetConfig {
     #[must_use]
     pub fn socket_buffer_bytes(self, socket_buffer_bytes: usize) -> Self {
         Self { socket_buffer_bytes, ..self }
+    }
+
+    /// Sets [`web_origins`](field@Self::web_origins).
+    #[must_use]
+    pub fn web_origins(self, origins: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { web_origins: origins.into_iter().map(Into::into).collect(), ..self }
     }
 
     pub(super) fn validate(&self) -> Result<(), NetError> {

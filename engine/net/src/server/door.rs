@@ -79,8 +79,10 @@ impl Door {
             endpoint.ignore(incoming);
             return Err(None);
         };
-        let (handle, connection) =
-            endpoint.accept(incoming, now, response, None).map_err(|failure| failure.response)?;
+        let settings = Some(shared.settings.lock().clone());
+        let (handle, connection) = endpoint
+            .accept(incoming, now, response, settings)
+            .map_err(|failure| failure.response)?;
         Ok((handle, Box::new(Guest::new(connection, ticket, now, shared))))
     }
 

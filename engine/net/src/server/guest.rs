@@ -4,17 +4,20 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use quinn_proto::{Connection, ConnectionError, ConnectionEvent, Dir, Event, ReadError, StreamId};
+use quinn_proto::crypto::rustls::HandshakeData;
+use quinn_proto::{Connection, ConnectionError, ConnectionEvent, Dir, Event};
 use syncgrove::{DisconnectReason, Outbox};
 
 use super::caps::{RateCap, Ticket};
 use super::line::{JoinRequest, Line};
+use super::stream::{StreamReader, TOKEN_TOO_LONG};
 use super::threads::Shared;
-use crate::MAX_TOKEN_BYTES;
+use super::web::{self, WebSession};
 use crate::cache::prefetch;
 use crate::peer::{Farewell, Peer};
 use crate::socket::Writer;
 use crate::stats::NetStats;
+use crate::{MAX_TOKEN_BYTES, quic};
 
 /// Decrypting costs about as much for any packet up to this size.
 const MIN_PACKET_COST: usize = 256;
@@ -33,9 +36,8 @@ pub(super) struct Arrival {
 struct Joining {
     ticket: Arc<Ticket>,
     deadline: Instant,
-    stream: Option<StreamId>,
-    /// `None` once it has gone to the game.
-    token: Option<Vec<u8>>,
+    /// That of a native client.
+    token: StreamReader,
 }
 
 pub(super) struct Guest {
@@ -43,7 +45,9 @@ pub(super) struct Guest {
     /// The time for which the worker has a timer.
     pub armed: Option<Instant>,
     line: Arc<Line>,
-    joining: Option<Joining>,
+    joining: Option<Box<Joining>>,
+    /// Only a browser has one.
+    web: Option<Box<WebSession>>,
     inbound: RateCap,
     /// For packets from other addresses. They may be a move to a new network, or a stranger's
     /// copies, which must not use up the player's rate.
@@ -53,11 +57,13 @@ pub(super) struct Guest {
 impl Guest {
     pub fn new(quic: Connection, ticket: Ticket, now: Instant, shared: &Shared) -> Self {
         let (ticket, deadline) = (Arc::new(ticket), now + shared.config.join_timeout);
+        let token = StreamReader::new(Dir::Uni, MAX_TOKEN_BYTES, TOKEN_TOO_LONG);
         Self {
             peer: Peer::new(quic, now),
             armed: None,
             line: Arc::default(),
-            joining: Some(Joining { ticket, deadline, stream: None, token: Some(Vec::new()) }),
+            joining: Some(Box::new(Joining { ticket, deadline, token })),
+            web: None,
             inbound: RateCap::new(shared.config.inbound_bytes_per_second, now),
             inbound_elsewhere: RateCap::new(shared.config.inbound_bytes_per_second, now),
         }
@@ -85,9 +91,11 @@ impl Guest {
         }
         self.peer.quic.handle_event(arrival.event);
         while let Some(datagram) = self.peer.quic.datagrams().recv() {
-            if let Some((_, inbox)) = self.line.seat.get() {
+            if let Some((_, inbox)) = self.line.seat.get()
+                && let Some(datagram) = datagram.strip_prefix(self.peer.datagram_head)
+            {
                 // The engine counts what it refuses.
-                _ = inbox.receive(arrival.time.duration_since(shared.started).into(), &datagram);
+                _ = inbox.receive(arrival.time.duration_since(shared.started).into(), datagram);
             } else {
                 counts.outside_session += 1;
             }
@@ -106,7 +114,11 @@ impl Guest {
 
     /// Whether it needs serving between ticks. If not, its ACKs ride on the next tick's datagrams.
     pub fn is_urgent(&mut self) -> bool {
-        self.joining.is_some() || self.peer.quic.is_closed() || self.peer.is_backed_up()
+        let is_closing = self.web.as_ref().is_some_and(|web| web.is_closing());
+        self.joining.is_some()
+            || is_closing
+            || self.peer.quic.is_closed()
+            || self.peer.is_backed_up()
     }
 
     /// Follows what the client and the game have done, and sends what is due.
@@ -114,15 +126,13 @@ impl Guest {
         if self.line.seat.get().is_some() {
             self.joining = None;
         }
-        if let Some(farewell) = self.line.farewell.get().or(shared.farewell.get()) {
-            self.peer.close(now, farewell);
-        }
-        let request = self.follow_join(now).unwrap_or_else(|why| {
-            self.peer.close(now, &Farewell::Refused(why.into()));
+        let request = self.follow_join(now, shared).unwrap_or_else(|why| {
+            _ = self.line.farewell.set(Farewell::Refused(why.clone()));
             // The game may still hold the request, and accept it.
-            _ = self.line.lost.set(DisconnectReason::ClosedByServer(why.into()));
+            _ = self.line.lost.set(DisconnectReason::ClosedByServer(why));
             None
         });
+        self.follow_close(now, shared);
         if self.advised_rate() == 0 {
             self.peer.probe(now, PROBE_INTERVAL);
         }
@@ -145,28 +155,49 @@ impl Guest {
     }
 
     /// The request, once the whole token is there. An error is why the client is refused.
-    fn follow_join(&mut self, now: Instant) -> Result<Option<JoinRequest>, &'static str> {
+    fn follow_join(
+        &mut self,
+        now: Instant,
+        shared: &Shared,
+    ) -> Result<Option<JoinRequest>, String> {
         let quic = &mut self.peer.quic;
-        let Some(joining) = self.joining.as_mut().filter(|_| !quic.is_closed()) else {
-            return Ok(None);
-        };
+        let is_open = || !quic.is_closed() && self.line.farewell.get().is_none();
+        let Some(joining) = self.joining.as_mut().filter(|_| is_open()) else { return Ok(None) };
         if now >= joining.deadline {
-            return Err("the join was not decided in time");
+            return Err("the join was not decided in time".into());
         }
-        joining.stream = joining.stream.or_else(|| quic.streams().accept(Dir::Uni));
-        let (Some(stream), Some(token)) = (joining.stream, &mut joining.token) else {
-            return Ok(None);
+        if self.web.is_none() && is_browser(quic) {
+            self.web = Some(Box::new(WebSession::new()));
+            self.peer.datagram_head = web::DATAGRAM_HEAD;
+        }
+        let token = match &mut self.web {
+            Some(web) => web.follow_join(quic, &shared.origins)?,
+            None => joining.token.take_whole(quic)?,
         };
-        if !read_token(quic, stream, token)? {
-            return Ok(None);
-        }
         let address = quic.remote_address();
-        Ok(joining.token.take().map(|token| JoinRequest {
+        Ok(token.map(|token| JoinRequest {
             token,
             address: SocketAddr::new(address.ip().to_canonical(), address.port()),
+            origin: self.web.as_ref().and_then(|web| web.origin()).map(Into::into),
             line: self.line.clone(),
             _ticket: joining.ticket.clone(),
         }))
+    }
+
+    /// Closes the connection once either end is done with the session.
+    fn follow_close(&mut self, now: Instant, shared: &Shared) {
+        let (peer, farewell) = (&mut self.peer, self.line.farewell.get().or(shared.farewell.get()));
+        let Some(web) = self.web.as_mut().filter(|_| !peer.quic.is_closed()) else {
+            return farewell.into_iter().for_each(|farewell| peer.close(now, farewell));
+        };
+        if let Some(reason) = web.read_farewell(&mut peer.quic) {
+            _ = self.line.lost.set(DisconnectReason::ClosedByClient(reason));
+            peer.close_with(now, web::NO_ERROR, "");
+        } else if let Some(farewell) = farewell
+            && web.close(&mut peer.quic, now, farewell)
+        {
+            peer.close_with(now, web::NO_ERROR, farewell.text());
+        }
     }
 
     /// In bits a second. Zero while the window is full.
@@ -177,6 +208,7 @@ impl Guest {
     /// A tick may bring its share of the window, and nothing while an earlier one still waits.
     fn report_path(&mut self, shared: &Shared) {
         let datagram_bytes = self.peer.quic.datagrams().max_size().unwrap_or(0);
+        let datagram_bytes = datagram_bytes.saturating_sub(self.peer.datagram_head.len());
         let allowance = match self.advised_rate() {
             rate if rate == 0 || self.peer.is_backed_up() => 0,
             // A record may need a whole datagram, and its headers.
@@ -188,24 +220,9 @@ impl Guest {
     }
 }
 
-/// Appends what has arrived, and returns whether that was all.
-fn read_token(
-    quic: &mut Connection,
-    stream: StreamId,
-    token: &mut Vec<u8>,
-) -> Result<bool, &'static str> {
-    const WITHDRAWN: &str = "the token was withdrawn";
-    let mut stream = quic.recv_stream(stream);
-    let mut chunks = stream.read(true).map_err(|_| WITHDRAWN)?;
-    loop {
-        match chunks.next(usize::MAX) {
-            Ok(Some(chunk)) if token.len() + chunk.bytes.len() > MAX_TOKEN_BYTES => {
-                return Err("the token is too long");
-            }
-            Ok(Some(chunk)) => token.extend_from_slice(&chunk.bytes),
-            Ok(None) => return Ok(true),
-            Err(ReadError::Blocked) => return Ok(false),
-            Err(ReadError::Reset(_)) => return Err(WITHDRAWN),
-        }
-    }
+/// False until the client's first flight has been read.
+fn is_browser(quic: &Connection) -> bool {
+    let handshake = quic.crypto_session().handshake_data();
+    let handshake = handshake.and_then(|data| data.downcast::<HandshakeData>().ok());
+    handshake.is_some_and(|data| data.protocol.as_deref() == Some(quic::WEB_PROTOCOL))
 }

@@ -41,13 +41,14 @@ impl Line {
 pub struct JoinRequest {
     pub(super) token: Vec<u8>,
     pub(super) address: SocketAddr,
+    pub(super) origin: Option<String>,
     pub(super) line: Arc<Line>,
     /// Requests that nobody polls count as pending, which bounds their queue.
     pub(super) _ticket: Arc<Ticket>,
 }
 
 impl JoinRequest {
-    /// What the client gave to `NetClient::connect`.
+    /// What the client gave to `NetClient::connect`, or a page to `connect`.
     pub fn token(&self) -> &[u8] {
         &self.token
     }
@@ -55,6 +56,11 @@ impl JoinRequest {
     /// Where the client is. It has shown that it receives there.
     pub fn address(&self) -> SocketAddr {
         self.address
+    }
+
+    /// For a browser, the origin of its page, which has passed `NetConfig::web_origins`.
+    pub fn origin(&self) -> Option<&str> {
+        self.origin.as_deref()
     }
 
     /// Turns the client away. It gets `JoinError::Refused` with the first 240 bytes of `reason`.

@@ -11,7 +11,9 @@ mod rests;
 mod sample_clock;
 mod stats;
 mod steering;
+mod stream;
 mod threads;
+mod web;
 mod worker;
 
 use std::collections::VecDeque;
@@ -83,6 +85,11 @@ impl NetServer {
     /// Where it listens.
     pub fn address(&self) -> SocketAddr {
         self.threads.shared.address
+    }
+
+    /// Shows this certificate to the clients that come from now on. Sessions that have begun go on.
+    pub fn set_identity(&mut self, identity: &Identity) {
+        Arc::make_mut(&mut self.threads.shared.settings.lock()).crypto = identity.tls.clone();
     }
 
     /// The time on the clock that the engine is given.

@@ -16,6 +16,7 @@ use super::door::Door;
 use super::intake::{Intake, Job, Post};
 use super::rests::IngestForecast;
 use super::steering::Steering;
+use super::web::Origins;
 use super::worker::Worker;
 use super::{JoinRequest, NetConfig};
 use crate::error::NetError;
@@ -32,6 +33,9 @@ const RESET_INTERVAL: Duration = Duration::from_millis(20);
 /// What all threads of a server share.
 pub(super) struct Shared {
     pub config: NetConfig,
+    pub origins: Origins,
+    /// Those of the next handshake, with the newest certificate.
+    pub settings: Mutex<Arc<ServerConfig>>,
     pub address: SocketAddr,
     /// The origin of the engine's clock.
     pub started: Instant,
@@ -66,7 +70,7 @@ impl Threads {
         let mut settings = ServerConfig::with_crypto(identity.tls.clone());
         let tick = Duration::from_secs_f32(engine.tick_rate.recip());
         let fixed_bytes = engine.backs_off.then_some(config.window_bytes);
-        settings.transport_config(quic::transport(1, Some(Window { fixed_bytes, tick })));
+        settings.transport_config(quic::transport(Some(Window { fixed_bytes, tick })));
         let (settings, mut routing) = (Arc::new(settings), EndpointConfig::default());
         routing.min_reset_interval(RESET_INTERVAL * config.threads as u32);
 
@@ -77,6 +81,8 @@ impl Threads {
             .collect::<Result<_, _>>()?;
         let ((joins, requests), started) = (unbounded(), Instant::now());
         let shared = Arc::new(Shared {
+            origins: Origins::new(&config.web_origins)?,
+            settings: Mutex::new(settings.clone()),
             address: sockets[0].address,
             started,
             tick,

@@ -1,0 +1,81 @@
+//! The bytes on a browser's streams. Each reader takes all that its stream has brought so far.
+//!
+//! A fuzz target compiles this file in, so it uses nothing else of the crate.
+
+use bytes::Buf;
+use web_transport_proto::{
+    Capsule, ConnectError, ConnectRequest, ConnectResponse, Frame, Setting, Settings, VarInt,
+};
+
+/// The bytes on the stream of the request: its headers, and later the browser's farewell.
+pub(super) const MAX_REQUEST_BYTES: usize = 8 << 10;
+/// What stands before the token on its stream: two numbers of up to eight bytes.
+pub(super) const MAX_STREAM_HEAD_BYTES: usize = 16;
+/// What stands before each datagram: a quarter of the request's stream id, which is 0.
+pub(crate) const DATAGRAM_HEAD: &[u8] = &[0];
+/// The limit of sessions under the name that Safari is reported to look for.
+const NEWER_MAX_SESSIONS: Setting = Setting(VarInt::from_u32(0x14e9_cd29));
+
+/// What opens the server's control stream.
+pub(super) fn settings() -> Vec<u8> {
+    let (mut settings, mut out) = (Settings::default(), Vec::new());
+    settings.enable_webtransport(1);
+    settings.insert(NEWER_MAX_SESSIONS, VarInt::from_u32(1));
+    settings.insert(Setting::MAX_FIELD_SECTION_SIZE, VarInt::from_u32(MAX_REQUEST_BYTES as u32));
+    settings.encode(&mut out);
+    out
+}
+
+pub(super) struct Request {
+    /// Empty if the client names none.
+    pub origin: String,
+    /// The bytes that it took.
+    pub length: usize,
+}
+
+/// `None` until it is whole.
+pub(super) fn read_request(bytes: &[u8]) -> Result<Option<Request>, &'static str> {
+    let mut rest = bytes;
+    let request = match ConnectRequest::decode(&mut rest) {
+        Ok(request) => request,
+        Err(ConnectError::UnexpectedEnd) => return Ok(None),
+        Err(_) => return Err("this port serves only WebTransport"),
+    };
+    let origin = request.headers.get("origin").and_then(|origin| origin.to_str().ok());
+    Ok(Some(Request { origin: origin.unwrap_or("").into(), length: bytes.len() - rest.len() }))
+}
+
+pub(super) fn response() -> Vec<u8> {
+    let mut out = Vec::new();
+    ConnectResponse::OK.encode(&mut out).expect("it has no protocol to get wrong");
+    out
+}
+
+/// The token in a whole stream.
+pub(super) fn read_token(mut bytes: &[u8]) -> Option<&[u8]> {
+    let (kind, session) = (Frame::decode(&mut bytes).ok()?, VarInt::decode(&mut bytes).ok()?);
+    (kind == Frame::WEBTRANSPORT && session.into_inner() == 0).then_some(bytes)
+}
+
+/// What ends a session. The page gets both.
+pub(super) fn farewell(code: u32, reason: &str) -> Vec<u8> {
+    let (mut capsule, mut out) = (Vec::new(), Vec::new());
+    Capsule::CloseWebTransportSession { code, reason: reason.into() }.encode(&mut capsule);
+    Frame::DATA.encode(&mut out);
+    VarInt::from_u32(capsule.len() as u32).encode(&mut out);
+    [out, capsule].concat()
+}
+
+/// The page's reason, among all that has followed the request.
+pub(super) fn read_farewell(mut bytes: &[u8]) -> Option<String> {
+    let mut capsules = Vec::new();
+    while let Ok((kind, mut payload)) = Frame::read(&mut bytes) {
+        capsules.extend_from_slice(if kind == Frame::DATA { payload.chunk() } else { &[] });
+        payload.advance(payload.remaining());
+    }
+    let mut capsules = &capsules[..];
+    std::iter::from_fn(|| Capsule::decode(&mut capsules).ok()).find_map(|capsule| match capsule {
+        Capsule::CloseWebTransportSession { reason, .. } => Some(reason),
+        _ => None,
+    })
+}
