@@ -5,6 +5,7 @@ mod flags;
 mod init;
 mod inspect;
 mod live;
+mod play;
 mod replay;
 mod run;
 mod soak;
@@ -57,6 +58,8 @@ enum Command {
     Edge(edge::Edge),
     /// Measure an origin and its edges, joined in memory
     Edges(edge::Edges),
+    /// Serve the shooter and its page on loopback, with bots
+    Play(play::Args),
 }
 
 /// Runs the tool with the arguments of the process.
@@ -73,6 +76,7 @@ pub fn main() -> ExitCode {
         Command::Inspect(args) => args.execute(),
         Command::Edge(args) => args.execute(),
         Command::Edges(args) => args.execute(),
+        Command::Play(args) => args.execute(),
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");

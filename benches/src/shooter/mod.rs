@@ -1,11 +1,15 @@
 //! `shooter`: bots play the example game, and both ends are compared.
 
+mod live;
+mod pages;
 mod summary;
 mod tally;
 
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
+pub(crate) use live::LiveGame;
+pub(crate) use pages::Pages;
 pub use summary::ShooterSummary;
 use syncgrove::feed::EdgeConfig;
 use syncgrove::sim::{EdgeRig, LinkConfig, Rig, Seat};

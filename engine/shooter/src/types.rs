@@ -20,6 +20,8 @@ pub const PICKUP: ObjectType = ObjectType(5);
 pub const MAX_PLAYERS: u32 = 256;
 /// The longest name.
 pub const NAME_BYTES: u32 = 16;
+/// The longest line of chat.
+pub const LINE_BYTES: u32 = 120;
 /// The items that a soldier can carry.
 pub const POCKETS: u32 = 3;
 
@@ -168,7 +170,7 @@ pub struct Score {
 
 /// A line of chat.
 #[derive(SyncData, Clone, Debug, PartialEq)]
-pub struct Line(#[sync(max_len = 120)] pub String);
+pub struct Line(#[sync(max_len = LINE_BYTES)] pub String);
 
 /// The one object that stands for the game itself.
 #[derive(SyncTree, Clone, Debug, Default)]
