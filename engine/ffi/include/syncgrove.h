@@ -19,7 +19,11 @@
 // Lists      A function with `capacity` and `count` fills what fits and sets `count` to the full
 //            count. If that is more, it returns SG_SHORT_BUFFER, unless the buffer is null.
 // Ids        Objects, players and groups are 64-bit numbers. 0 is none; a stale one is an error.
-// Time       Microseconds on a monotonic clock of yours. The library does no I/O.
+// Kinds      sg_net_server_bind makes an SgServer, and sg_net_client_connect and sg_replay_new
+//            an SgClient, which take every sg_server_ or sg_client_ function but those that carry
+//            datagrams. A library that is built without its feature `net` has no sg_net_ function.
+// Time       Microseconds on a monotonic clock: yours, or that of the transport or the replay.
+// I/O        Only sg_net_ functions use the network, and only recordings use files.
 
 #ifndef SYNCGROVE_H
 #define SYNCGROVE_H
@@ -46,6 +50,9 @@
 
 // An always-relevant object in this world reaches the players of every world.
 #define SG_WORLD_ALL 4294967295
+
+// The most bytes in a join token.
+#define SG_MAX_TOKEN_BYTES 8192
 
 // How a call went.
 enum SgStatus
@@ -99,6 +106,30 @@ enum SgStatus
     SG_NOT_CONNECTED = 21,
     // The datagram was malformed, late, of another session or without room. The session goes on.
     SG_DROPPED = 22,
+    // The function is for another kind of server or client, such as one with a transport.
+    SG_WRONG_KIND = 23,
+    // The system refused a socket, a thread or a file.
+    SG_SYSTEM = 24,
+    // Another socket has the port.
+    SG_PORT_IN_USE = 25,
+    // A certificate or a key is missing or unusable.
+    SG_BAD_CREDENTIALS = 26,
+    // The server's certificate is not the pinned one. The token was not sent.
+    SG_WRONG_FINGERPRINT = 27,
+    // The server's certificate chain or name failed the check. The token was not sent.
+    SG_UNTRUSTED = 28,
+    // The server's game refused the token.
+    SG_REFUSED = 29,
+    // The server has `max_players` players.
+    SG_SERVER_FULL = 30,
+    // No server answered within the client's `timeout`.
+    SG_NO_ANSWER = 31,
+    // A server answered, but the handshake broke off.
+    SG_HANDSHAKE_FAILED = 32,
+    // The bytes are no recording, or one that is empty, damaged or of a later release.
+    SG_BAD_RECORDING = 33,
+    // A tick of the server was not recorded.
+    SG_MISSED_TICK = 34,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L
@@ -284,18 +315,37 @@ typedef struct SgBinding SgBinding;
 // One player's copy of the world, for one session. To reconnect, make a new one.
 typedef struct SgClient SgClient;
 
+// A server's certificate chain and private key. It never changes.
+typedef struct SgIdentity SgIdentity;
+
 // Takes one player's datagrams. It stays safe to use after the session or the server has ended.
 typedef struct SgInbox SgInbox;
+
+// A client that asks to be let in. It can be kept while a backend checks its token. Free it after
+// your verdict too.
+typedef struct SgJoin SgJoin;
 
 // The datagrams of one tick or one transmit. It does not depend on the server or the client, so
 // other threads can send them meanwhile. Reusing it reuses its memory.
 typedef struct SgOutbox SgOutbox;
+
+// Writes a server's ticks to a file. The file has all of the world, private nodes too.
+typedef struct SgRecorder SgRecorder;
+
+// A recording, for any number of replays and restores. Each opens its file again. It never changes.
+typedef struct SgRecording SgRecording;
+
+// Keeps a server's last seconds in memory, as for a kill-cam.
+typedef struct SgRing SgRing;
 
 // The object types of a game. It never changes.
 typedef struct SgSchema SgSchema;
 
 // Holds the world, and keeps each player's copy of it fresh.
 typedef struct SgServer SgServer;
+
+// The servers that a client will talk to. It never changes, and there is none for every server.
+typedef struct SgTrust SgTrust;
 
 // Lets one thread write while others do. It lasts until the job that it was lent to returns.
 typedef struct SgWriter SgWriter;
@@ -368,6 +418,15 @@ typedef struct SgClientConfig {
     // Leave it 0. It fills what older headers leave as padding on some 32-bit targets.
     size_t reserved;
 } SgClientConfig;
+
+// How a transport has lost a connection. It decides the `cause` of `SG_EVENT_DISCONNECTED`.
+typedef uint32_t SgLoss;
+// The other end was silent for too long. The text is not read.
+#define SG_LOSS_TIMED_OUT 0
+// The other end closed it, with the text.
+#define SG_LOSS_CLOSED 1
+// The other end broke the transport's protocol, as the text says.
+#define SG_LOSS_PROTOCOL 2
 
 // Names one session of one player.
 typedef uint64_t SgPlayer;
@@ -544,6 +603,198 @@ typedef struct SgKey {
     // For keys of text, and otherwise null.
     SgText text;
 } SgKey;
+
+// A recording as it was when it was opened.
+typedef struct SgRecordingInfo {
+    // The first tick that it has the whole world of.
+    uint64_t first_tick;
+    uint64_t last_tick;
+    // Its size.
+    uint64_t bytes;
+    // Ticks per second.
+    float tick_rate;
+    // It ends without the mark of `sg_recorder_finish`, as after a crash.
+    bool is_cut_short;
+} SgRecordingInfo;
+
+// What a replay shows: what one player got, or what a camera sees.
+typedef struct SgView {
+    size_t size;
+    // The camera's.
+    uint32_t world;
+    // The client has this player's id, scope, private nodes and calls. With 0 it has what a player
+    // without objects or groups would get at the camera.
+    SgPlayer player;
+    // The camera's, in metres.
+    double position[3];
+    double radius;
+} SgView;
+
+// Where a replay is.
+typedef struct SgReplayState {
+    // The last tick that it has played.
+    uint64_t tick;
+    // Give this time to every call of the client that takes `now`.
+    SgMicros now;
+    // It has reached the end, and so has what is drawn.
+    bool is_finished;
+} SgReplayState;
+
+// What a player may be sent. Each default is in brackets.
+typedef struct SgBandwidth {
+    size_t size;
+    // The longest datagram (1,200).
+    size_t datagram_bytes;
+    // The least time between two sends (none).
+    SgMicros send_interval;
+    // The most in any one second (no limit).
+    uint64_t bytes_per_second;
+    // Of that, the average for reliable messages and calls (no limit).
+    uint64_t reliable_bytes_per_second;
+    // Of that, the average for unreliable ones (no limit).
+    uint64_t unreliable_bytes_per_second;
+} SgBandwidth;
+
+// What is known of a client that asks to be let in. The pointers last until its join is freed.
+typedef struct SgJoinInfo {
+    // What it gave to `sg_net_client_connect`: `token_len` bytes, and then a NUL.
+    const char *token;
+    size_t token_len;
+    // Its address and port. It has shown that it receives there.
+    const char *address;
+} SgJoinInfo;
+
+// Which players have an object, besides its owner and those whom a group or an override adds.
+typedef uint32_t SgRelevance;
+// As the server's settings say, and there: always.
+#define SG_RELEVANCE_DEFAULT 0
+// Every player in its world.
+#define SG_RELEVANCE_ALWAYS 1
+// The players in its world with a viewpoint near it.
+#define SG_RELEVANCE_NEAR 2
+// None.
+#define SG_RELEVANCE_LISTED 3
+// None, whatever groups and overrides say.
+#define SG_RELEVANCE_OWNER 4
+
+// The plane on which distances are measured.
+typedef uint32_t SgPlane;
+// For worlds in which z is up, and for flat ones.
+#define SG_PLANE_XY 0
+// For worlds in which y is up.
+#define SG_PLANE_XZ 1
+
+// The settings of a server. Each default is in brackets.
+typedef struct SgServerConfig {
+    size_t size;
+    // Give each run its own, so that it refuses packets that were meant for an earlier one.
+    uint64_t seed;
+    // The threads that it starts (one for each core). With 1 it works on the caller's thread.
+    uint32_t threads;
+    // Ticks per second (30).
+    float tick_rate;
+    // How far back a delta can reach: a power of two from 2 to 32 (16).
+    uint32_t history_ticks;
+    // Of an object whose spawn gives none.
+    SgRelevance relevance;
+    SgPlane plane;
+    // The calls and authority requests that a player may make (240).
+    uint32_t calls_per_second;
+    // The side of a grid cell in metres (128). About half the usual view radius is best.
+    double cell_size;
+    // The share of a radius beyond it in which an object may stay in scope (0.1). Negative is 0.
+    double hysteresis;
+    // On a short budget, objects this near come first (24).
+    double near_distance;
+    // Objects beyond this distance are updated less often (never).
+    double slow_distance;
+    // A spawn past this is an error (2^24).
+    size_t max_objects;
+    // A connect past this is an error (16,384).
+    size_t max_players;
+    // With this many events not polled, players' traffic waits or is dropped (2^18).
+    size_t max_events;
+    // The messages and calls that can be queued for one player (2 MiB).
+    size_t queue_bytes;
+    // The datagrams of one player that can wait for an ingest: a power of two (32 KiB).
+    size_t inbox_bytes;
+    // The most that one player is sent in one tick (256).
+    size_t max_datagrams_per_tick;
+    // A player who is silent for this long is disconnected (10 s).
+    SgMicros timeout;
+    // So is one with reliable data this old and undelivered (60 s).
+    SgMicros max_lag;
+    // State that has been due for this long goes before all but critical changes (never).
+    SgMicros max_state_age;
+    // What all players together may be sent (no limit).
+    uint64_t uplink_bytes_per_second;
+    // The share of a short budget that goes to the oldest due work (0.5).
+    double oldest_share;
+    // The bytes that each datagram costs besides its own (28). Negative is 0.
+    int32_t datagram_overhead;
+    // The units that each player verifies in each tick (none).
+    uint32_t checksums_per_tick;
+    // Keeps a player's rate up when its link shows congestion.
+    bool never_backs_off;
+    // Reads the system's clock for the phase times in `SgServerStats`.
+    bool times_phases;
+    // An authority that is silent for this long loses its objects (2 s).
+    SgMicros authority_timeout;
+    // How much nearer, as a share, a player must be to take an object over (0.3). Negative is 0.
+    double authority_hysteresis;
+    // Succession gives no more objects to a player who writes this many (256).
+    size_t authority_load_cap;
+    // Leave it 0. It fills what older headers leave as padding on some 32-bit targets.
+    size_t reserved;
+    // How much of the past of `rewind` nodes is kept (1 s).
+    SgMicros max_rewind;
+    // How much older than its player's round trip and six ticks an input's view can be (150 ms).
+    SgMicros max_view_delay;
+} SgServerConfig;
+
+// The settings of a server's transport. Each default is in brackets.
+typedef struct SgNetConfig {
+    size_t size;
+    // The threads that receive, decrypt, encrypt and send (half of the cores, and at most 8).
+    size_t threads;
+    // Clients between their first answered packet and your verdict. Others wait (1,024).
+    size_t max_pending;
+    // Of those, the most from one IPv4 address or one IPv6 /64 (128).
+    size_t max_pending_per_address;
+    // What may be in flight to one player (512 KiB).
+    size_t window_bytes;
+    // Asked of the system for each direction of each socket (7 MiB).
+    size_t socket_buffer_bytes;
+    // The handshakes that start in a second (1,000).
+    uint32_t handshakes_per_second;
+    // What one client may send. The excess is dropped before it is decrypted (1 MiB).
+    uint32_t inbound_bytes_per_second;
+    // A client with no verdict after this long is refused (10 s).
+    SgMicros join_timeout;
+} SgNetConfig;
+
+// The totals of a transport. Packets are UDP payloads, with QUIC's own among them.
+typedef struct SgNetStats {
+    uint64_t packets_sent;
+    uint64_t bytes_sent;
+    // Datagrams and packets for which a path or the socket had no room.
+    uint64_t unsent;
+    // Datagrams from before the join was decided, or after the close. Each session has some.
+    uint64_t outside_session;
+    // Read from a socket, from anyone.
+    uint64_t packets_received;
+    uint64_t bytes_received;
+    // Packets that belonged to no connection and began none.
+    uint64_t strays;
+    // On a server: packets past `inbound_bytes_per_second`.
+    uint64_t over_rate;
+    // On a server: packets that one network thread read for another, whose queue was full.
+    uint64_t overflowed;
+    // On a server: attempts to start a handshake that met a cap.
+    uint64_t handshakes_deferred;
+    // On a server: used by the network threads.
+    SgMicros cpu_time;
+} SgNetStats;
 
 // One datagram to send. This struct never grows.
 typedef struct SgDatagram {
@@ -781,109 +1032,6 @@ typedef struct SgTypeDef {
     size_t call_count;
 } SgTypeDef;
 
-// Which players have an object, besides its owner and those whom a group or an override adds.
-typedef uint32_t SgRelevance;
-// As the server's settings say, and there: always.
-#define SG_RELEVANCE_DEFAULT 0
-// Every player in its world.
-#define SG_RELEVANCE_ALWAYS 1
-// The players in its world with a viewpoint near it.
-#define SG_RELEVANCE_NEAR 2
-// None.
-#define SG_RELEVANCE_LISTED 3
-// None, whatever groups and overrides say.
-#define SG_RELEVANCE_OWNER 4
-
-// The plane on which distances are measured.
-typedef uint32_t SgPlane;
-// For worlds in which z is up, and for flat ones.
-#define SG_PLANE_XY 0
-// For worlds in which y is up.
-#define SG_PLANE_XZ 1
-
-// The settings of a server. Each default is in brackets.
-typedef struct SgServerConfig {
-    size_t size;
-    // Give each run its own, so that it refuses packets that were meant for an earlier one.
-    uint64_t seed;
-    // The threads that it starts (one for each core). With 1 it works on the caller's thread.
-    uint32_t threads;
-    // Ticks per second (30).
-    float tick_rate;
-    // How far back a delta can reach: a power of two from 2 to 32 (16).
-    uint32_t history_ticks;
-    // Of an object whose spawn gives none.
-    SgRelevance relevance;
-    SgPlane plane;
-    // The calls and authority requests that a player may make (240).
-    uint32_t calls_per_second;
-    // The side of a grid cell in metres (128). About half the usual view radius is best.
-    double cell_size;
-    // The share of a radius beyond it in which an object may stay in scope (0.1). Negative is 0.
-    double hysteresis;
-    // On a short budget, objects this near come first (24).
-    double near_distance;
-    // Objects beyond this distance are updated less often (never).
-    double slow_distance;
-    // A spawn past this is an error (2^24).
-    size_t max_objects;
-    // A connect past this is an error (16,384).
-    size_t max_players;
-    // With this many events not polled, players' traffic waits or is dropped (2^18).
-    size_t max_events;
-    // The messages and calls that can be queued for one player (2 MiB).
-    size_t queue_bytes;
-    // The datagrams of one player that can wait for an ingest: a power of two (32 KiB).
-    size_t inbox_bytes;
-    // The most that one player is sent in one tick (256).
-    size_t max_datagrams_per_tick;
-    // A player who is silent for this long is disconnected (10 s).
-    SgMicros timeout;
-    // So is one with reliable data this old and undelivered (60 s).
-    SgMicros max_lag;
-    // State that has been due for this long goes before all but critical changes (never).
-    SgMicros max_state_age;
-    // What all players together may be sent (no limit).
-    uint64_t uplink_bytes_per_second;
-    // The share of a short budget that goes to the oldest due work (0.5).
-    double oldest_share;
-    // The bytes that each datagram costs besides its own (28). Negative is 0.
-    int32_t datagram_overhead;
-    // The units that each player verifies in each tick (none).
-    uint32_t checksums_per_tick;
-    // Keeps a player's rate up when its link shows congestion.
-    bool never_backs_off;
-    // Reads the system's clock for the phase times in `SgServerStats`.
-    bool times_phases;
-    // An authority that is silent for this long loses its objects (2 s).
-    SgMicros authority_timeout;
-    // How much nearer, as a share, a player must be to take an object over (0.3). Negative is 0.
-    double authority_hysteresis;
-    // Succession gives no more objects to a player who writes this many (256).
-    size_t authority_load_cap;
-    // Leave it 0. It fills what older headers leave as padding on some 32-bit targets.
-    size_t reserved;
-    // How much of the past of `rewind` nodes is kept (1 s).
-    SgMicros max_rewind;
-    // How much older than its player's round trip and six ticks an input's view can be (150 ms).
-    SgMicros max_view_delay;
-} SgServerConfig;
-
-// What a player may be sent. Each default is in brackets.
-typedef struct SgBandwidth {
-    size_t size;
-    // The longest datagram (1,200).
-    size_t datagram_bytes;
-    // The least time between two sends (none).
-    SgMicros send_interval;
-    // The most in any one second (no limit).
-    uint64_t bytes_per_second;
-    // Of that, the average for reliable messages and calls (no limit).
-    uint64_t reliable_bytes_per_second;
-    // Of that, the average for unreliable ones (no limit).
-    uint64_t unreliable_bytes_per_second;
-} SgBandwidth;
-
 // Who gets an object that has no player to write it.
 typedef uint32_t SgSuccession;
 // The server.
@@ -1078,12 +1226,13 @@ SgStatus sg_bind_call(const struct SgSchema *schema,
 // Frees a binding.
 void sg_binding_free(struct SgBinding *binding);
 
-// Makes a client. The handshake starts with its first transmit. `config` is optional.
+// Makes a client whose datagrams you carry. The handshake starts with its first transmit. `config`
+// is optional.
 SgStatus sg_client_new(const struct SgSchema *schema,
                        const struct SgClientConfig *config,
                        struct SgClient **out);
 
-// Frees a client. The server is not told.
+// Frees a client. The server is not told, unless the client has a transport: that tells it once.
 void sg_client_free(struct SgClient *client);
 
 // Takes a datagram that arrived at `now`.
@@ -1097,6 +1246,9 @@ SgStatus sg_client_set_datagram_bytes(struct SgClient *client, size_t bytes);
 
 // Ends the session. The server is told `reason`, if the client transmits for another second.
 SgStatus sg_client_disconnect(struct SgClient *client, SgText reason);
+
+// For a transport: ends the session, as its connection is lost. It does nothing if that has ended.
+SgStatus sg_client_disconnect_with(struct SgClient *client, SgLoss loss, SgText text);
 
 // Gives the client's figures.
 SgStatus sg_client_stats(const struct SgClient *client, struct SgClientStats *out, size_t size);
@@ -1201,6 +1353,17 @@ SgStatus sg_client_render_time_of(struct SgClient *client,
 
 // Gives the time of a tick on the server's clock, counted from the newest packet at the tick rate.
 SgStatus sg_client_time_of(const struct SgClient *client, uint64_t tick, SgMicros *out);
+
+// From now on, new values of this node raise no `SG_EVENT_CHANGED`, and `sg_client_take_changes`
+// finds them. Joining or leaving the node's audience still raises one.
+SgStatus sg_client_watch(struct SgClient *client, const struct SgBinding *binding);
+
+// Gives each object whose watched node has changed since the last call, for `sg_client_get_many`.
+// Call it after polling. The array lasts until the next call, or until the client is freed.
+SgStatus sg_client_take_changes(struct SgClient *client,
+                                const struct SgBinding *binding,
+                                const SgObject **out,
+                                size_t *count);
 
 // Takes up to `capacity` events. After receiving, poll until `count` is 0: a batch ends early
 // before a despawn, so that the objects of its other events can still be read.
@@ -1401,6 +1564,230 @@ SgStatus sg_client_place(struct SgClient *client, SgText level, SgText name, uin
 // Forgets the copies that were registered for a level, and says that it is no longer loaded.
 SgStatus sg_client_unload_level(struct SgClient *client, SgText level);
 
+// Ends the work that a server does in each tick for recorders and rings, which goes on after they
+// are freed. Those that are left fail at the next tick.
+SgStatus sg_server_stop_feed(struct SgServer *server);
+
+// Gives a hash of the objects and their values, to compare a world with its restored copy. It
+// reads the whole world.
+SgStatus sg_server_world_digest(const struct SgServer *server, uint64_t *out);
+
+// Starts a recording with the next tick, in a new file. It fails if the file exists.
+SgStatus sg_recorder_new(struct SgServer *server, SgText path, struct SgRecorder **out);
+
+// Writes the server's last tick, on this thread. Call it after every tick: one that was left out
+// is `SG_MISSED_TICK`. After a failure, the file opens up to the tick before.
+SgStatus sg_recorder_record(struct SgRecorder *recorder, const struct SgServer *server);
+
+// Marks the recording as whole, and closes its file. The recorder can then only be freed.
+SgStatus sg_recorder_finish(struct SgRecorder *recorder);
+
+// Frees a recorder. A recording that was not finished opens as one that was cut short.
+void sg_recorder_free(struct SgRecorder *recorder);
+
+// Makes a ring that holds at least the server's last `span`, and less than twice that.
+SgStatus sg_ring_new(struct SgServer *server, SgMicros span, struct SgRing **out);
+
+// Keeps the server's last tick. Call it after every tick: one that was left out is
+// `SG_MISSED_TICK`, and the ring then starts again.
+SgStatus sg_ring_record(struct SgRing *ring, const struct SgServer *server);
+
+// Gives what the ring holds, for `sg_recording_from_bytes`. That is all of the world, private nodes
+// too. The bytes last until the next call, or until the ring is freed.
+SgStatus sg_ring_to_recording(struct SgRing *ring, const uint8_t **out, size_t *count);
+
+// Frees a ring.
+void sg_ring_free(struct SgRing *ring);
+
+// Opens a recording's file. Its world may take about `max_bytes` of memory, or with 0 2 GiB. A
+// damaged tick is an error when it is reached.
+SgStatus sg_recording_open(SgText path, size_t max_bytes, struct SgRecording **out);
+
+// Like `sg_recording_open`, with a copy of these bytes.
+SgStatus sg_recording_from_bytes(const uint8_t *bytes,
+                                 size_t len,
+                                 size_t max_bytes,
+                                 struct SgRecording **out);
+
+// Describes a recording.
+SgStatus sg_recording_info(const struct SgRecording *recording,
+                           struct SgRecordingInfo *out,
+                           size_t size);
+
+// Makes the schema that was recorded, for a viewer that has none of its own.
+SgStatus sg_recording_schema(const struct SgRecording *recording, struct SgSchema **out);
+
+// A warm restart: gives a new server the world as it was after `tick`, or after the nearest that
+// the recording has. Ids stay and the ticks count on. There are no players, so nothing has an owner.
+// The server must have the recorded schema, and takes the recorded tick rate and grid.
+SgStatus sg_recording_restore(const struct SgRecording *recording,
+                              uint64_t tick,
+                              struct SgServer *server);
+
+// Frees a recording. Its replays go on working.
+void sg_recording_free(struct SgRecording *recording);
+
+// Makes a client that plays a recording from its first tick, with the reads, events and poses of a
+// live one. What it sends is dropped. `schema` may differ from the recorded one as a client's may
+// from its server's. `config` and `view` are optional. Free it with `sg_client_free`.
+SgStatus sg_replay_new(const struct SgRecording *recording,
+                       const struct SgSchema *schema,
+                       const struct SgClientConfig *config,
+                       const struct SgView *view,
+                       struct SgClient **out);
+
+// Plays on by `elapsed` times the speed, up to the end. Poll after it.
+SgStatus sg_replay_advance(struct SgClient *client, SgMicros elapsed);
+
+// Goes to a tick, or to the nearest that the recording has. The client starts again as after a
+// reconnect: it spawns every object anew, and has forgotten its resources, watches and blending.
+SgStatus sg_replay_seek(struct SgClient *client, uint64_t tick);
+
+// Changes the view. A camera that moves gets its new scope with the next tick. Any other change is
+// a seek to the present. `view` is optional.
+SgStatus sg_replay_set_view(struct SgClient *client, const struct SgView *view);
+
+// Sets how fast it plays, from 0, which is a pause, to 1,000. It starts at 1.
+SgStatus sg_replay_set_speed(struct SgClient *client, double speed);
+
+// Says where a replay is.
+SgStatus sg_replay_state(const struct SgClient *client, struct SgReplayState *out, size_t size);
+
+// Lists the players whom the recorded server had at the replay's tick, for `SgView`.
+SgStatus sg_replay_players(const struct SgClient *client,
+                           SgPlayer *out,
+                           size_t capacity,
+                           size_t *count);
+
+// Makes a client with a transport, which starts to join the server at an address such as
+// "127.0.0.1:7777", and returns at once. The token is for the server's game, and is sent only to a
+// server that passes `trust`. `config` is optional. Free it with `sg_client_free`.
+SgStatus sg_net_client_connect(SgText address,
+                               const struct SgTrust *trust,
+                               const void *token,
+                               size_t token_len,
+                               const struct SgSchema *schema,
+                               const struct SgClientConfig *config,
+                               struct SgClient **out);
+
+// Reads the clock that the client runs on. Give this time to every call that takes `now`.
+SgStatus sg_net_client_now(const struct SgClient *client, SgMicros *out);
+
+// Takes what has arrived, without waiting. Poll after it. Once the join has failed, every call
+// returns why, as a status from `SG_WRONG_FINGERPRINT` to `SG_HANDSHAKE_FAILED`. The end of a
+// session that began is no error. Both come as `SG_EVENT_DISCONNECTED`.
+SgStatus sg_net_client_receive(struct SgClient *client);
+
+// Sends ACKs, messages, calls and writes, without waiting. Call it once in each frame, also on a
+// loading screen.
+SgStatus sg_net_client_transmit(struct SgClient *client);
+
+// Leaves in good order: takes up to a second to deliver queued messages and calls, and up to another
+// for the server to confirm that it has `reason`. The client can then only be freed.
+SgStatus sg_net_client_close(struct SgClient *client,
+                             SgText reason);
+
+// Makes a new key and certificate. Clients trust it by its fingerprint.
+SgStatus sg_net_identity_self_signed(struct SgIdentity **out);
+
+// Reads a PEM chain, with the server's own certificate first, and its unencrypted key. One text
+// that holds both can be given twice.
+SgStatus sg_net_identity_from_pem(SgText chain, SgText key, struct SgIdentity **out);
+
+// Lists the characters of the PEM chain, with a NUL as the last.
+SgStatus sg_net_identity_chain(const struct SgIdentity *identity,
+                               char *out,
+                               size_t capacity,
+                               size_t *count);
+
+// Likewise for the private key. Save it with the chain to keep a fingerprint.
+SgStatus sg_net_identity_key(const struct SgIdentity *identity,
+                             char *out,
+                             size_t capacity,
+                             size_t *count);
+
+// Lists the 64 hex digits of the certificate's SHA-256 hash, and a NUL.
+SgStatus sg_net_identity_fingerprint(const struct SgIdentity *identity,
+                                     char *out,
+                                     size_t capacity,
+                                     size_t *count);
+
+// Frees an identity. A server that has it goes on working.
+void sg_net_identity_free(struct SgIdentity *identity);
+
+// Trusts the server that holds the key of this certificate, whatever its names and dates. The
+// fingerprint is 64 hex digits in either case, with or without colons.
+SgStatus sg_net_trust_pinned(SgText fingerprint, struct SgTrust **out);
+
+// Trusts a server whose certificate for `name` leads to one of these PEM certificates.
+SgStatus sg_net_trust_authority(SgText roots, SgText name, struct SgTrust **out);
+
+// Trusts a server whose certificate for `name` the operating system trusts.
+SgStatus sg_net_trust_system_roots(SgText name, struct SgTrust **out);
+
+// Frees a trust. A client that has it goes on working.
+void sg_net_trust_free(struct SgTrust *trust);
+
+// Gives the next client that waits for a verdict, or null. Poll until there is none in each frame.
+// While the server is full, it turns clients away by itself.
+SgStatus sg_net_server_poll_join(struct SgServer *server, struct SgJoin **out);
+
+// Makes the client a player. `bandwidth` is optional. If the server has filled up meanwhile, or
+// `bandwidth` is out of range, this fails and the client is refused.
+SgStatus sg_net_server_accept(struct SgServer *server,
+                              struct SgJoin *join,
+                              const struct SgBandwidth *bandwidth,
+                              SgPlayer *out);
+
+// Describes the client.
+SgStatus sg_net_join_info(const struct SgJoin *join, struct SgJoinInfo *out, size_t size);
+
+// Turns the client away. It gets `SG_REFUSED`, with the first 240 bytes of `reason`.
+SgStatus sg_net_join_refuse(struct SgJoin *join, SgText reason);
+
+// Frees a join. A client that has had no verdict is refused.
+void sg_net_join_free(struct SgJoin *join);
+
+// Makes a server with a transport, which listens at an address such as "0.0.0.0:7777". Port 0
+// takes any free one, and "[::]:7777" takes IPv4 clients too. `config` and `net` are optional, and
+// the transport sets `seed` and `datagram_overhead` itself. Free it with `sg_server_free`.
+SgStatus sg_net_server_bind(SgText address,
+                            const struct SgIdentity *identity,
+                            const struct SgSchema *schema,
+                            const struct SgServerConfig *config,
+                            const struct SgNetConfig *net,
+                            struct SgServer **out);
+
+// Lists the characters of the address and port at which it listens, with a NUL as the last.
+SgStatus sg_net_server_address(const struct SgServer *server,
+                               char *out,
+                               size_t capacity,
+                               size_t *count);
+
+// Reads the clock that the server runs on.
+SgStatus sg_net_server_now(const struct SgServer *server, SgMicros *out);
+
+// Makes events of what has arrived, and of the connections that have closed. Call it before each
+// tick, or more often.
+SgStatus sg_net_server_ingest(struct SgServer *server);
+
+// Sends one fixed step of the simulation. The network threads encrypt and send it after this
+// returns. If they are still sending the tick before, it waits for them.
+SgStatus sg_net_server_tick(struct SgServer *server);
+
+// Like `sg_net_server_tick`, for steps that vary. `simulated` is as for `sg_server_tick_at`.
+SgStatus sg_net_server_tick_at(struct SgServer *server, SgMicros simulated);
+
+// Stops in good order: takes up to a second to deliver queued messages and calls, and up to another
+// for the clients to confirm that they have `reason`. The server can then only be freed.
+SgStatus sg_net_server_shutdown(struct SgServer *server, SgText reason);
+
+// Gives the totals of a server's transport, at most a tenth of a second old.
+SgStatus sg_net_server_stats(const struct SgServer *server, struct SgNetStats *out, size_t size);
+
+// Gives the totals of a client's transport.
+SgStatus sg_net_client_stats(const struct SgClient *client, struct SgNetStats *out, size_t size);
+
 // Makes an empty outbox.
 SgStatus sg_outbox_new(struct SgOutbox **out);
 
@@ -1431,12 +1818,13 @@ SgStatus sg_schema_can_serve(const struct SgSchema *server, const struct SgSchem
 // Frees a schema. What was made from it goes on working.
 void sg_schema_free(struct SgSchema *schema);
 
-// Makes a server. `config` is optional.
+// Makes a server whose datagrams you carry. `config` is optional.
 SgStatus sg_server_new(const struct SgSchema *schema,
                        const struct SgServerConfig *config,
                        struct SgServer **out);
 
-// Frees a server, and tells its threads to stop. Players are not told.
+// Frees a server, and tells its threads to stop. Players are not told, unless it has a transport: that
+// tells them once, and frees the port.
 void sg_server_free(struct SgServer *server);
 
 // Starts a session. Give the inbox the datagrams of one new client. `bandwidth` is optional.
@@ -1447,6 +1835,12 @@ SgStatus sg_server_connect(struct SgServer *server,
 
 // Ends a session. The client is told `reason`, if its datagrams are sent for another second.
 SgStatus sg_server_disconnect(struct SgServer *server, SgPlayer player, SgText reason);
+
+// For a transport: ends a session whose connection is lost.
+SgStatus sg_server_disconnect_with(struct SgServer *server,
+                                   SgPlayer player,
+                                   SgLoss loss,
+                                   SgText text);
 
 // Lists the players who are connected, or still in their handshake.
 SgStatus sg_server_players(const struct SgServer *server,
@@ -1753,6 +2147,10 @@ SgStatus sg_server_finish_spawn(struct SgServer *server, SgObject object);
 
 // Ends an object and its sub-objects. Its id is stale at once.
 SgStatus sg_server_despawn(struct SgServer *server, SgObject object);
+
+// Despawns many objects, faster than one by one. If some do not exist, the others still end and the
+// first error is returned.
+SgStatus sg_server_despawn_many(struct SgServer *server, const SgObject *objects, size_t count);
 
 // Attaches an object to a parent, moves it to another, or with 0 detaches it. It keeps its id and
 // its owner. A cycle is an error.

@@ -14,8 +14,12 @@ pub mod binding;
 pub mod client;
 pub mod delivery;
 pub mod event;
+pub mod feed;
 pub mod ids;
+pub mod loss;
 pub mod memory;
+#[cfg(feature = "net")]
+pub mod net;
 pub mod outbox;
 pub mod schema;
 pub mod server;

@@ -233,6 +233,31 @@ pub(crate) unsafe fn list<T: Copy>(
     unsafe { list_sized((out, size_of::<T>(), capacity), count, items) }
 }
 
+/// Fills a list with the characters of a text, with a NUL as the last.
+///
+/// # Safety
+/// As for [`list`].
+pub(crate) unsafe fn list_text(
+    (out, capacity, count): (*mut c_char, usize, Option<&mut MaybeUninit<usize>>),
+    text: &str,
+) -> Outcome {
+    // SAFETY: the caller vouches for the room.
+    unsafe { list(out, capacity, count, characters(text)) }
+}
+
+/// Points C to items that a handle keeps. They are made only if there is a place for the result.
+pub(crate) fn lend<'a, T: 'a>(
+    out: Option<&mut MaybeUninit<*const T>>,
+    count: Option<&mut MaybeUninit<usize>>,
+    make: impl FnOnce() -> Outcome<&'a [T]>,
+) -> Outcome {
+    let (out, count) = (required(out, "out")?, required(count, "count")?);
+    let items = make()?;
+    out.write(items.as_ptr());
+    count.write(items.len());
+    Ok(())
+}
+
 /// The characters of C's text, with its NUL.
 pub(crate) fn characters(text: &str) -> impl Iterator<Item = c_char> {
     text.bytes().chain([0]).map(|byte| byte as c_char)

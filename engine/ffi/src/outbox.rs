@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use syncgrove::{Client, Datagrams, Outbox, Time};
 
 use crate::ids::{Number, SgPlayer};
-use crate::memory::{give, required};
+use crate::memory::{give, lend, required};
 use crate::status::{Fenced, Outcome, SgStatus, free, guard};
 
 /// One datagram to send. This struct never grows.
@@ -75,10 +75,8 @@ pub extern "C" fn sg_outbox_datagrams(
     count: Option<&mut MaybeUninit<usize>>,
 ) -> SgStatus {
     guard(|| {
-        let (index, out) = (&required(outbox, "outbox")?.0.get()?.index, required(out, "out")?);
-        required(count, "count")?.write(index.len());
-        out.write(index.as_ptr());
-        Ok(())
+        let index = &required(outbox, "outbox")?.0.get()?.index;
+        lend(out, count, || Ok(index))
     })
 }
 

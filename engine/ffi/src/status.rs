@@ -61,6 +61,30 @@ pub enum SgStatus {
     SG_NOT_CONNECTED = 21,
     /// The datagram was malformed, late, of another session or without room. The session goes on.
     SG_DROPPED = 22,
+    /// The function is for another kind of server or client, such as one with a transport.
+    SG_WRONG_KIND = 23,
+    /// The system refused a socket, a thread or a file.
+    SG_SYSTEM = 24,
+    /// Another socket has the port.
+    SG_PORT_IN_USE = 25,
+    /// A certificate or a key is missing or unusable.
+    SG_BAD_CREDENTIALS = 26,
+    /// The server's certificate is not the pinned one. The token was not sent.
+    SG_WRONG_FINGERPRINT = 27,
+    /// The server's certificate chain or name failed the check. The token was not sent.
+    SG_UNTRUSTED = 28,
+    /// The server's game refused the token.
+    SG_REFUSED = 29,
+    /// The server has `max_players` players.
+    SG_SERVER_FULL = 30,
+    /// No server answered within the client's `timeout`.
+    SG_NO_ANSWER = 31,
+    /// A server answered, but the handshake broke off.
+    SG_HANDSHAKE_FAILED = 32,
+    /// The bytes are no recording, or one that is empty, damaged or of a later release.
+    SG_BAD_RECORDING = 33,
+    /// A tick of the server was not recorded.
+    SG_MISSED_TICK = 34,
 }
 
 /// Why a call failed. Its message is made only if it reaches C.
@@ -186,30 +210,74 @@ impl<T> Fenced<T> {
     }
 }
 
+/// What holds an end of the engine: nothing more, a transport, or a replay.
+pub(crate) trait Host {
+    type Engine;
+    fn engine(&self) -> Outcome<&Self::Engine>;
+    fn engine_mut(&mut self) -> Outcome<&mut Self::Engine>;
+}
+
+/// An end of the engine in its host, behind one fence.
+pub(crate) struct Hosted<H>(Fenced<H>);
+
+impl<H: Host> Hosted<H> {
+    pub fn new(host: H) -> Self {
+        Self(Fenced::new(host))
+    }
+
+    #[inline]
+    pub fn get(&self) -> Outcome<&H::Engine> {
+        self.0.get()?.engine()
+    }
+
+    #[inline]
+    pub fn change(&mut self, body: impl FnOnce(&mut H::Engine) -> Outcome) -> Outcome {
+        self.0.change(|host| body(host.engine_mut()?))
+    }
+}
+
 /// A handle around an end of the engine.
 pub(crate) trait Handle {
     const NAME: &str;
-    type Engine;
-    fn engine(&self) -> &Fenced<Self::Engine>;
-    fn engine_mut(&mut self) -> &mut Fenced<Self::Engine>;
+    type Host: Host;
+    fn hosted(&self) -> &Hosted<Self::Host>;
+    fn hosted_mut(&mut self) -> &mut Hosted<Self::Host>;
 }
 
 /// Runs the body of an exported function that reads a server or a client.
 #[inline]
 pub(crate) fn inspect<H: Handle>(
     handle: Option<&H>,
-    body: impl FnOnce(&H::Engine) -> Outcome,
+    body: impl FnOnce(&<H::Host as Host>::Engine) -> Outcome,
 ) -> SgStatus {
-    guard(|| body(required(handle, H::NAME)?.engine().get()?))
+    inspect_host(handle, |host| body(host.engine()?))
 }
 
 /// Runs the body of an exported function that changes a server or a client.
 #[inline]
 pub(crate) fn change<H: Handle>(
     handle: Option<&mut H>,
-    body: impl FnOnce(&mut H::Engine) -> Outcome,
+    body: impl FnOnce(&mut <H::Host as Host>::Engine) -> Outcome,
 ) -> SgStatus {
-    guard(|| required(handle, H::NAME)?.engine_mut().change(body))
+    change_host(handle, |host| body(host.engine_mut()?))
+}
+
+/// As [`inspect`], for a function that needs one kind of host.
+#[inline]
+pub(crate) fn inspect_host<H: Handle>(
+    handle: Option<&H>,
+    body: impl FnOnce(&H::Host) -> Outcome,
+) -> SgStatus {
+    guard(|| body(required(handle, H::NAME)?.hosted().0.get()?))
+}
+
+/// As [`change`], for a function that needs one kind of host.
+#[inline]
+pub(crate) fn change_host<H: Handle>(
+    handle: Option<&mut H>,
+    body: impl FnOnce(&mut H::Host) -> Outcome,
+) -> SgStatus {
+    guard(|| required(handle, H::NAME)?.hosted_mut().0.change(body))
 }
 
 #[cfg(test)]

@@ -64,6 +64,17 @@ fn the_games_own_threads_write_at_once() {
 }
 
 #[test]
+#[cfg(feature = "net")]
+fn sessions_are_encrypted_and_failed_joins_say_why() {
+    run(Path::new("net.c"));
+}
+
+#[test]
+fn a_game_is_recorded_replayed_and_restored() {
+    run(Path::new("recordings.c"));
+}
+
+#[test]
 fn mistakes_give_a_status_and_a_message() {
     run(Path::new("mistakes.c"));
 }
@@ -79,6 +90,7 @@ fn every_function_survives_null_for_every_pointer() {
         let call =
             format!("sg_{name}({})", Vec::from_iter(parameters.split(',').map(zero)).join(", "));
         match result {
+            _ if name.starts_with("net_") && cfg!(not(feature = "net")) => None,
             _ if result.ends_with("SgStatus") => Some(format!("FAILS(SG_NULL_POINTER, {call});\n")),
             _ if result.ends_with("void") => Some(format!("{call};\n")),
             _ => None,

@@ -2,41 +2,55 @@
 
 pub mod actions;
 pub mod blend;
+pub mod changes;
 pub mod events;
+pub(crate) mod host;
 pub mod predict;
 pub mod reads;
 pub mod resources;
 
 use std::mem::MaybeUninit;
 
-use syncgrove::{Client, ClientConfig, ClientEvent, ObjectId, ObjectType, Pose, Rollback, Time};
+use host::ClientHost;
+use syncgrove::{
+    Client, ClientConfig, ClientEvent, DisconnectReason, ObjectId, ObjectType, Pose, Rollback, Time,
+};
 
 use crate::event::Polled;
 use crate::ids::{Number, SgMicros, SgPlayer, adopt, adopt_time};
+use crate::loss::SgLoss;
 use crate::memory::{SgText, array, check_reserved, fill, give, required, settings};
 use crate::outbox::SgOutbox;
 use crate::schema::SgSchema;
-use crate::status::{Fenced, Handle, Outcome, SgStatus, change, free, guard, inspect};
+use crate::status::{Handle, Hosted, Outcome, SgStatus, change, change_host, free, guard, inspect};
 
 /// One player's copy of the world, for one session. To reconnect, make a new one.
 pub struct SgClient {
-    engine: Fenced<Client>,
+    engine: Hosted<ClientHost>,
     polled: Polled<ClientEvent>,
     /// The last, with its object's type.
     rollback: Option<(Option<ObjectType>, Rollback)>,
     /// Scratch space.
     poses: Vec<(ObjectId, Pose)>,
+    changes: changes::Taken,
+}
+
+impl SgClient {
+    pub(crate) fn new(host: ClientHost) -> Self {
+        let (rollback, poses, changes) = Default::default();
+        Self { engine: Hosted::new(host), polled: Polled::new(), rollback, poses, changes }
+    }
 }
 
 impl Handle for SgClient {
     const NAME: &str = "client";
-    type Engine = Client;
+    type Host = ClientHost;
 
-    fn engine(&self) -> &Fenced<Client> {
+    fn hosted(&self) -> &Hosted<ClientHost> {
         &self.engine
     }
 
-    fn engine_mut(&mut self) -> &mut Fenced<Client> {
+    fn hosted_mut(&mut self) -> &mut Hosted<ClientHost> {
         &mut self.engine
     }
 }
@@ -67,7 +81,7 @@ pub struct SgClientConfig {
 }
 
 impl SgClientConfig {
-    fn resolve(&self) -> Outcome<ClientConfig> {
+    pub(crate) fn resolve(&self) -> Outcome<ClientConfig> {
         check_reserved::<Self>(self.reserved)?;
         let mut config = ClientConfig::default();
         adopt(&mut config.nonce, self.nonce);
@@ -104,7 +118,8 @@ pub struct SgClientStats {
     queue_bytes: usize,
 }
 
-/// Makes a client. The handshake starts with its first transmit. `config` is optional.
+/// Makes a client whose datagrams you carry. The handshake starts with its first transmit. `config`
+/// is optional.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sg_client_new(
     schema: Option<&SgSchema>,
@@ -114,13 +129,12 @@ pub unsafe extern "C" fn sg_client_new(
     guard(|| {
         let schema = required(schema, "schema")?.0.clone();
         // SAFETY: the contract covers the settings.
-        let engine = Fenced::new(Client::new(schema, unsafe { settings(config) }?.resolve()?)?);
-        let (polled, poses) = (Polled::new(), Vec::new());
-        give(out, || Ok(Box::new(SgClient { engine, polled, rollback: None, poses })))
+        let client = Client::new(schema, unsafe { settings(config) }?.resolve()?)?;
+        give(out, || Ok(Box::new(SgClient::new(ClientHost::Bare(client.into())))))
     })
 }
 
-/// Frees a client. The server is not told.
+/// Frees a client. The server is not told, unless the client has a transport: that tells it once.
 #[unsafe(no_mangle)]
 pub extern "C" fn sg_client_free(client: Option<Box<SgClient>>) {
     free(client);
@@ -134,10 +148,10 @@ pub unsafe extern "C" fn sg_client_receive(
     bytes: *const u8,
     len: usize,
 ) -> SgStatus {
-    change(client, |client| {
+    change_host(client, |host| {
         // SAFETY: the contract covers the bytes.
         let datagram = unsafe { array(bytes, len, "bytes") }?;
-        Ok(client.receive(Time::from_micros(now), datagram)?)
+        Ok(host.bare()?.receive(Time::from_micros(now), datagram)?)
     })
 }
 
@@ -148,7 +162,10 @@ pub extern "C" fn sg_client_transmit(
     now: SgMicros,
     outbox: Option<&mut SgOutbox>,
 ) -> SgStatus {
-    change(client, |client| required(outbox, "outbox")?.transmit(client, Time::from_micros(now)))
+    change_host(client, |host| {
+        let client = host.bare()?;
+        required(outbox, "outbox")?.transmit(client, Time::from_micros(now))
+    })
 }
 
 /// For a transport: changes the longest datagram that the client sends.
@@ -157,13 +174,26 @@ pub extern "C" fn sg_client_set_datagram_bytes(
     client: Option<&mut SgClient>,
     bytes: usize,
 ) -> SgStatus {
-    change(client, |client| Ok(client.set_datagram_bytes(bytes)?))
+    change_host(client, |host| Ok(host.bare()?.set_datagram_bytes(bytes)?))
 }
 
 /// Ends the session. The server is told `reason`, if the client transmits for another second.
 #[unsafe(no_mangle)]
 pub extern "C" fn sg_client_disconnect(client: Option<&mut SgClient>, reason: SgText) -> SgStatus {
     change(client, |client| reason.get("reason").map(|reason| client.disconnect(reason)))
+}
+
+/// For a transport: ends the session, as its connection is lost. It does nothing if that has ended.
+#[unsafe(no_mangle)]
+pub extern "C" fn sg_client_disconnect_with(
+    client: Option<&mut SgClient>,
+    loss: SgLoss,
+    text: SgText,
+) -> SgStatus {
+    change(client, |client| {
+        loss.reason(text, DisconnectReason::ClosedByServer)
+            .map(|reason| client.disconnect_with(reason))
+    })
 }
 
 /// Gives the client's figures.

@@ -10,7 +10,7 @@ use crate::binding::batch::{Batch, End};
 use crate::binding::key::SgKey;
 use crate::binding::{SgBinding, Sort, some_value};
 use crate::ids::{Number, SgObject, given, unknown_choice};
-use crate::memory::{characters, fill, give, list};
+use crate::memory::{fill, give, list, list_text};
 use crate::status::{SgStatus, inspect};
 
 /// An object on a client.
@@ -104,7 +104,7 @@ pub unsafe extern "C" fn sg_client_path(
             SgPath(other) => return Err(unknown_choice("SgPath", other)),
         })?;
         // SAFETY: the contract covers the buffer.
-        unsafe { list(out, capacity, count, characters(text)) }
+        unsafe { list_text((out, capacity, count), text) }
     })
 }
 

@@ -10,7 +10,7 @@ use std::mem::MaybeUninit;
 use defs::SgTypeDef;
 use syncgrove::Schema;
 
-use crate::memory::{SgText, characters, give, list, required, settings_array};
+use crate::memory::{SgText, give, list_text, required, settings_array};
 use crate::status::{Failure, SgStatus, free, guard};
 
 /// The object types of a game. It never changes.
@@ -67,7 +67,7 @@ pub unsafe extern "C" fn sg_schema_to_toml(
     guard(|| {
         let text = required(schema, "schema")?.0.to_toml();
         // SAFETY: the contract covers the buffer.
-        unsafe { list(out, capacity, count, characters(&text)) }
+        unsafe { list_text((out, capacity, count), &text) }
     })
 }
 

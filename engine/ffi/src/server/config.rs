@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 use std::thread::available_parallelism;
 use std::time::{Duration, Instant};
 
-use syncgrove::{Bandwidth, Config, SpawnOptions, Threads, WorldId};
+use syncgrove::{Bandwidth, Config, PlayerOptions, SpawnOptions, Threads, WorldId};
 
 use super::choices::{SgPlane, SgRelevance};
 use crate::ids::{SgMicros, SgObject, SgPlayer, adopt, adopt_or_zero, adopt_time, given};
@@ -87,7 +87,7 @@ fn stopwatch() -> Duration {
 }
 
 impl SgServerConfig {
-    pub(super) fn resolve(&self) -> Outcome<Config> {
+    pub(crate) fn resolve(&self) -> Outcome<Config> {
         check_reserved::<Self>(self.reserved)?;
         let mut config = Config::default();
         // Never the global pool: its threads would outlast the server in the host's process.
@@ -154,6 +154,12 @@ impl SgBandwidth {
         bandwidth.reliable_bytes_per_second = given(self.reliable_bytes_per_second);
         bandwidth.unreliable_bytes_per_second = given(self.unreliable_bytes_per_second);
         bandwidth
+    }
+
+    pub(crate) fn player_options(&self) -> PlayerOptions {
+        let mut options = PlayerOptions::default();
+        options.bandwidth = self.resolve();
+        options
     }
 }
 

@@ -4,6 +4,7 @@ pub mod authority;
 pub mod choices;
 pub mod collections;
 pub mod config;
+pub(crate) mod host;
 pub mod inputs;
 pub mod interest;
 pub mod messages;
@@ -15,38 +16,46 @@ pub mod writers;
 use std::mem::MaybeUninit;
 
 use config::{SgBandwidth, SgServerConfig};
-use syncgrove::{Inbox, PlayerOptions, Server, ServerEvent, Time};
+use host::ServerHost;
+use syncgrove::{DisconnectReason, Inbox, Server, ServerEvent, Time};
 
 use crate::event::Polled;
 use crate::ids::{Number, SgMicros, SgPlayer, to_player};
+use crate::loss::SgLoss;
 use crate::memory::{SgText, array, give, list, required, settings};
 use crate::outbox::SgOutbox;
 use crate::schema::SgSchema;
-use crate::status::{Fenced, Handle, SgStatus, change, free, guard, inspect};
+use crate::status::{Handle, Hosted, SgStatus, change, change_host, free, guard, inspect};
 
 /// Holds the world, and keeps each player's copy of it fresh.
 pub struct SgServer {
-    engine: Fenced<Server>,
+    engine: Hosted<ServerHost>,
     polled: Polled<ServerEvent>,
     /// 0, 1, 2 and so on: the items that `Server::write_each` shares among its threads.
     indices: Vec<usize>,
 }
 
+impl SgServer {
+    pub(crate) fn new(host: ServerHost) -> Self {
+        Self { engine: Hosted::new(host), polled: Polled::new(), indices: Vec::new() }
+    }
+}
+
 impl From<Server> for SgServer {
     fn from(server: Server) -> Self {
-        Self { engine: Fenced::new(server), polled: Polled::new(), indices: Vec::new() }
+        Self::new(ServerHost::Bare(server.into()))
     }
 }
 
 impl Handle for SgServer {
     const NAME: &str = "server";
-    type Engine = Server;
+    type Host = ServerHost;
 
-    fn engine(&self) -> &Fenced<Server> {
+    fn hosted(&self) -> &Hosted<ServerHost> {
         &self.engine
     }
 
-    fn engine_mut(&mut self) -> &mut Fenced<Server> {
+    fn hosted_mut(&mut self) -> &mut Hosted<ServerHost> {
         &mut self.engine
     }
 }
@@ -54,7 +63,7 @@ impl Handle for SgServer {
 /// Takes one player's datagrams. It stays safe to use after the session or the server has ended.
 pub struct SgInbox(Inbox);
 
-/// Makes a server. `config` is optional.
+/// Makes a server whose datagrams you carry. `config` is optional.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sg_server_new(
     schema: Option<&SgSchema>,
@@ -69,7 +78,8 @@ pub unsafe extern "C" fn sg_server_new(
     })
 }
 
-/// Frees a server, and tells its threads to stop. Players are not told.
+/// Frees a server, and tells its threads to stop. Players are not told, unless it has a transport: that
+/// tells them once, and frees the port.
 #[unsafe(no_mangle)]
 pub extern "C" fn sg_server_free(server: Option<Box<SgServer>>) {
     free(server);
@@ -83,12 +93,11 @@ pub unsafe extern "C" fn sg_server_connect(
     player: Option<&mut MaybeUninit<SgPlayer>>,
     inbox: Option<&mut MaybeUninit<Box<SgInbox>>>,
 ) -> SgStatus {
-    change(server, |server| {
+    change_host(server, |host| {
         let (player, inbox) = (required(player, "player")?, required(inbox, "inbox")?);
-        let mut options = PlayerOptions::default();
         // SAFETY: the contract covers the settings.
-        options.bandwidth = unsafe { settings(bandwidth) }?.resolve();
-        let (id, own) = server.connect(options)?;
+        let options = unsafe { settings(bandwidth) }?.player_options();
+        let (id, own) = host.bare()?.connect(options)?;
         player.write(id.number());
         inbox.write(Box::new(SgInbox(own)));
         Ok(())
@@ -103,6 +112,20 @@ pub extern "C" fn sg_server_disconnect(
     reason: SgText,
 ) -> SgStatus {
     change(server, |server| Ok(server.disconnect(to_player(player), reason.get("reason")?)?))
+}
+
+/// For a transport: ends a session whose connection is lost.
+#[unsafe(no_mangle)]
+pub extern "C" fn sg_server_disconnect_with(
+    server: Option<&mut SgServer>,
+    player: SgPlayer,
+    loss: SgLoss,
+    text: SgText,
+) -> SgStatus {
+    change(server, |server| {
+        let reason = loss.reason(text, DisconnectReason::ClosedByClient)?;
+        Ok(server.disconnect_with(to_player(player), reason)?)
+    })
 }
 
 /// Lists the players who are connected, or still in their handshake.
@@ -141,16 +164,16 @@ pub extern "C" fn sg_server_set_path_limits(
     datagram_bytes: usize,
     bytes_per_tick: usize,
 ) -> SgStatus {
-    change(server, |server| {
-        Ok(server.set_path_limits(to_player(player), datagram_bytes, bytes_per_tick)?)
+    change_host(server, |host| {
+        Ok(host.bare()?.set_path_limits(to_player(player), datagram_bytes, bytes_per_tick)?)
     })
 }
 
 /// Takes what the inboxes hold, and makes events of it. Call it before each tick, or more often.
 #[unsafe(no_mangle)]
 pub extern "C" fn sg_server_ingest(server: Option<&mut SgServer>, now: SgMicros) -> SgStatus {
-    change(server, |server| {
-        server.ingest(Time::from_micros(now));
+    change_host(server, |host| {
+        host.bare()?.ingest(Time::from_micros(now));
         Ok(())
     })
 }
@@ -163,7 +186,10 @@ pub extern "C" fn sg_server_tick(
     outbox: Option<&mut SgOutbox>,
 ) -> SgStatus {
     let now = Time::from_micros(now);
-    change(server, |server| required(outbox, "outbox")?.tick(|out| server.tick(now, out)))
+    change_host(server, |host| {
+        let server = host.bare()?;
+        required(outbox, "outbox")?.tick(|out| server.tick(now, out))
+    })
 }
 
 /// Like `sg_server_tick`, for a game whose steps are even although its frames are not. `simulated`
@@ -177,7 +203,8 @@ pub extern "C" fn sg_server_tick_at(
     outbox: Option<&mut SgOutbox>,
 ) -> SgStatus {
     let [now, simulated] = [now, simulated].map(Time::from_micros);
-    change(server, |server| {
+    change_host(server, |host| {
+        let server = host.bare()?;
         required(outbox, "outbox")?.tick(|out| server.tick_at(now, simulated, out))
     })
 }

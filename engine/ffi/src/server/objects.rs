@@ -8,7 +8,7 @@ use super::SgServer;
 use super::config::SgSpawnOptions;
 use crate::binding::batch::End;
 use crate::ids::{Number, SgObject, SgPlayer, given, to_object};
-use crate::memory::{SgText, fill, give, list, settings};
+use crate::memory::{SgText, array, fill, give, list, settings};
 use crate::status::{SgStatus, change, inspect};
 
 /// An object on the server.
@@ -54,6 +54,21 @@ pub extern "C" fn sg_server_finish_spawn(
 #[unsafe(no_mangle)]
 pub extern "C" fn sg_server_despawn(server: Option<&mut SgServer>, object: SgObject) -> SgStatus {
     change(server, |server| Ok(server.despawn(to_object(object))?))
+}
+
+/// Despawns many objects, faster than one by one. If some do not exist, the others still end and the
+/// first error is returned.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sg_server_despawn_many(
+    server: Option<&mut SgServer>,
+    objects: *const SgObject,
+    count: usize,
+) -> SgStatus {
+    change(server, |server| {
+        // SAFETY: the contract covers the array.
+        let objects = unsafe { array(objects, count, "objects") }?;
+        Ok(server.despawn_each(&Vec::from_iter(objects.iter().copied().map(to_object)))?)
+    })
 }
 
 /// Attaches an object to a parent, moves it to another, or with 0 detaches it. It keeps its id and

@@ -262,7 +262,49 @@ static void both_ends_learn_why_a_session_ended(void) {
     FAILS(SG_NO_SUCH_PLAYER, sg_server_set_bandwidth(server, player, NULL));
 }
 
+static void watched_changes_come_in_bulk_and_not_as_events(void) {
+    SgObject cars[] = {own_car(), own_car()};
+    const SgObject *changed;
+    size_t count;
+    FAILS(SG_INVALID, sg_client_take_changes(client, fuel, &changed, &count));
+    FAILS(SG_NO_SUCH_NODE, sg_client_watch(client, dents));
+    OK(sg_client_watch(client, fuel));
+    OK(sg_server_set(server, fuel, cars[1], &(uint8_t){9}));
+    step(3);
+    do {
+        OK(sg_client_poll(client, &event, sizeof event, 1, &count));
+        EXPECT(count == 0 || event.kind != SG_EVENT_CHANGED);
+    } while (count > 0);
+    FAILS(SG_NULL_POINTER, sg_client_take_changes(client, fuel, &changed, NULL));
+    OK(sg_client_take_changes(client, fuel, &changed, &count));
+    EXPECT(count == 1 && changed[0] == cars[1]);
+    OK(sg_client_take_changes(client, fuel, &changed, &count));
+    EXPECT(count == 0);
+}
+
+static void a_batch_of_despawns_goes_past_a_stale_id(void) {
+    SgObject kept = own_car(), gone[] = {own_car(), 0, own_car()}, left;
+    size_t count;
+    FAILS(SG_NO_SUCH_OBJECT, sg_server_despawn_many(server, gone, COUNT(gone)));
+    OK(sg_server_objects(server, 0, &left, 1, &count));
+    EXPECT(count == 1 && left == kept);
+}
+
+static void a_transport_says_how_it_lost_a_connection(void) {
+    FAILS(SG_INVALID, sg_server_disconnect_with(server, player, 9, ""));
+    FAILS(SG_NULL_POINTER, sg_client_disconnect_with(client, SG_LOSS_PROTOCOL, NULL));
+    OK(sg_server_disconnect_with(server, player, SG_LOSS_CLOSED, "hung up"));
+    OK(sg_client_disconnect_with(client, SG_LOSS_TIMED_OUT, NULL));
+    AWAIT_SERVER(SG_EVENT_DISCONNECTED);
+    EXPECT(event.cause == SG_CAUSE_CLOSED_BY_CLIENT && !strcmp(event.bytes, "hung up"));
+    AWAIT_CLIENT(SG_EVENT_DISCONNECTED);
+    EXPECT(event.cause == SG_CAUSE_TIMED_OUT);
+}
+
 int main(void) {
+    RUN(watched_changes_come_in_bulk_and_not_as_events);
+    RUN(a_batch_of_despawns_goes_past_a_stale_id);
+    RUN(a_transport_says_how_it_lost_a_connection);
     RUN(scope_follows_viewpoints_groups_overrides_and_worlds);
     RUN(messages_and_calls_go_both_ways);
     RUN(a_full_queue_is_known_before_a_send_fails);
