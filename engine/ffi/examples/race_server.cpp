@@ -65,8 +65,11 @@ int main(int argc, char **argv) try {
     if (argc != 2) throw std::runtime_error("usage: race_server race.toml");
     Race race(argv[1]);
     sg::Identity identity = sg::make(sg_net_identity_self_signed);
+    // A few cars need no pool of threads. The transport still has its own.
+    auto config = sg::defaults<SgServerConfig>();
+    config.threads = 1;
     sg::Server server = sg::make(sg_net_server_bind, "127.0.0.1:0", identity.get(),
-                                 race.schema.get(), nullptr, nullptr);
+                                 race.schema.get(), &config, nullptr);
     std::cout << sg::text(sg_net_server_address, server.get()) << ' '
               << sg::text(sg_net_identity_fingerprint, identity.get()) << std::endl;
     serve(race, server.get());

@@ -662,6 +662,8 @@ typedef struct SgJoinInfo {
     size_t token_len;
     // Its address and port. It has shown that it receives there.
     const char *address;
+    // For a browser, the origin of its page, which has passed `web_origins`. Otherwise null.
+    const char *origin;
 } SgJoinInfo;
 
 // Which players have an object, besides its owner and those whom a group or an override adds.
@@ -771,6 +773,9 @@ typedef struct SgNetConfig {
     uint32_t inbound_bytes_per_second;
     // A client with no verdict after this long is refused (10 s).
     SgMicros join_timeout;
+    // The pages that may join from a browser, each like "https://example.com", or "*" (none).
+    const SgText *web_origins;
+    size_t web_origin_count;
 } SgNetConfig;
 
 // The totals of a transport. Packets are UDP payloads, with QUIC's own among them.
@@ -1232,6 +1237,14 @@ SgStatus sg_client_new(const struct SgSchema *schema,
                        const struct SgClientConfig *config,
                        struct SgClient **out);
 
+// Like `sg_client_new`, for a program that learns the game's types from the server. After
+// `SG_EVENT_CONNECTED`, make the bindings from `sg_client_schema`.
+SgStatus sg_client_with_server_schema(const struct SgClientConfig *config, struct SgClient **out);
+
+// Makes a handle of the schema by which the client reads. If it takes the server's, that is empty
+// until `SG_EVENT_CONNECTED`.
+SgStatus sg_client_schema(const struct SgClient *client, struct SgSchema **out);
+
 // Frees a client. The server is not told, unless the client has a transport: that tells it once.
 void sg_client_free(struct SgClient *client);
 
@@ -1661,7 +1674,8 @@ SgStatus sg_replay_players(const struct SgClient *client,
 
 // Makes a client with a transport, which starts to join the server at an address such as
 // "127.0.0.1:7777", and returns at once. The token is for the server's game, and is sent only to a
-// server that passes `trust`. `config` is optional. Free it with `sg_client_free`.
+// server that passes `trust`. `config` is optional, and so is `schema`: without it the client is
+// like one from `sg_client_with_server_schema`. Free it with `sg_client_free`.
 SgStatus sg_net_client_connect(SgText address,
                                const struct SgTrust *trust,
                                const void *token,
@@ -1689,6 +1703,14 @@ SgStatus sg_net_client_close(struct SgClient *client,
 
 // Makes a new key and certificate. Clients trust it by its fingerprint.
 SgStatus sg_net_identity_self_signed(struct SgIdentity **out);
+
+// Like `sg_net_identity_self_signed`, but browsers can pin it too. For that it ends after 13 days:
+// before then, give the server another with `sg_net_server_set_identity`.
+SgStatus sg_net_identity_short_lived(struct SgIdentity **out);
+
+// Gives the end of one that `sg_net_identity_short_lived` has made, in seconds since 1970. For any
+// other it gives 0.
+SgStatus sg_net_identity_expires(const struct SgIdentity *identity, uint64_t *out);
 
 // Reads a PEM chain, with the server's own certificate first, and its unencrypted key. One text
 // that holds both can be given twice.
@@ -1764,6 +1786,9 @@ SgStatus sg_net_server_address(const struct SgServer *server,
                                size_t capacity,
                                size_t *count);
 
+// Shows this certificate to the clients that come from now on. Sessions that have begun go on.
+SgStatus sg_net_server_set_identity(struct SgServer *server, const struct SgIdentity *identity);
+
 // Reads the clock that the server runs on.
 SgStatus sg_net_server_now(const struct SgServer *server, SgMicros *out);
 
@@ -1823,8 +1848,8 @@ SgStatus sg_server_new(const struct SgSchema *schema,
                        const struct SgServerConfig *config,
                        struct SgServer **out);
 
-// Frees a server, and tells its threads to stop. Players are not told, unless it has a transport: that
-// tells them once, and frees the port.
+// Frees a server, and waits for its threads to end. Players are not told, unless it has a transport:
+// that tells them once, and frees the port.
 void sg_server_free(struct SgServer *server);
 
 // Starts a session. Give the inbox the datagrams of one new client. `bandwidth` is optional.

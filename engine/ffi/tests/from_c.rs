@@ -117,6 +117,23 @@ fn the_header_is_current() {
     assert!(fs::read(header()).unwrap() == fresh, "run this test with UPDATE_HEADER=1 to renew it");
 }
 
+#[test]
+fn the_cpp_header_can_free_every_handle() {
+    let [c, cpp] =
+        ["h", "hpp"].map(|end| fs::read_to_string(header().with_extension(end)).unwrap());
+    let frees = c.lines().filter_map(|line| line.strip_prefix("void ")?.split_once("_free("));
+    let calls = Vec::from_iter(frees.map(|(name, _)| format!("{name}_free(handle)")));
+    assert!(calls.len() >= 12, "only {} functions were found", calls.len());
+    calls.iter().for_each(|call| assert!(cpp.contains(call), "syncgrove.hpp lacks {call}"));
+}
+
+#[test]
+fn the_cmake_package_has_the_crates_version() {
+    let file = Path::new(CRATE).join("cmake/syncgrove-config-version.cmake");
+    let line = concat!("set(PACKAGE_VERSION ", env!("CARGO_PKG_VERSION"), ")");
+    assert!(fs::read_to_string(file).unwrap().contains(line), "the file lacks {line}");
+}
+
 /// The header's constants, types and functions, one a line, without comments. A struct's line has
 /// its members and is left open, so that it is the start of that line in every later header.
 fn declarations(header: &str) -> Vec<String> {

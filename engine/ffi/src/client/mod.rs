@@ -134,6 +134,30 @@ pub unsafe extern "C" fn sg_client_new(
     })
 }
 
+/// Like `sg_client_new`, for a program that learns the game's types from the server. After
+/// `SG_EVENT_CONNECTED`, make the bindings from `sg_client_schema`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sg_client_with_server_schema(
+    config: *const SgClientConfig,
+    out: Option<&mut MaybeUninit<Box<SgClient>>>,
+) -> SgStatus {
+    guard(|| {
+        // SAFETY: the contract covers the settings.
+        let client = Client::with_server_schema(unsafe { settings(config) }?.resolve()?)?;
+        give(out, || Ok(Box::new(SgClient::new(ClientHost::Bare(client.into())))))
+    })
+}
+
+/// Makes a handle of the schema by which the client reads. If it takes the server's, that is empty
+/// until `SG_EVENT_CONNECTED`.
+#[unsafe(no_mangle)]
+pub extern "C" fn sg_client_schema(
+    client: Option<&SgClient>,
+    out: Option<&mut MaybeUninit<Box<SgSchema>>>,
+) -> SgStatus {
+    inspect(client, |client| give(out, || Ok(Box::new(client.schema().clone().into()))))
+}
+
 /// Frees a client. The server is not told, unless the client has a transport: that tells it once.
 #[unsafe(no_mangle)]
 pub extern "C" fn sg_client_free(client: Option<Box<SgClient>>) {

@@ -3,6 +3,7 @@
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
 
+use syncgrove::Client;
 use syncgrove_net::NetClient;
 
 use super::credentials::SgTrust;
@@ -16,7 +17,8 @@ use crate::status::{SgStatus, change_host, guard, inspect_host};
 
 /// Makes a client with a transport, which starts to join the server at an address such as
 /// "127.0.0.1:7777", and returns at once. The token is for the server's game, and is sent only to a
-/// server that passes `trust`. `config` is optional. Free it with `sg_client_free`.
+/// server that passes `trust`. `config` is optional, and so is `schema`: without it the client is
+/// like one from `sg_client_with_server_schema`. Free it with `sg_client_free`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sg_net_client_connect(
     address: SgText,
@@ -29,12 +31,18 @@ pub unsafe extern "C" fn sg_net_client_connect(
 ) -> SgStatus {
     guard(|| {
         let (address, trust) = (parse_address(address)?, &required(trust, "trust")?.0);
-        let schema = required(schema, "schema")?.0.clone();
         // SAFETY: the contract covers the token and the settings.
         let (token, config) =
             unsafe { (array(token.cast(), token_len, "token")?, settings(config)?.resolve()?) };
         give(out, || {
-            let client = NetClient::connect(address, trust, token, schema, config)?;
+            let engine = match schema {
+                Some(schema) => Client::new(schema.0.clone(), config.clone()),
+                None => Client::with_server_schema(config.clone()),
+            }?;
+            let schema = engine.schema().clone();
+            let mut client = NetClient::connect(address, trust, token, schema, config)?;
+            // `connect` makes only the first kind, and has sent nothing yet.
+            *client = engine;
             Ok(Box::new(SgClient::new(ClientHost::Net(Some(client.into())))))
         })
     })

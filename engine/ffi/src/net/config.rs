@@ -3,6 +3,7 @@
 use syncgrove_net::NetConfig;
 
 use crate::ids::{SgMicros, adopt, adopt_time};
+use crate::memory::{SgText, array};
 use crate::status::Outcome;
 
 /// The settings of a server's transport. Each default is in brackets.
@@ -25,6 +26,9 @@ pub struct SgNetConfig {
     inbound_bytes_per_second: u32,
     /// A client with no verdict after this long is refused (10 s).
     join_timeout: SgMicros,
+    /// The pages that may join from a browser, each like "https://example.com", or "*" (none).
+    web_origins: *const SgText,
+    web_origin_count: usize,
 }
 
 impl SgNetConfig {
@@ -38,6 +42,10 @@ impl SgNetConfig {
         adopt(&mut net.handshakes_per_second, self.handshakes_per_second);
         adopt(&mut net.inbound_bytes_per_second, self.inbound_bytes_per_second);
         adopt_time(&mut net.join_timeout, self.join_timeout);
+        // SAFETY: only C makes this struct, so the contract covers the array.
+        for origin in unsafe { array(self.web_origins, self.web_origin_count, "web_origins") }? {
+            net.web_origins.push(origin.get("web_origins")?.into());
+        }
         Ok(net)
     }
 }

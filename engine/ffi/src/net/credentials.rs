@@ -2,6 +2,7 @@
 
 use std::ffi::c_char;
 use std::mem::MaybeUninit;
+use std::time::UNIX_EPOCH;
 
 use syncgrove_net::{Identity, Trust};
 
@@ -34,6 +35,29 @@ pub extern "C" fn sg_net_identity_self_signed(
     out: Option<&mut MaybeUninit<Box<SgIdentity>>>,
 ) -> SgStatus {
     identity(out, || Ok(Identity::self_signed()?))
+}
+
+/// Like `sg_net_identity_self_signed`, but browsers can pin it too. For that it ends after 13 days:
+/// before then, give the server another with `sg_net_server_set_identity`.
+#[unsafe(no_mangle)]
+pub extern "C" fn sg_net_identity_short_lived(
+    out: Option<&mut MaybeUninit<Box<SgIdentity>>>,
+) -> SgStatus {
+    identity(out, || Ok(Identity::short_lived()?))
+}
+
+/// Gives the end of one that `sg_net_identity_short_lived` has made, in seconds since 1970. For any
+/// other it gives 0.
+#[unsafe(no_mangle)]
+pub extern "C" fn sg_net_identity_expires(
+    identity: Option<&SgIdentity>,
+    out: Option<&mut MaybeUninit<u64>>,
+) -> SgStatus {
+    guard(|| {
+        let end = required(identity, "identity")?.0.expires();
+        let since_1970 = end.and_then(|end| end.duration_since(UNIX_EPOCH).ok());
+        give(out, || Ok(since_1970.unwrap_or_default().as_secs()))
+    })
 }
 
 /// Reads a PEM chain, with the server's own certificate first, and its unencrypted key. One text

@@ -1,8 +1,9 @@
 //! Deciding who may join.
 
-use std::ffi::{CString, c_char};
+use std::ffi::{CStr, CString, c_char};
 use std::mem::MaybeUninit;
 use std::net::SocketAddr;
+use std::ptr;
 
 use syncgrove_net::JoinRequest;
 
@@ -23,13 +24,15 @@ pub struct SgJoin {
     /// With a NUL after it.
     token: Vec<u8>,
     address: CString,
+    origin: Option<CString>,
 }
 
 impl SgJoin {
     fn new(request: JoinRequest, server: SocketAddr) -> Self {
         let token = [request.token(), &[0]].concat();
         let address = CString::new(request.address().to_string()).unwrap_or_default();
-        Self { request: Some(request), server, token, address }
+        let origin = request.origin().map(|origin| CString::new(origin).unwrap_or_default());
+        Self { request: Some(request), server, token, address, origin }
     }
 
     fn decide(&mut self) -> Outcome<JoinRequest> {
@@ -46,6 +49,8 @@ pub struct SgJoinInfo {
     token_len: usize,
     /// Its address and port. It has shown that it receives there.
     address: *const c_char,
+    /// For a browser, the origin of its page, which has passed `web_origins`. Otherwise null.
+    origin: *const c_char,
 }
 
 /// Gives the next client that waits for a verdict, or null. Poll until there is none in each frame.
@@ -96,6 +101,7 @@ pub unsafe extern "C" fn sg_net_join_info(
             token: join.token.as_ptr().cast(),
             token_len: join.token.len() - 1,
             address: join.address.as_ptr(),
+            origin: join.origin.as_deref().map_or(ptr::null(), CStr::as_ptr),
         };
         // SAFETY: the contract covers the struct.
         unsafe { fill(out, size, info) }

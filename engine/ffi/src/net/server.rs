@@ -56,6 +56,18 @@ pub unsafe extern "C" fn sg_net_server_address(
     })
 }
 
+/// Shows this certificate to the clients that come from now on. Sessions that have begun go on.
+#[unsafe(no_mangle)]
+pub extern "C" fn sg_net_server_set_identity(
+    server: Option<&mut SgServer>,
+    identity: Option<&SgIdentity>,
+) -> SgStatus {
+    change_host(server, |host| {
+        host.net_mut()?.set_identity(&required(identity, "identity")?.0);
+        Ok(())
+    })
+}
+
 /// Reads the clock that the server runs on.
 #[unsafe(no_mangle)]
 pub extern "C" fn sg_net_server_now(

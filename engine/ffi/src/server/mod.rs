@@ -78,8 +78,8 @@ pub unsafe extern "C" fn sg_server_new(
     })
 }
 
-/// Frees a server, and tells its threads to stop. Players are not told, unless it has a transport: that
-/// tells them once, and frees the port.
+/// Frees a server, and tells its threads to stop. Players are not told, unless it has a transport:
+/// that tells them once, and frees the port.
 #[unsafe(no_mangle)]
 pub extern "C" fn sg_server_free(server: Option<Box<SgServer>>) {
     free(server);

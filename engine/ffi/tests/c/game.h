@@ -111,6 +111,16 @@ static inline SgObject own_car(void) {
     return car;
 }
 
+// The client knows the types of game.toml.
+static inline void expect_the_schema_in(const SgClient *of) {
+    SgSchema *learned;
+    SgBinding *oil;
+    OK(sg_client_schema(of, &learned));
+    OK(sg_bind_node(learned, BARREL, 3, &(SgMember)SG_VALUE(uint8_t, SG_AS_UINT), 1, &oil));
+    sg_binding_free(oil);
+    sg_schema_free(learned);
+}
+
 static inline void start(void) {
     static char text[4096];
     FILE *file = fopen("game.toml", "rb");

@@ -180,7 +180,7 @@ static void a_join_gets_one_verdict_and_outlasts_mistakes(void) {
     SgJoinInfo info;
     OK(sg_net_join_info(join, &info, sizeof info));
     EXPECT(info.token_len == 3 && !memcmp(info.token, "a\0b", 4));
-    EXPECT(!strncmp(info.address, "127.0.0.1:", 10) && strcmp(info.address, address));
+    EXPECT(!strncmp(info.address, "127.0.0.1:", 10) && strcmp(info.address, address) && !info.origin);
     sg_net_join_free(join);
     FAILS(SG_REFUSED, await_failure(guest));
     EXPECT(!strcmp(last_words, "unknown ticket"));
@@ -227,6 +227,31 @@ static void a_client_talks_only_to_the_server_that_it_trusts(void) {
     FAILS(SG_INVALID, sg_net_trust_system_roots("no name", &trust));
 }
 
+static void a_new_identity_is_shown_to_the_next_client(void) {
+    SgIdentity *next;
+    uint64_t end, day = 24 * 3600, today = (uint64_t)time(NULL);
+    size_t count;
+    OK(sg_net_identity_expires(identity, &end));
+    EXPECT(end == 0);
+    OK(sg_net_identity_short_lived(&next));
+    OK(sg_net_identity_expires(next, &end));
+    EXPECT(end > today + 12 * day && end < today + 14 * day);
+    OK(sg_net_identity_fingerprint(next, fingerprint, sizeof fingerprint, &count));
+    OK(sg_net_server_set_identity(host, next));
+    sg_net_identity_free(next);
+    FAILS(SG_WRONG_FINGERPRINT, await_failure(dial(pinned)));
+    SAYS(fingerprint);
+}
+
+static void a_client_without_a_schema_takes_the_servers(void) {
+    SgClient *guest;
+    SgClientConfig config = SG_INIT(SgClientConfig, .timeout = PATIENCE);
+    OK(sg_net_client_connect(address, pinned, NULL, 0, NULL, &config, &guest));
+    admit(guest);
+    expect_the_schema_in(guest);
+    sg_client_free(guest);
+}
+
 static void a_silent_port_is_no_answer(void) {
     struct sockaddr_in name = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
     socklen_t size = sizeof name;
@@ -264,6 +289,11 @@ static void bad_addresses_and_settings_are_named(void) {
     REFUSES(handshakes_per_second, 1 << 21);
     REFUSES(inbound_bytes_per_second, 1);
     REFUSES(join_timeout, 1);
+
+    const char *pages[] = {"https://game.example", "no origin"};
+    SgNetConfig web = SG_INIT(SgNetConfig, .web_origins = pages, .web_origin_count = 2);
+    FAILS(SG_INVALID, bind_at("127.0.0.1:0", &web, &other));
+    SAYS("no origin");
 }
 
 static void only_one_side_carries_the_datagrams(void) {
@@ -294,6 +324,8 @@ int main(void) {
     RUN_ONLINE(a_client_leaves_with_its_reason);
     RUN_ONLINE(a_join_gets_one_verdict_and_outlasts_mistakes);
     RUN_ONLINE(a_client_talks_only_to_the_server_that_it_trusts);
+    RUN_ONLINE(a_new_identity_is_shown_to_the_next_client);
+    RUN_ONLINE(a_client_without_a_schema_takes_the_servers);
     RUN_ONLINE(a_silent_port_is_no_answer);
     RUN_ONLINE(bad_addresses_and_settings_are_named);
     RUN_ONLINE(only_one_side_carries_the_datagrams);

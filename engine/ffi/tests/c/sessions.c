@@ -301,7 +301,21 @@ static void a_transport_says_how_it_lost_a_connection(void) {
     EXPECT(event.cause == SG_CAUSE_TIMED_OUT);
 }
 
+static void a_client_can_take_the_servers_schema(void) {
+    OK(sg_server_disconnect(server, player, "make way"));
+    step(60);
+    sg_client_free(client);
+    sg_inbox_free(inbox);
+    OK(sg_server_connect(server, NULL, &player, &inbox));
+    OK(sg_client_with_server_schema(NULL, &client));
+    uint8_t level = 1;
+    OK(sg_client_get(client, fuel, own_car(), &level));
+    EXPECT(level == 0);
+    expect_the_schema_in(client);
+}
+
 int main(void) {
+    RUN(a_client_can_take_the_servers_schema);
     RUN(watched_changes_come_in_bulk_and_not_as_events);
     RUN(a_batch_of_despawns_goes_past_a_stale_id);
     RUN(a_transport_says_how_it_lost_a_connection);
