@@ -773,7 +773,7 @@ typedef struct SgNetConfig {
     uint32_t inbound_bytes_per_second;
     // A client with no verdict after this long is refused (10 s).
     SgMicros join_timeout;
-    // The pages that may join from a browser, each like "https://example.com", or "*" (none).
+    // The pages that may join from a browser, each like `https://example.com`, or `*` (none).
     const SgText *web_origins;
     size_t web_origin_count;
 } SgNetConfig;
@@ -1673,7 +1673,7 @@ SgStatus sg_replay_players(const struct SgClient *client,
                            size_t *count);
 
 // Makes a client with a transport, which starts to join the server at an address such as
-// "127.0.0.1:7777", and returns at once. The token is for the server's game, and is sent only to a
+// `127.0.0.1:7777`, and returns at once. The token is for the server's game, and is sent only to a
 // server that passes `trust`. `config` is optional, and so is `schema`: without it the client is
 // like one from `sg_client_with_server_schema`. Free it with `sg_client_free`.
 SgStatus sg_net_client_connect(SgText address,
@@ -1770,8 +1770,8 @@ SgStatus sg_net_join_refuse(struct SgJoin *join, SgText reason);
 // Frees a join. A client that has had no verdict is refused.
 void sg_net_join_free(struct SgJoin *join);
 
-// Makes a server with a transport, which listens at an address such as "0.0.0.0:7777". Port 0
-// takes any free one, and "[::]:7777" takes IPv4 clients too. `config` and `net` are optional, and
+// Makes a server with a transport, which listens at an address such as `0.0.0.0:7777`. Port 0
+// takes any free one, and `[::]:7777` takes IPv4 clients too. `config` and `net` are optional, and
 // the transport sets `seed` and `datagram_overhead` itself. Free it with `sg_server_free`.
 SgStatus sg_net_server_bind(SgText address,
                             const struct SgIdentity *identity,
@@ -1848,7 +1848,7 @@ SgStatus sg_server_new(const struct SgSchema *schema,
                        const struct SgServerConfig *config,
                        struct SgServer **out);
 
-// Frees a server, and waits for its threads to end. Players are not told, unless it has a transport:
+// Frees a server, and tells its threads to stop. Players are not told, unless it has a transport:
 // that tells them once, and frees the port.
 void sg_server_free(struct SgServer *server);
 

@@ -16,7 +16,7 @@ use crate::schema::SgSchema;
 use crate::status::{SgStatus, change_host, guard, inspect_host};
 
 /// Makes a client with a transport, which starts to join the server at an address such as
-/// "127.0.0.1:7777", and returns at once. The token is for the server's game, and is sent only to a
+/// `127.0.0.1:7777`, and returns at once. The token is for the server's game, and is sent only to a
 /// server that passes `trust`. `config` is optional, and so is `schema`: without it the client is
 /// like one from `sg_client_with_server_schema`. Free it with `sg_client_free`.
 #[unsafe(no_mangle)]

@@ -26,7 +26,7 @@ pub struct SgNetConfig {
     inbound_bytes_per_second: u32,
     /// A client with no verdict after this long is refused (10 s).
     join_timeout: SgMicros,
-    /// The pages that may join from a browser, each like "https://example.com", or "*" (none).
+    /// The pages that may join from a browser, each like `https://example.com`, or `*` (none).
     web_origins: *const SgText,
     web_origin_count: usize,
 }

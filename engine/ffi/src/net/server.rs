@@ -17,8 +17,8 @@ use crate::server::config::SgServerConfig;
 use crate::server::host::ServerHost;
 use crate::status::{SgStatus, change_host, guard, inspect_host};
 
-/// Makes a server with a transport, which listens at an address such as "0.0.0.0:7777". Port 0
-/// takes any free one, and "[::]:7777" takes IPv4 clients too. `config` and `net` are optional, and
+/// Makes a server with a transport, which listens at an address such as `0.0.0.0:7777`. Port 0
+/// takes any free one, and `[::]:7777` takes IPv4 clients too. `config` and `net` are optional, and
 /// the transport sets `seed` and `datagram_overhead` itself. Free it with `sg_server_free`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sg_net_server_bind(
