@@ -1,6 +1,6 @@
 //! The elements of a list, a map or a set, as both ends keep them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BinaryHeap};
 use std::iter::successors;
 use std::ops::Bound::{Excluded, Unbounded};
 
@@ -44,7 +44,7 @@ pub(crate) struct Elements {
     values: BTreeMap<ElementKey, Box<[u32]>>,
     /// A ring through a list's keys, which `None` closes. Until an element is out of the order of
     /// the keys there is none, so a list that is only pushed to pays nothing for it.
-    links: BTreeMap<Option<u64>, Link>,
+    links: FxHashMap<Option<u64>, Link>,
 }
 
 impl Elements {
@@ -126,6 +126,9 @@ impl Elements {
         if let Some(Link { previous, next }) = self.links.remove(&Some(key)) {
             self.links.entry(previous).or_default().next = next;
             self.links.entry(next).or_default().previous = previous;
+            if self.links.capacity() > 8 * self.links.len() {
+                self.links.shrink_to_fit();
+            }
         }
     }
 
@@ -203,8 +206,7 @@ impl ElementEdits {
         let (mut removals, mut rest): (Vec<_>, Vec<_>) =
             self.edits.into_iter().partition(ElementEdit::is_removal);
         if self.is_whole && old.len() > 0 {
-            let mut kept: Vec<_> = rest.iter().map(|edit| &edit.key).collect();
-            kept.sort_unstable();
+            let kept = BinaryHeap::from_iter(rest.iter().map(|edit| &edit.key)).into_sorted_vec();
             let gone = old.iter().filter(|(key, _)| kept.binary_search(key).is_err());
             removals.extend(gone.map(|(key, _)| ElementEdit::removal(key.clone())));
             if layout.is_list {

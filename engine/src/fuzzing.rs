@@ -13,9 +13,10 @@ use crate::{ClientConfig, Config, Outbox, Schema, Threads, Tick, Time, Viewpoint
 /// Whatever a client accepts as a description can be described again, and set up for decoding.
 pub fn check_description(bytes: &[u8]) -> Option<Schema> {
     let schema = Schema::from_description(bytes).ok()?;
-    let description = &schema.layout().description;
-    let again = Schema::from_description(description).expect("its own description is valid");
-    assert_eq!(&again.layout().description, description);
+    let describe_anew = |own: &Schema| describe(&Schema::from_types(own.types().into()).unwrap());
+    let description = describe_anew(&schema);
+    let again = Schema::from_description(&description).expect("its own description is valid");
+    assert_eq!(describe_anew(&again), description);
     schema.can_serve(&again).expect("a schema serves itself");
     Codebook::new(schema.layout(), 30.0);
     Some(schema)

@@ -10,7 +10,7 @@ import { connect, load } from "./npm/dist/index.js";
 
 const [WARM_UP_TICKS, TICKS] = [600, 3000];
 
-/** @type {Uint8Array[]} */
+/** @type {[Uint8Array[], Uint8Array[]]} */
 const [arrived, sent] = [[], []];
 /** @type {() => void} */
 let wakeReader = () => undefined;
@@ -43,7 +43,7 @@ const clock = () => Number(process.hrtime.bigint()) / 1e6;
 /** @type {(values: number[]) => number} */
 const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1] ?? NaN;
 
-const wasm = readFileSync(new URL("npm/wasm/client_bg.wasm", import.meta.url));
+const wasm = readFileSync(new URL("npm/dist/client_bg.wasm", import.meta.url));
 await load(wasm);
 let now = 0;
 Object.assign(globalThis, { WebTransport: Pipe });

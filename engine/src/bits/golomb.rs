@@ -81,7 +81,8 @@ impl BitWriter {
     }
 
     /// Any number, as its length and then its bits below the highest.
-    #[inline]
+    #[cfg_attr(not(target_family = "wasm"), inline)]
+    #[cfg_attr(target_family = "wasm", inline(never))]
     pub fn put_var(&mut self, value: u64) {
         let length = bits_for(value);
         self.put_golomb(length, VAR_LENGTH_SHIFT);
@@ -132,7 +133,8 @@ static SHORT_CODES: [[i16; 1 << SHORT_CODE_BITS]; TABLE_ROWS] = {
 };
 
 impl BitReader<'_> {
-    #[inline(always)]
+    #[cfg_attr(not(target_family = "wasm"), inline(always))]
+    #[cfg_attr(target_family = "wasm", inline(never))]
     pub fn take_golomb(&mut self, shift: u32) -> u32 {
         let (value, length) = decode(self.peek(), shift);
         self.skip(length);
@@ -166,7 +168,8 @@ impl BitReader<'_> {
         self.skip(used);
     }
 
-    #[inline]
+    #[cfg_attr(not(target_family = "wasm"), inline)]
+    #[cfg_attr(target_family = "wasm", inline(never))]
     pub fn take_var(&mut self) -> u64 {
         match self.take_golomb(VAR_LENGTH_SHIFT).min(u64::BITS) {
             0 => 0,

@@ -1,4 +1,6 @@
 //! Bit I/O, lowest bit first, and the variable-length codes built on it.
+//!
+//! On wasm, the calls that everything makes are not inlined: that would add a tenth to a page's download.
 
 mod golomb;
 mod reader;

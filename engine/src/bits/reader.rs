@@ -38,7 +38,8 @@ impl<'a> BitReader<'a> {
         self.position += count as usize;
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(target_family = "wasm"), inline(always))]
+    #[cfg_attr(target_family = "wasm", inline(never))]
     pub fn take(&mut self, count: u32) -> u64 {
         debug_assert!(count <= MAX_STEP_BITS);
         let value = low_bits(self.peek(), count);

@@ -103,7 +103,8 @@ impl BitWriter {
     }
 
     /// `value` has no bit set at or above `count`, which is at most [`MAX_STEP_BITS`].
-    #[inline(always)]
+    #[cfg_attr(not(target_family = "wasm"), inline(always))]
+    #[cfg_attr(target_family = "wasm", inline(never))]
     pub fn put(&mut self, value: u64, count: u32) {
         debug_assert!(count <= MAX_STEP_BITS && value >> count == 0);
         let (at, used) = (self.position / 8, self.position as u32 % 8);

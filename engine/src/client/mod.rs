@@ -191,8 +191,7 @@ impl Client {
     /// Like [`Self::new`], for a program that learns the game's types from the server. Its
     /// [`schema`](Self::schema) is empty until `ClientEvent::Connected`, and then the server's.
     pub fn with_server_schema(config: ClientConfig) -> Result<Self, Error> {
-        let empty = Schema::builder().build().expect("it has no type to be wrong");
-        Ok(Self { adopts_schema: true, ..Self::new(empty, config)? })
+        Ok(Self { adopts_schema: true, ..Self::new(Schema::pending(), config)? })
     }
 
     /// The schema by which the game reads.

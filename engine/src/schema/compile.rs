@@ -1,6 +1,7 @@
 //! Checks a type's definition and lays it out.
 
 use rustc_hash::FxHashSet;
+use std::collections::BinaryHeap;
 
 use super::codec::{Codec, FieldSet};
 use super::collection::CollectionLayout;
@@ -96,9 +97,9 @@ impl Layout {
         walk.drafts.iter_mut().try_for_each(|draft| draft.inline_collections(walk.size))?;
 
         let first_table = self.tables.len() as u16;
-        let mut ids: Vec<_> =
-            walk.drafts.iter().flat_map(|draft| &draft.nodes).map(|node| node.id).collect();
-        ids.sort_unstable();
+        let ids = walk.drafts.iter().flat_map(|draft| &draft.nodes).map(|node| node.id);
+        // A heap sorts with a tenth of the code, which a browser downloads.
+        let ids = BinaryHeap::from_iter(ids).into_sorted_vec();
         for (index, draft) in (0..).zip(walk.drafts) {
             self.add_unit(draft, type_index, index, &ids)?;
         }
@@ -106,7 +107,7 @@ impl Layout {
         let nodes = || units.iter().flat_map(|unit| &unit.nodes);
         let place = |node: &NodeLayout| NodePlace { id: node.id, table: node.table, bit: node.bit };
         let mut places: Vec<_> = nodes().map(place).collect();
-        places.sort_unstable_by_key(|place| place.id);
+        nodes().for_each(|node| places[usize::from(node.index)] = place(node));
         self.has_inputs |= def.calls.iter().any(|call| call.caller == Caller::Input);
         self.has_rewinds |= nodes().any(|node| node.is_rewound);
         self.types.push(TypeLayout {
@@ -137,8 +138,10 @@ impl Layout {
                 "a client-writable unit holds at most {MAX_SMALL_UNIT_BYTES} bytes and no long field: split the rest off"
             )
         })?;
-        let Draft { def, mut nodes, mut steps } = draft;
-        nodes.sort_by_key(|node| !node.modes.contains(Modes::UPDATE));
+        let Draft { def, nodes, mut steps } = draft;
+        let (mut nodes, fixed): (Vec<_>, Vec<_>) =
+            nodes.into_iter().partition(|node| node.modes.contains(Modes::UPDATE));
+        nodes.extend(fixed);
         for step in &mut steps {
             let inside = nodes.iter().enumerate().filter(|(_, node)| step.nodes & node.mask() != 0);
             step.nodes = inside.fold(0, |mask, (bit, _)| mask | 1 << bit);

@@ -144,10 +144,18 @@ impl Schema {
 
     /// The schema that a server described at join.
     pub(crate) fn from_description(bytes: &[u8]) -> Result<Self, SchemaError> {
-        Self::from_types(description::read(bytes)?)
+        let types = description::read(bytes)?.into_iter();
+        let layout = types.fold(Self::builder(), SchemaBuilder::define).compile()?;
+        Ok(Self(Arc::new(Layout { description: bytes.into(), ..layout })))
     }
 
-    fn from_types(types: Vec<TypeDef>) -> Result<Self, SchemaError> {
+    /// One without types, for a client that has yet to get the server's.
+    pub(crate) fn pending() -> Self {
+        Self(Arc::default())
+    }
+
+    #[cfg(any(test, feature = "schema-file"))]
+    pub(crate) fn from_types(types: Vec<TypeDef>) -> Result<Self, SchemaError> {
         types.into_iter().fold(Self::builder(), SchemaBuilder::define).build()
     }
 }
@@ -180,6 +188,18 @@ impl SchemaBuilder {
 
     /// Checks every type, and reports the first mistake.
     pub fn build(self) -> Result<Schema, SchemaError> {
+        let mut layout = self.compile()?;
+        layout.description = description::write(&layout.defs);
+        match layout.description.len() {
+            0..=MAX_SCHEMA_BYTES => Ok(Schema(Arc::new(layout))),
+            bytes => Err(SchemaError::new(format!(
+                "the schema takes {bytes} bytes to describe; the limit is {MAX_SCHEMA_BYTES}"
+            ))),
+        }
+    }
+
+    /// All but the description, which a client has already.
+    fn compile(self) -> Result<Layout, SchemaError> {
         let (mut layout, mut size) = (Layout::default(), compile::SchemaSize::default());
         for (type_index, (def, rust_type)) in (0..=u16::MAX).zip(self.types) {
             let def = def?;
@@ -191,12 +211,6 @@ impl SchemaBuilder {
             layout.add_type(&def, &mut size).map_err(|error| error.within(&def.name))?;
             layout.defs.push(def);
         }
-        layout.description = description::write(&layout.defs);
-        match layout.description.len() {
-            0..=MAX_SCHEMA_BYTES => Ok(Schema(Arc::new(layout))),
-            bytes => Err(SchemaError::new(format!(
-                "the schema takes {bytes} bytes to describe; the limit is {MAX_SCHEMA_BYTES}"
-            ))),
-        }
+        Ok(layout)
     }
 }

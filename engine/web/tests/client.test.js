@@ -60,12 +60,12 @@ test("every kind of value goes there and back on a bad link, with its events", a
   };
   const events = await page.evaluate(async (kit) => {
     client.simulate({ roundTrip: 80, loss: 0.2 });
-    client.call(hero, "PACK", kit);
+    client.call(hero, "pack", kit);
     await waitFor(() => log.some((event) => event.kind === "call"));
     return log.filter((event) => event.object === hero && event.node !== "place");
   }, kit);
   const event = (kind, name) => events.find((own) => own.kind === kind && name === (own.node ?? own.collection ?? own.call));
-  assert.deepEqual(event("call", "PACKED"), { kind: "call", object: hero, type: "Hero", call: "PACKED", args: kit });
+  assert.deepEqual(event("call", "packed"), { kind: "call", object: hero, type: "Hero", call: "packed", args: kit });
   const blank = { belt: [], hand: null, pair: null, mood: "Calm", code: Uint8Array.of(), friend: null, turn: [0, 0] };
   assert.deepEqual([event("changed", "kit").old, event("nodeRemoved", "shield").old], [blank, 50]);
   const { edit, key, value } = event("element", "scores");
@@ -98,11 +98,11 @@ test("a mistake throws, names its place, and leaves the client whole", async (t)
   const page = await join(await emptyPage(t), await serve(t));
   const messages = await page.evaluate(() => {
     const kit = client.get(hero, "kit");
-    const pack = (change) => () => client.call(hero, "PACK", { ...kit, ...change });
+    const pack = (change) => () => client.call(hero, "pack", { ...kit, ...change });
     const mistakes = [
       () => client.get(hero, "armour"),
       () => client.poses("Bat", "place"),
-      () => client.call(hero, "PACKED", kit),
+      () => client.call(hero, "packed", kit),
       pack({ belt: [{ kind: "Weapon", value: { ammo: 1.5, serial: 1 } }] }),
       pack({ belt: Array(3).fill({ kind: "Nothing" }) }),
       pack({ hand: { kind: "Sword" } }),
@@ -124,12 +124,12 @@ test("a mistake throws, names its place, and leaves the client whole", async (t)
   assert.deepEqual(messages, [
     "`Hero` has no node `armour`",
     "the server's schema has no type `Bat`",
-    "`Hero` has no call from players `PACKED`",
-    "PACK.belt[0].value.ammo must be an integer",
-    "PACK.belt must be an array of at most 2",
-    "PACK.hand.kind must be one of Nothing, Weapon, Key",
-    "PACK.turn must be an array of 2 numbers",
-    "the limit of 12 bytes in a field is reached",
+    "`Hero` has no call from players `packed`",
+    "pack.belt[0].value.ammo must be an integer",
+    "pack.belt must be an array of at most 2",
+    "pack.hand.kind must be one of Nothing, Weapon, Key",
+    "pack.turn must be an array of 2 numbers",
+    "bytes in a field: the limit is 12",
     "an object is a bigint, not 5",
     "a name is a string, not undefined",
     "a message is a Uint8Array",
@@ -145,11 +145,11 @@ test("a page predicts, is rolled back at a wall, and spawns ahead", async (t) =>
     const [keys, rollbacks, x] = [{ stride: 0, fire: false }, [], (place) => place.position[0]];
     let [replays, lead, key] = [0, 0];
     game.step = () => {
-      client.setInput(hero, "KEYS", keys);
+      client.setInput(hero, "keys", keys);
       keys.fire = false;
       rollbacks.push(client.rollback());
       for (const { tick, isReplay } of client.steps()) {
-        const { stride, fire } = client.input(hero, "KEYS");
+        const { stride, fire } = client.input(hero, "keys");
         const place = { position: [x(client.predicted(hero, "place")) + stride, 0] };
         client.predict(hero, "place", place);
         if (fire) client.predict(client.predictSpawn("Dart", (key = tick)), "place", place);
@@ -192,8 +192,8 @@ test("poses come in bulk, between the server's states", async (t) => {
 test("a tab without frames and timers keeps its session, or says why it ends", async (t) => {
   const server = await serve(t);
   const [kept, flooded] = [await emptyPage(t), await emptyPage(t)];
-  await kept.evaluate(() => void (globalThis.setInterval = () => 0));
   await join(kept, server);
+  await kept.evaluate(() => Array.from({ length: setTimeout(() => {}) }, (_, timer) => clearInterval(timer)));
   await join(flooded, server, { maxEvents: 5000 });
   const x = () => kept.evaluate(() => client.get(client.objects("Moth")[0], "place").position[0]);
   // The server gives a silent player up after 300 ticks, which are 75 metres.

@@ -45,7 +45,7 @@ test("the types take right code and refuse wrong code", () => {
     type Hero = Schema["Hero"];
     declare const client: Client<Schema>, hero: ObjectId<"Hero">, stride: number, fire: boolean;
     declare const handle: (event: ClientEvent<Schema>) => void, draw: (poses: Poses) => void, playFootstep: () => void;
-    declare const move: (place: Hero["nodes"]["place"], keys: Hero["inputs"]["KEYS"]) => Hero["nodes"]["place"];
+    declare const move: (place: Hero["nodes"]["place"], keys: Hero["inputs"]["keys"]) => Hero["nodes"]["place"];
     ${PREDICTING}
     for (const event of client.events()) {
       if (event.kind === "call" && event.args.hand?.kind === "Weapon") event.args.hand.value.serial satisfies bigint;
@@ -57,9 +57,9 @@ test("the types take right code and refuse wrong code", () => {
     const friend = client.get(hero, "kit")?.friend;
     if (client.is(friend, "Hero")) client.get(friend, "badges")?.has(9);
     // @ts-expect-error
-    client.setInput(hero, "KEYS", { stride: "far", fire });
+    client.setInput(hero, "keys", { stride: "far", fire });
     // @ts-expect-error
-    client.call(hero, "PACKED", client.get(hero, "kit")!);`,
+    client.call(hero, "packed", client.get(hero, "kit")!);`,
   );
 });
 

@@ -13,6 +13,7 @@ use std::fmt;
 
 use inputs::Inputs;
 use lead::{Conditions, Lead};
+use rustc_hash::FxHashMap;
 pub use spawns::PredictedSpawn;
 use spawns::Spawns;
 use track::Track;
@@ -71,7 +72,7 @@ pub(super) struct Prediction {
     spawns: Spawns,
     tracks: BTreeMap<(ObjectId, NodeId), Track>,
     /// The units of each object that the server has been told of, unless `is_told` is false.
-    told: BTreeMap<ObjectId, u16>,
+    told: FxHashMap<ObjectId, u16>,
     is_told: bool,
     /// The newest tick that the game has been given, and the last, which is older during a replay.
     simulated: Tick,
@@ -103,7 +104,7 @@ impl Prediction {
             inputs: Inputs::default(),
             spawns: Spawns::default(),
             tracks: BTreeMap::new(),
-            told: BTreeMap::new(),
+            told: FxHashMap::default(),
             is_told: true,
             simulated: Tick(0),
             cursor: Tick(0),

@@ -1,6 +1,6 @@
 //! What prediction adds to the client's packets, and learns from their ACKs.
 
-use std::collections::BTreeMap;
+use rustc_hash::FxHashMap;
 use std::time::Duration;
 
 use super::Prediction;
@@ -62,7 +62,7 @@ impl Prediction {
         if self.is_told || channels.stream(Channel::Control).is_backed_up() {
             return;
         }
-        let mut wanted = BTreeMap::new();
+        let mut wanted = FxHashMap::default();
         for (&(object, _), track) in &self.tracks {
             let object = self
                 .spawns

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use rustc_hash::FxHashMap;
+
 use crate::error::Error;
 use crate::ids::{ObjectId, ObjectType, Slot, Tick};
 use crate::limits::MAX_PREDICTED_OBJECTS;
@@ -47,8 +49,8 @@ impl Spawn {
 pub(super) struct Spawns {
     /// In the order of their first spawn.
     by_id: BTreeMap<ObjectId, Spawn>,
-    by_key: BTreeMap<u64, ObjectId>,
-    by_copy: BTreeMap<ObjectId, ObjectId>,
+    by_key: FxHashMap<u64, ObjectId>,
+    by_copy: FxHashMap<ObjectId, ObjectId>,
     last_generation: u32,
 }
 

@@ -129,8 +129,12 @@ impl Replica {
             let ahead = batch.targets.get(start + LEAD..).unwrap_or_default();
             let (common, deltas) =
                 ((shape, &reader, packet), (&batch.targets[start..end], ahead, residuals));
-            // The usual sizes get loops of their own, in which those over quads are unrolled.
+            // The usual sizes get loops of their own, in which those over quads are unrolled. A
+            // browser's download is not worth that.
             match reader.unit().maxima.len() {
+                quads if cfg!(target_family = "wasm") => {
+                    self.apply_alike(common, deltas, quads, out)
+                }
                 2 => self.apply_alike(common, deltas, 2, out),
                 3 => self.apply_alike(common, deltas, 3, out),
                 4 => self.apply_alike(common, deltas, 4, out),

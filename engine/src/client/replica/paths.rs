@@ -1,6 +1,6 @@
 //! The paths that the server has named, and which of them the game has loaded or placed.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeSet, BinaryHeap, VecDeque};
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -40,7 +40,7 @@ pub(crate) struct KnownPaths {
     /// The names that the server has reported destroyed.
     destroyed: FxHashSet<PathId>,
     /// Those of them that the game has placed again, each with the `Recheck` that will settle it.
-    doubted: BTreeMap<PathId, u64>,
+    doubted: FxHashMap<PathId, u64>,
     /// The serials of the newest `Recheck` that is needed, and of the newest that was sent.
     wanted_recheck: u64,
     sent_recheck: u64,
@@ -221,8 +221,8 @@ impl KnownPaths {
 
     /// Reports the copies that waited for this echo, and whose names were not restored before it.
     pub fn finish_recheck(&mut self, serial: u64, events: &mut VecDeque<ClientEvent>) {
-        let settled: Vec<_> = self.doubted.extract_if(.., |_, wanted| *wanted <= serial).collect();
-        for (id, _) in settled {
+        let settled = self.doubted.extract_if(|_, wanted| *wanted <= serial).map(|(id, _)| id);
+        for id in BinaryHeap::from_iter(settled).into_sorted_vec() {
             if self.destroyed.contains(&id) && self.placed_key(id).is_some() {
                 let _ = self.destroy(id, events);
             }

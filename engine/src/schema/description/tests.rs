@@ -114,7 +114,7 @@ proptest! {
             bytes[at] = byte;
         }
         if let Ok(schema) = Schema::from_description(&bytes) {
-            let description = &schema.layout().description;
+            let description = &write(schema.types());
             prop_assert_eq!(&write(&read(description).unwrap()), description);
         }
     }

@@ -14,5 +14,6 @@ fn main() -> Result<()> {
         .typescript(true)
         .omit_default_module_path(false)
         .remove_name_section(true)
+        .remove_producers_section(true)
         .generate(folder)
 }

@@ -12,7 +12,7 @@ function run([command, schema, out, ...surplus]: string[]): void {
   if (out !== undefined && !/\.[cm]?ts$/i.test(out)) throw new Error(`${out} is no TypeScript file`);
   const text = readFileSync(schema, "utf8");
   if (text.includes("\0")) throw new Error(`${schema} is not UTF-8 text: save it as that`);
-  initSync({ module: readFileSync(new URL("../wasm/types_bg.wasm", import.meta.url)) });
+  initSync({ module: readFileSync(new URL("types_bg.wasm", import.meta.url)) });
   const types = typescript(text);
   if (out === undefined) process.stdout.write(types);
   else writeFileSync(out, types);

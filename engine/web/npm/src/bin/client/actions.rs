@@ -62,7 +62,7 @@ impl Session {
         let (own, node) = (self.types.of(&engine, rollback.object), Node::new(rollback.node.0));
         let part = own.and_then(|own| own.nodes.iter().find(|part| part.id == rollback.node.0));
         let value = |values| part.map_or(JsValue::UNDEFINED, |part| to_js(&part.fields, values));
-        record([
+        record(&[
             ("object", bits(rollback.object).into()),
             ("node", part.map(|part| &part.name).into()),
             ("tick", (rollback.tick.0 as f64).into()),
@@ -75,7 +75,7 @@ impl Session {
     pub fn next_tick(&mut self) -> JsValue {
         let now = self.now();
         self.client.engine().next_tick(now).map_or(JsValue::UNDEFINED, |step| {
-            record([("tick", (step.tick.0 as f64).into()), ("isReplay", step.is_replay.into())])
+            record(&[("tick", (step.tick.0 as f64).into()), ("isReplay", step.is_replay.into())])
         })
     }
 

@@ -1,17 +1,12 @@
 //! The client's events as JavaScript objects.
 
 use js_sys::Uint8Array;
-use syncgrove::{
-    Call, Change, Client, ClientEvent, DisconnectReason, Edit, ElementChange, Map, Node, NodeId,
-    ObjectId,
-};
+use syncgrove::{Call, Client, ClientEvent, DisconnectReason, Edit, Map, Node, NodeId, ObjectId};
 use syncgrove_npm::catalog::{Part, Type};
 use wasm_bindgen::prelude::*;
 
 use crate::session::Session;
-use crate::values::{bits, field_to_js, record, to_js};
-
-type Members = Vec<(&'static str, JsValue)>;
+use crate::values::{bits, field_to_js, name, record, set, to_js};
 
 /// The object that an event is about.
 fn subject(event: &ClientEvent) -> Option<ObjectId> {
@@ -40,95 +35,106 @@ fn node(own: Option<&Type>, id: NodeId) -> Option<&Part> {
     own?.nodes.iter().find(|part| part.id == id.0)
 }
 
-fn change(engine: &Client, own: Option<&Type>, change: &Change) -> Option<Members> {
-    let part = node(own, change.node)?;
-    let old = to_js(&part.fields, engine.old_value(change, Node::new(part.id)));
-    Some(vec![("node", (&part.name).into()), ("tick", (change.tick.0 as f64).into()), ("old", old)])
-}
-
-fn element(engine: &Client, own: Option<&Type>, change: &ElementChange) -> Option<Members> {
-    let part = node(own, change.node)?;
-    let map = <Map>::new(part.id);
-    let edit = match change.edit {
-        Edit::Added => "added",
-        Edit::Removed => "removed",
-        Edit::Moved => "moved",
-        _ => "changed",
-    };
-    let key = engine.changed_key(change, map)?;
-    Some(vec![
-        ("collection", (&part.name).into()),
-        ("edit", edit.into()),
-        ("key", field_to_js(&part.key(), &key[0])),
-        ("after", change.after.into()),
-        ("value", to_js(&part.fields, engine.entry(change.object, map, key))),
-        ("old", to_js(&part.fields, engine.old_entry(change, map))),
-    ])
-}
-
-fn ending(reason: &DisconnectReason) -> Members {
-    let (code, text) = match reason {
-        DisconnectReason::TimedOut => ("timedOut", "the server was silent for too long".into()),
-        DisconnectReason::ClosedByServer(text) => ("closedByServer", text.clone()),
-        DisconnectReason::ClosedByClient(text) => ("closedByClient", text.clone()),
-        reason => ("failed", reason.to_string()),
-    };
-    vec![("code", code.into()), ("reason", text.into())]
-}
-
-/// Its kind, and what it has besides its object and type. `None` for one that a page does not get.
+/// Gives `out` its members besides the object and its type, and returns its kind. `None` for an event
+/// that a page does not get.
 fn describe(
     engine: &Client,
     own: Option<&Type>,
     event: &ClientEvent,
-) -> Option<(&'static str, Members)> {
-    let reference = |id, target| {
-        Some(vec![("node", (&node(own, id)?.name).into()), ("target", bits(target).into())])
-    };
-    Some(match *event {
-        ClientEvent::Disconnected { ref reason } => ("disconnected", ending(reason)),
-        ClientEvent::Synced => ("synced", Vec::new()),
-        ClientEvent::Spawned { predicted, .. } => {
-            ("spawned", vec![("predicted", predicted.into())])
+    out: &JsValue,
+) -> Option<&'static str> {
+    let put = |key, value: JsValue| set(out, key, &value);
+    match *event {
+        ClientEvent::Disconnected { ref reason } => {
+            let (code, text) = match reason {
+                DisconnectReason::TimedOut => ("timedOut", "the server was silent for too long"),
+                DisconnectReason::ClosedByServer(text) => ("closedByServer", &text[..]),
+                DisconnectReason::ClosedByClient(text) => ("closedByClient", &text[..]),
+                reason => ("failed", &reason.to_string()[..]),
+            };
+            put("code", name(code));
+            put("reason", text.into());
         }
-        ClientEvent::Despawned { .. } => ("despawned", Vec::new()),
-        ClientEvent::Changed(ref it) => ("changed", change(engine, own, it)?),
-        ClientEvent::NodeAdded(ref it) => ("nodeAdded", change(engine, own, it)?),
-        ClientEvent::NodeRemoved(ref it) => ("nodeRemoved", change(engine, own, it)?),
-        ClientEvent::Element(ref it) => ("element", element(engine, own, it)?),
+        ClientEvent::Changed(ref change)
+        | ClientEvent::NodeAdded(ref change)
+        | ClientEvent::NodeRemoved(ref change) => {
+            let part = node(own, change.node)?;
+            put("node", name(&part.name));
+            put("tick", (change.tick.0 as f64).into());
+            put("old", to_js(&part.fields, engine.old_value(change, Node::new(part.id))));
+        }
+        ClientEvent::Element(ref change) => {
+            let part = node(own, change.node)?;
+            let (map, edit) = (<Map>::new(part.id), edit_name(change.edit));
+            let key = engine.changed_key(change, map)?;
+            put("collection", name(&part.name));
+            put("edit", name(edit));
+            put("key", field_to_js(&part.key(), &key[0]));
+            put("after", change.after.into());
+            put("value", to_js(&part.fields, engine.entry(change.object, map, key)));
+            put("old", to_js(&part.fields, engine.old_entry(change, map)));
+        }
         ClientEvent::Call(ref call) => {
             let part = own?.calls.iter().find(|part| part.id == call.id)?;
-            let args = to_js(&part.fields, engine.args(call, Call::new(call.id)));
-            ("call", vec![("call", (&part.name).into()), ("args", args)])
+            put("call", name(&part.name));
+            put("args", to_js(&part.fields, engine.args(call, Call::new(call.id))));
         }
-        ClientEvent::Message { ref bytes, .. } => {
-            ("message", vec![("bytes", Uint8Array::from(&bytes[..]).into())])
-        }
-        ClientEvent::OwnershipChanged { is_owner, .. } => {
-            ("ownershipChanged", vec![("isOwner", is_owner.into())])
+        ClientEvent::ReferenceResolved { node: id, target, .. }
+        | ClientEvent::ReferenceBroken { node: id, target, .. } => {
+            put("node", name(&node(own, id)?.name));
+            put("target", bits(target).into());
         }
         ClientEvent::ParentChanged { parent, before, .. } => {
-            let [parent, before] = [parent, before].map(|own| own.map(bits).into());
-            ("parentChanged", vec![("parent", parent), ("before", before)])
+            put("parent", parent.map(bits).into());
+            put("before", before.map(bits).into());
         }
-        ClientEvent::ResourceNeeded { ref path } => {
-            ("resourceNeeded", vec![("path", (**path).into())])
+        ClientEvent::ResourceNeeded { ref path } | ClientEvent::Destroyed { ref path, .. } => {
+            put("path", (**path).into())
         }
-        ClientEvent::Destroyed { ref path, .. } => ("destroyed", vec![("path", (**path).into())]),
-        ClientEvent::ResourcesReady { .. } => ("resourcesReady", Vec::new()),
-        ClientEvent::SpawnCancelled { .. } => ("spawnCancelled", Vec::new()),
-        ClientEvent::SpawnRefused { key, .. } => ("spawnRefused", vec![("key", key.into())]),
-        ClientEvent::ReferenceResolved { node, target, .. } => {
-            ("referenceResolved", reference(node, target)?)
-        }
-        ClientEvent::ReferenceBroken { node, target, .. } => {
-            ("referenceBroken", reference(node, target)?)
-        }
-        ClientEvent::AuthorityGained { .. } => ("authorityGained", Vec::new()),
-        ClientEvent::AuthorityLost { .. } => ("authorityLost", Vec::new()),
-        ClientEvent::WriteOverruled { rejected, .. } => {
-            ("writeOverruled", vec![("isRejected", rejected.into())])
-        }
+        ClientEvent::Spawned { predicted, .. } => put("predicted", predicted.into()),
+        ClientEvent::Message { ref bytes, .. } => put("bytes", Uint8Array::from(&bytes[..]).into()),
+        ClientEvent::OwnershipChanged { is_owner, .. } => put("isOwner", is_owner.into()),
+        ClientEvent::SpawnRefused { key, .. } => put("key", key.into()),
+        ClientEvent::WriteOverruled { rejected, .. } => put("isRejected", rejected.into()),
+        _ => {}
+    }
+    kind(event)
+}
+
+fn edit_name(edit: Edit) -> &'static str {
+    match edit {
+        Edit::Added => "added",
+        Edit::Removed => "removed",
+        Edit::Moved => "moved",
+        _ => "changed",
+    }
+}
+
+fn kind(event: &ClientEvent) -> Option<&'static str> {
+    use ClientEvent::*;
+    Some(match event {
+        Disconnected { .. } => "disconnected",
+        Synced => "synced",
+        Spawned { .. } => "spawned",
+        Despawned { .. } => "despawned",
+        Changed(_) => "changed",
+        NodeAdded(_) => "nodeAdded",
+        NodeRemoved(_) => "nodeRemoved",
+        Element(_) => "element",
+        Call(_) => "call",
+        Message { .. } => "message",
+        OwnershipChanged { .. } => "ownershipChanged",
+        ParentChanged { .. } => "parentChanged",
+        ResourceNeeded { .. } => "resourceNeeded",
+        ResourcesReady { .. } => "resourcesReady",
+        Destroyed { .. } => "destroyed",
+        SpawnCancelled { .. } => "spawnCancelled",
+        SpawnRefused { .. } => "spawnRefused",
+        ReferenceResolved { .. } => "referenceResolved",
+        ReferenceBroken { .. } => "referenceBroken",
+        AuthorityGained { .. } => "authorityGained",
+        AuthorityLost { .. } => "authorityLost",
+        WriteOverruled { .. } => "writeOverruled",
         _ => return None,
     })
 }
@@ -146,11 +152,12 @@ impl Session {
                 false => engine.poll_event(),
             };
             let Some(event) = event else { return JsValue::UNDEFINED };
-            if let Some((kind, members)) = describe(&engine, own, &event) {
-                let object = subject(&event).map(|object| ("object", bits(object).into()));
-                let head = [Some(("kind", kind.into())), object];
-                let name = own.map(|own| ("type", (&own.name).into()));
-                return record(head.into_iter().flatten().chain(name).chain(members));
+            let out = record(&[]);
+            if let Some(kind) = describe(&engine, own, &event, &out) {
+                set(&out, "kind", &name(kind));
+                subject(&event).into_iter().for_each(|it| set(&out, "object", &bits(it).into()));
+                own.into_iter().for_each(|own| set(&out, "type", &name(&own.name)));
+                return out;
             }
         }
     }

@@ -7,7 +7,7 @@ use wasm_bindgen::prelude::*;
 
 use crate::actions::INPUT;
 use crate::session::{NODE, Session, Wanted, part};
-use crate::values::{array, bits, field_to_js, object, record, to_js};
+use crate::values::{array, bits, field_to_js, object, record, set, to_js};
 
 const COLLECTION: Wanted = (|form| matches!(form, Form::List | Form::Map(_)), "collection");
 const READABLE: Wanted = (|form| !matches!(form, Form::Call(_)), "node");
@@ -94,9 +94,14 @@ impl Session {
     pub fn read(&mut self, id: u64) -> JsValue {
         let engine = self.client.engine();
         self.types.of(&engine, object(id)).map_or(JsValue::UNDEFINED, |own| {
-            let nodes =
-                own.nodes.iter().map(|part| (&part.name[..], get(&engine, object(id), part)));
-            record(nodes.filter(|(_, value)| !value.is_undefined()))
+            let out = record(&[]);
+            for part in &own.nodes {
+                let value = get(&engine, object(id), part);
+                if !value.is_undefined() {
+                    set(&out, &part.name, &value);
+                }
+            }
+            out
         })
     }
 
@@ -130,7 +135,7 @@ impl Session {
         let (now, numbers) = (self.now(), |own: &[f64]| array(own.iter().map(|&it| it.into())));
         self.read_part((id, node, NODE), &|engine, object, part| {
             engine.blended(object, <Node>::new(part.id), now).map_or(JsValue::UNDEFINED, |pose| {
-                record([
+                record(&[
                     ("position", numbers(&pose.position)),
                     ("velocity", numbers(&pose.velocity)),
                     ("rotation", numbers(&pose.rotation)),
@@ -144,7 +149,7 @@ impl Session {
         let node = <Node>::new(part(own, node, NODE)?.id);
         self.client.engine().blend_all(own.id, node, now, &mut self.poses);
         let objects = ids(self.poses.iter().map(|&(object, _)| object));
-        Ok(record([
+        Ok(record(&[
             ("objects", BigUint64Array::from(&objects[..]).into()),
             ("positions", column(&self.poses, |pose| pose.position)),
             ("velocities", column(&self.poses, |pose| pose.velocity)),

@@ -65,7 +65,7 @@ fn refusal(error: JoinError) -> JsValue {
         JoinError::ServerFull => "full",
         _ => "unreachable",
     };
-    record([("code", code.into()), ("message", error.to_string().into())])
+    record(&[("code", code.into()), ("message", error.to_string().into())])
 }
 
 fn duration(millis: f64) -> Result<Duration, JsError> {
@@ -137,7 +137,7 @@ impl Session {
 
     pub fn stats(&mut self) -> JsValue {
         let stats = self.client.engine().stats();
-        record([
+        record(&[
             ("roundTrip", stats.round_trip.map(|own| own.as_secs_f64() * 1000.0).into()),
             ("bytesReceived", (stats.bytes_received as f64).into()),
             ("bytesSent", (stats.bytes_sent as f64).into()),

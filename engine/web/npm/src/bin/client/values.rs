@@ -1,20 +1,35 @@
 //! Converts between the engine's flat values and JavaScript's nested ones.
 
+use std::cell::RefCell;
 use std::num::NonZeroU64;
 
 use js_sys::{Array, Object, Reflect, Uint8Array};
+use rustc_hash::FxHashMap;
 use syncgrove::{FieldDef, FieldKind, ObjectId, Value};
 use syncgrove_npm::catalog::Fields;
 use syncgrove_npm::shape::{Shape, is_big};
 use syncgrove_npm::typescript::variants;
 use wasm_bindgen::prelude::*;
 
-pub fn record<'a>(members: impl IntoIterator<Item = (&'a str, JsValue)>) -> JsValue {
-    let object = Object::new();
-    for (name, value) in members {
-        _ = Reflect::set(&object, &name.into(), &value);
-    }
-    object.into()
+/// A string that comes again and again, which is not worth decoding each time. The schema bounds them.
+pub fn name(text: &str) -> JsValue {
+    thread_local!(static NAMES: RefCell<FxHashMap<Box<str>, JsValue>> = RefCell::default());
+    NAMES.with_borrow_mut(|names| match names.get(text) {
+        Some(known) => known.clone(),
+        None => names.entry(text.into()).or_insert(text.into()).clone(),
+    })
+}
+
+#[inline(never)]
+pub fn set(record: &JsValue, key: &str, value: &JsValue) {
+    _ = Reflect::set(record, &name(key), value);
+}
+
+#[inline(never)]
+pub fn record(members: &[(&str, JsValue)]) -> JsValue {
+    let record = Object::new().into();
+    members.iter().for_each(|(key, value)| set(&record, key, value));
+    record
 }
 
 pub fn array(items: impl IntoIterator<Item = JsValue>) -> JsValue {
@@ -35,8 +50,8 @@ pub fn field_to_js(def: &FieldDef, value: &Value) -> JsValue {
         &Value::Bool(value) => value.into(),
         &Value::Int(value) if is_big(&def.kind) => value.into(),
         &Value::Int(value) => match variants(def).get(value as usize) {
-            Some(name) => name.into(),
-            None => (value as f64).into(),
+            Some(variant) => name(variant),
+            None => (value as i64 as f64).into(),
         },
         &Value::Float(value) => value.into(),
         Value::Vector(values) => array(values.iter().map(|&value| value.into())),
@@ -60,12 +75,19 @@ fn nest(shape: &Shape, defs: &[FieldDef], values: &[Value]) -> JsValue {
     };
     match shape {
         &Shape::Field(at) => field_to_js(&defs[at], &values[at]),
-        Shape::Record(members) => record(members.iter().map(|(name, own)| (&name[..], inner(own)))),
+        Shape::Record(members) => {
+            let out = record(&[]);
+            members.iter().for_each(|(key, own)| set(&out, key, &inner(own)));
+            out
+        }
         Shape::Tuple(members) => array(members.iter().map(inner)),
         Shape::Choice(at, shapes) => match selected(*at).and_then(|index| shapes.get(index)) {
             Some(shape) => {
-                let value = (!matches!(shape, Shape::Empty)).then(|| ("value", inner(shape)));
-                record([("kind", field_to_js(&defs[*at], &values[*at]))].into_iter().chain(value))
+                let kind = ("kind", field_to_js(&defs[*at], &values[*at]));
+                match shape {
+                    Shape::Empty => record(&[kind]),
+                    _ => record(&[kind, ("value", inner(shape))]),
+                }
             }
             None => JsValue::NULL,
         },
@@ -90,7 +112,7 @@ fn flatten(
     value: &JsValue,
     out: &mut [Value],
 ) -> Result<(), String> {
-    let member = |name: &str| Reflect::get(value, &name.into()).or(Err(" must be an object"));
+    let member = |key: &str| Reflect::get(value, &name(key)).or(Err(" must be an object"));
     let elements = |shapes: &[Shape], least: usize, out: &mut [Value]| {
         let (most, fits) = (shapes.len(), least..=shapes.len());
         let given = value.dyn_ref::<Array>().filter(|own| fits.contains(&(own.length() as usize)));
