@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use crate::bits::{BitReader, BitWriter, Malformed};
 use crate::feed::{FeedHeader, Recording, Replay, View};
+pub use crate::golden::check_golden_bytes;
 use crate::link::inbox::{AckFrame, DatagramKind};
 use crate::server::feed::PacketHead;
 use crate::wire::{self, Close, Codebook, ControlMessage, Hello};

@@ -27,6 +27,8 @@ mod forged;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub mod fuzzing;
+#[cfg(any(test, feature = "fuzzing"))]
+mod golden;
 mod headroom;
 mod ids;
 pub mod limits;

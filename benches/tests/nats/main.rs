@@ -3,3 +3,4 @@
 mod faults;
 mod processes;
 mod sessions;
+mod shooter;

@@ -4,7 +4,6 @@ mod cheats;
 mod costs;
 #[path = "../../tests/hostile/game.rs"]
 mod game;
-mod golden;
 mod hoarding;
 mod holding;
 mod players;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::{files, read, root};
 
 /// Above every row: they use the crate as a game does, or test it. Nothing imports them.
-const OUTSIDE: [&str; 4] = ["lib", "setters", "forged", "fuzzing"];
+const OUTSIDE: [&str; 5] = ["lib", "setters", "forged", "fuzzing", "golden"];
 
 /// Each module's row, from the top.
 fn rows() -> BTreeMap<String, usize> {

@@ -119,3 +119,22 @@ fn a_fingerprint_parses_as_it_prints_and_as_openssl_prints_it() {
         assert!(text.parse::<Fingerprint>().is_err(), "{text}");
     }
 }
+
+#[test]
+fn a_new_identity_is_for_new_clients_and_leaves_the_sessions_alone() {
+    let (mut game, next) = (Game::new(), Identity::short_lived().unwrap());
+    game.spawn(10);
+    game.join();
+    game.server.set_identity(&next);
+    game.knock(game.server.address(), &game.trust(), TOKEN);
+    let (expected, found) = (game.identity.fingerprint(), next.fingerprint());
+    assert_eq!(game.await_failure(), JoinError::WrongFingerprint { expected, found });
+    game.clients.pop();
+
+    let life = next.expires().unwrap().duration_since(std::time::SystemTime::now()).unwrap();
+    assert_eq!((life.as_secs() / 86_400, game.identity.expires()), (12, None));
+    game.identity = next;
+    game.join();
+    game.play(5, |_| {});
+    game.run_until(Game::is_in_sync);
+}

@@ -68,7 +68,8 @@ function run(now) {
   }
   if (door.open && frame.scene.figures.some((figure) => figure.isMe)) door.close();
   painter.paint(frame.scene, now);
-  byId("kill-cam", HTMLElement).hidden = !frame.killCam;
+  // It keeps to the side that the player is not on.
+  Object.assign(byId("kill-cam", HTMLElement), { hidden: !frame.killCam, className: x < 0 ? "right" : "" });
   if (frame.killCam) replay.paint(frame.killCam, now);
   session.panel.show(frame, controls.pocket, now);
 }

@@ -79,3 +79,34 @@ pub(super) fn read_farewell(mut bytes: &[u8]) -> Option<String> {
         _ => None,
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use web_transport_proto::http::header::{HeaderValue, ORIGIN};
+
+    use super::*;
+
+    #[test]
+    fn a_request_and_a_farewell_are_read_once_they_are_whole_and_not_before() {
+        let (url, mut stream) = (url::Url::parse("https://[::1]:7777/").unwrap(), Vec::new());
+        let origin = HeaderValue::from_static("https://a.test");
+        ConnectRequest::new(url).with_header(ORIGIN, origin).encode(&mut stream).unwrap();
+        let length = stream.len();
+        assert!((0..length).all(|end| matches!(read_request(&stream[..end]), Ok(None))));
+
+        // A frame and a capsule of the kinds that browsers send to keep servers tolerant.
+        stream.extend([0x21, 1, 0xFF, 0, 3, 0x17, 1, 0xFF]);
+        stream.extend(farewell(0, "adiós"));
+        let request = read_request(&stream).unwrap().unwrap();
+        assert_eq!((&request.origin[..], request.length), ("https://a.test", length));
+        assert!((length..stream.len()).all(|end| read_farewell(&stream[length..end]).is_none()));
+        assert_eq!(read_farewell(&stream[length..]).as_deref(), Some("adiós"));
+        assert!(read_request(&response()).is_err());
+    }
+
+    #[test]
+    fn a_token_counts_only_on_a_stream_of_the_session() {
+        assert_eq!(read_token(b"\x40\x41\x00ticket"), Some(&b"ticket"[..]));
+        assert_eq!([&b"\x40\x41\x04ticket"[..], b"\x01\x00", b"\x40"].map(read_token), [None; 3]);
+    }
+}

@@ -1,6 +1,5 @@
 //! The bytes of wire version 2, as `docs/wire.md` gives them. A change here needs a new version.
 
-use super::game::config;
 use crate::bits::{BitReader, BitWriter};
 use crate::ids::PathId;
 use crate::link::inbox::{
@@ -11,16 +10,35 @@ use crate::sim::{LinkConfig, Rig};
 use crate::wire::{
     self, Base, Close, Codebook, ControlMessage, Counters, Header, Hello, Verdict, session_key,
 };
-use crate::{Delivery, DisconnectReason, ObjectId, Schema, SyncData, SyncTree, Tick, Time};
+use crate::{
+    Config, Delivery, DisconnectReason, ObjectId, Schema, SyncData, SyncTree, Threads, Tick, Time,
+};
 
 const NONCE: u64 = 0x1122_3344_5566_7788;
 const SESSION: u64 = 0x0102_0304_0506_0708;
+
+/// Runs them all, for platforms without a test harness. One that it leaves out is dead code.
+#[cfg(feature = "fuzzing")]
+pub fn check_golden_bytes() {
+    hello_and_close();
+    the_long_the_short_and_the_tiny_header();
+    an_ack_with_a_gap_and_a_complete_page();
+    a_whole_message_and_the_first_piece_of_one();
+    messages();
+    a_create_a_rebind_a_delta_an_absolute_update_and_a_remove();
+    a_provisional_delta_and_a_second_group_in_its_view();
+    a_codebook_and_deltas_with_a_trend_in_the_usual_shape_and_another();
+}
+
+fn config() -> Config {
+    Config::default().threads(Threads::Inline)
+}
 
 fn hex(write: impl FnOnce(&mut BitWriter)) -> String {
     BitWriter::build(write).iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-#[test]
+#[cfg_attr(test, test)]
 fn hello_and_close() {
     let hello = Hello { version: crate::limits::WIRE_VERSION, nonce: NONCE, echo: Some(SESSION) };
     assert_eq!(hex(|out| hello.write(out)), "0b0020de995511cd8844443830282018100800");
@@ -32,7 +50,7 @@ fn hello_and_close() {
     );
 }
 
-#[test]
+#[cfg_attr(test, test)]
 fn the_long_the_short_and_the_tiny_header() {
     let counters = Counters { sequence: Sequence(2100), tick: Tick(600), millis: 20_000 };
     let header = |opening, in_flight: u64| {
@@ -45,7 +63,7 @@ fn the_long_the_short_and_the_tiny_header() {
     assert_eq!(header(None, 20), "d0b020864e371e2b");
 }
 
-#[test]
+#[cfg_attr(test, test)]
 fn an_ack_with_a_gap_and_a_complete_page() {
     let mut pages = [u32::MAX; _];
     pages[0] = 0b101_1111;
@@ -62,7 +80,7 @@ fn an_ack_with_a_gap_and_a_complete_page() {
     );
 }
 
-#[test]
+#[cfg_attr(test, test)]
 fn a_whole_message_and_the_first_piece_of_one() {
     let section = |bytes: &[u8]| {
         let (mut link, mut quota) =
@@ -75,7 +93,7 @@ fn a_whole_message_and_the_first_piece_of_one() {
     assert_eq!(section(&[7; 100]), "155f8a0d000707070707070707070707070707070700");
 }
 
-#[test]
+#[cfg_attr(test, test)]
 fn messages() {
     let head = |control: ControlMessage| hex(|out| out.put_bytes(&control.head()));
     let (object, verdict) = (ObjectId::new(300.into(), 2), Verdict::Corrected);
@@ -107,7 +125,7 @@ fn assert_sends(rig: &mut Rig, bits: &str) {
     assert_eq!(sent.trim_end_matches('0'), bits.replace([' ', '|'], "").trim_end_matches('0'));
 }
 
-#[test]
+#[cfg_attr(test, test)]
 fn a_create_a_rebind_a_delta_an_absolute_update_and_a_remove() {
     let (schema, mut config) = (Schema::builder().register::<Lamp>(1).build().unwrap(), config());
     config.history_ticks = 2;
@@ -149,7 +167,7 @@ struct Moth {
     flight: Flight,
 }
 
-#[test]
+#[cfg_attr(test, test)]
 fn a_provisional_delta_and_a_second_group_in_its_view() {
     let schema = Schema::builder().register::<Moth>(1).build().unwrap();
     let mut rig = Rig::new(schema, config(), 0).unwrap();
@@ -171,7 +189,7 @@ fn bytes_of(bits: &str) -> Vec<u8> {
     BitWriter::build(|out| bits.matches(['0', '1']).for_each(|bit| out.put_bit(bit == "1")))
 }
 
-#[test]
+#[cfg_attr(test, test)]
 fn a_codebook_and_deltas_with_a_trend_in_the_usual_shape_and_another() {
     let schema = Schema::builder().register::<Lamp>(1).build().unwrap();
     let (layout, base) = (schema.layout(), Base { age: 2, has_trend: true });
