@@ -9,6 +9,8 @@ import { gzipSync } from "node:zlib";
 import { connect, load } from "./npm/dist/index.js";
 
 const [WARM_UP_TICKS, TICKS] = [600, 3000];
+/** Above this ratio the exit status is 1. */
+const TARGET = 3;
 
 /** @type {[Uint8Array[], Uint8Array[]]} */
 const [arrived, sent] = [[], []];
@@ -84,4 +86,5 @@ console.log(`the module: ${wasm.length} bytes, ${gzipSync(wasm, { level: 9 }).le
 ["packets, events and changes", "poses"].forEach((name, column) => {
   const [native = NaN, web = NaN] = [column, column + 2].map((at) => median(rows.slice(WARM_UP_TICKS).map((row) => row[at] ?? NaN)));
   console.log(`${name}: ${native.toFixed(3)} ms native, ${web.toFixed(3)} ms in wasm, ${(web / native).toFixed(2)} times`);
+  if (!(web / native <= TARGET)) process.exitCode = 1;
 });

@@ -49,8 +49,9 @@ using Recorder = Handle<SgRecorder>;
 using Ring = Handle<SgRing>;
 using Recording = Handle<SgRecording>;
 
-// An argument through which a function fills a handle, at the end of the whole expression. If the
-// function fails, the handle keeps what it had.
+// An argument through which a function fills a handle, at the end of the whole expression: in
+// `f(Out(handle)) == SG_OK && handle` it is not filled yet. If the function fails, the handle keeps
+// what it had.
 template <class T>
 class Out {
 public:

@@ -41,3 +41,14 @@ pub extern "C" fn sg_interface_version() -> u32 {
 pub extern "C" fn sg_version() -> *const c_char {
     concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()
 }
+
+/// The header lets handles pass between threads, which `extern "C"` hides from the compiler. An outbox
+/// is left out, as it points into its own buffers.
+const _: () = {
+    const fn shared<T: Send + Sync>() {}
+    shared::<(server::SgServer, server::SgInbox, client::SgClient)>();
+    shared::<(schema::SgSchema, binding::SgBinding, feed::recording::SgRecording)>();
+    shared::<(feed::recorder::SgRecorder, feed::recorder::SgRing)>();
+    #[cfg(feature = "net")]
+    shared::<(net::join::SgJoin, net::credentials::SgIdentity, net::credentials::SgTrust)>();
+};

@@ -16,7 +16,7 @@ const MAX_TOKEN_BYTES: usize = 8 << 10;
 const STAND_IN_AFTER: Duration = Duration::from_millis(45);
 /// A game that has not transmitted for this long is not just slow.
 const AWAY_AFTER: Duration = Duration::from_secs(1);
-const AWAY: &str = "the page was hidden until `max_events` events had collected";
+const AWAY: &str = "the page ran no frame until its limit of events had collected";
 
 /// A server, and how to join it.
 #[derive(Clone, Debug, Default)]
@@ -60,7 +60,7 @@ pub enum JoinError {
     /// The address, a fingerprint, the token or a setting makes no sense. The text says which.
     #[error("{0}")]
     Invalid(String),
-    /// No session was opened. Browsers keep the cause from the page, so the text names the likely ones.
+    /// No session came about. Browsers keep the cause from the page, so the text names the likely ones.
     #[error("{0}")]
     Unreachable(String),
     /// The server refused the token or the page's origin, with this text.
@@ -120,13 +120,20 @@ impl Session {
             return;
         };
         if *reason == DisconnectReason::TimedOut && self.engine.server_tick().is_none() {
-            self.failure.get_or_insert(JoinError::Unreachable(self.unreachable.clone()));
+            self.failure = Some(self.unreachable());
         }
         self.is_closed = true;
         self.transport.close(&match reason {
             DisconnectReason::ClosedByClient(text) => text.clone(),
             reason => reason.to_string(),
         });
+    }
+
+    fn unreachable(&self) -> JoinError {
+        JoinError::Unreachable(match self.transport.has_opened() {
+            true => "the server gave no verdict on the token".into(),
+            false => self.unreachable.clone(),
+        })
     }
 
     fn end(&mut self, code: Option<u32>, text: String) {
@@ -138,7 +145,7 @@ impl Session {
             Some(ending::REFUSED) => (text.clone(), Some(JoinError::Refused(text))),
             Some(ending::FULL) => (JoinError::ServerFull.to_string(), Some(JoinError::ServerFull)),
             _ if self.engine.server_tick().is_some() => ("the session is gone".into(), None),
-            _ => (text, Some(JoinError::Unreachable(self.unreachable.clone()))),
+            _ => (text, Some(self.unreachable())),
         };
         self.engine.disconnect_with(match &failure {
             Some(JoinError::Unreachable(cause)) => DisconnectReason::Protocol(cause.clone()),

@@ -31,7 +31,11 @@ function textOf(error) {
 }
 
 export class Transport {
-  /** @type {WebTransport} */
+  /**
+   * Dropped at the end. Its errors hold the stack of whoever closed it, which leads back to the wasm
+   * module's objects, and no garbage collector sees a cycle through that.
+   * @type {WebTransport | undefined}
+   */
   #session;
   /** @type {WritableStreamDefaultWriter<Uint8Array> | undefined} */
   #writer;
@@ -39,6 +43,7 @@ export class Transport {
   #timer;
   #delayMillis = 0;
   #loss = 0;
+  hasOpened = false;
 
   /**
    * @param {string} url
@@ -60,30 +65,40 @@ export class Transport {
    * @param {(code: number | undefined, text: string) => void} onEnd A failure has no code.
    */
   start(token, onDatagram, onTimer, onEnd) {
+    const session = /** @type {WebTransport} */ (this.#session);
     this.#timer = setInterval(onTimer, TIMER_MILLIS);
     // Whatever breaks a stream also ends the session, which has the better reason.
-    this.#run(token.slice(), onDatagram).catch(() => undefined);
-    void this.#session.closed
+    this.#run(session, token.slice(), onDatagram).catch(() => undefined);
+    void session.closed
       .then(
         (info) => onEnd(info.closeCode ?? 0, info.reason ?? ""),
         (error) => onEnd(undefined, textOf(error)),
       )
-      .finally(() => clearInterval(this.#timer));
+      .finally(() => this.#release());
+  }
+
+  /** @returns {void} */
+  #release() {
+    clearInterval(this.#timer);
+    this.#session = this.#writer = undefined;
   }
 
   /**
+   * @param {WebTransport} session
    * @param {Uint8Array} token
    * @param {(datagram: Uint8Array) => void} onDatagram
    * @returns {Promise<void>}
    */
-  async #run(token, onDatagram) {
+  async #run(session, token, onDatagram) {
     /** @type {WebTransportDatagramDuplexStream & { createWritable?: () => WritableStream }} */
-    const datagrams = this.#session.datagrams;
+    const datagrams = session.datagrams;
     datagrams.incomingHighWaterMark = datagrams.outgoingHighWaterMark = QUEUED_DATAGRAMS;
-    await this.#session.ready;
-    const stream = (await this.#session.createBidirectionalStream()).writable.getWriter();
+    await session.ready;
+    this.hasOpened = true;
+    const stream = (await session.createBidirectionalStream()).writable.getWriter();
     await stream.write(token);
     stream.close().catch(() => undefined);
+    if (!this.#session) return;
     // Safari has only the first, and older browsers only the second.
     this.#writer = (datagrams.createWritable?.() ?? datagrams.writable).getWriter();
 
@@ -110,7 +125,7 @@ export class Transport {
 
   /** @returns {number} */
   get datagramBytes() {
-    return this.#writer ? this.#session.datagrams.maxDatagramSize : 0;
+    return (this.#writer && this.#session?.datagrams.maxDatagramSize) ?? 0;
   }
 
   /** @param {Uint8Array} datagram */
@@ -131,7 +146,7 @@ export class Transport {
 
   /** @param {string} reason */
   close(reason) {
-    clearInterval(this.#timer);
-    this.#session.close({ closeCode: 0, reason });
+    this.#session?.close({ closeCode: 0, reason });
+    this.#release();
   }
 }

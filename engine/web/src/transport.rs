@@ -33,6 +33,9 @@ extern "C" {
     #[wasm_bindgen(method, getter, js_name = datagramBytes)]
     pub(crate) fn datagram_bytes(this: &Transport) -> usize;
 
+    #[wasm_bindgen(method, getter, js_name = hasOpened)]
+    pub(crate) fn has_opened(this: &Transport) -> bool;
+
     #[wasm_bindgen(method)]
     pub(crate) fn send(this: &Transport, datagram: &[u8]);
 

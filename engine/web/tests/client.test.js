@@ -129,7 +129,7 @@ test("a mistake throws, names its place, and leaves the client whole", async (t)
     "pack.belt must be an array of at most 2",
     "pack.hand.kind must be one of Nothing, Weapon, Key",
     "pack.turn must be an array of 2 numbers",
-    "bytes in a field: the limit is 12",
+    "pack.hand.value must have at most 12 bytes",
     "an object is a bigint, not 5",
     "a name is a string, not undefined",
     "a message is a Uint8Array",
@@ -202,7 +202,7 @@ test("a tab without frames and timers keeps its session, or says why it ends", a
   await kept.evaluate(() => waitFor(() => client.isConnected && log.length > 50_000));
   await kept.evaluate((x) => waitFor(() => client.poses("Moth", "place").positions[0] > x), start + 90);
 
-  const reason = "the page was hidden until `max_events` events had collected";
+  const reason = "the page ran no frame until its limit of events had collected";
   assert.deepEqual(await ending(flooded), { kind: "disconnected", code: "closedByClient", reason });
   assert.deepEqual(server.lines, [`closed by the client: ${reason}`]);
 });
@@ -211,7 +211,12 @@ test("a join is under the server's origins, token and caps", async (t) => {
   const [page, server, strict] = [await emptyPage(t), await serve(t), await serve(t, "https://example.com")];
   const { url, fingerprint } = server;
   const refused = "JoinError refused: the server refused the join:";
-  assert.equal(await failure(page, url, { fingerprint, token: "forged" }), `${refused} unknown ticket`);
+  // The reason must win its race with the end of the connection each time.
+  for (let attempt = 0; attempt < 30; attempt++) {
+    assert.equal(await failure(page, url, { fingerprint, token: "forged" }), `${refused} unknown ticket`);
+  }
+  assert.match(await failure(page, url, { token: null }), /^JoinError invalid: `token` is a string or/);
+  assert.match(await failure(page, url, { timeout: Infinity }), /^JoinError invalid: `timeout` is a number/);
   assert.equal(
     await failure(page, strict.url, { fingerprint: strict.fingerprint, token: "ticket" }),
     `${refused} the server's web_origins do not list this page's, \`${origin}\``,
@@ -242,6 +247,18 @@ test("a session outlasts a new certificate, and each end gives its reason", asyn
   assert.deepEqual(server.lines, ["closed by the server: kicked", "closed by the client: bed time"]);
   await say(await join(page, both), "stop");
   assert.deepEqual(await ending(page), { kind: "disconnected", code: "closedByServer", reason: "closing time" });
+});
+
+test("a client that was closed is collected, and a lost module is named", async (t) => {
+  const [server, page] = [await serve(t), await emptyPage(t)];
+  await page.route("**/*.wasm", (route) => route.fulfill({ body: "<html>" }), { times: 1 });
+  assert.match(await failure(page, server.url, {}), /^JoinError invalid: cannot load .* give `load` its address/);
+  await page.evaluate(async ({ url, fingerprint }) => {
+    const own = await syncgrove.connect(url, { fingerprint, token: "ticket" });
+    own.close();
+    globalThis.game = new WeakRef(own);
+  }, { url: server.url, fingerprint: server.fingerprint });
+  await until("it is gone", async () => (await page.requestGC(), page.evaluate(() => !game.deref())));
 });
 
 test("a server that is killed times out", async (t) => {

@@ -9,16 +9,17 @@ use syncgrove::feed::{Recorder, Ring};
 use super::file_error;
 use crate::ids::SgMicros;
 use crate::memory::{SgText, give, lend, required};
-use crate::server::SgServer;
+use crate::server::{ServerMark, SgServer};
 use crate::status::SgStatus::{self, SG_INVALID};
 use crate::status::{Failure, Fenced, change, free, guard, inspect};
 
 /// Writes a server's ticks to a file. The file has all of the world, private nodes too.
-pub struct SgRecorder(Fenced<Option<Recorder<File>>>);
+pub struct SgRecorder(Fenced<Option<Recorder<File>>>, ServerMark);
 
 /// Keeps a server's last seconds in memory, as for a kill-cam.
 pub struct SgRing {
     ring: Fenced<Ring>,
+    server: ServerMark,
     /// The last result of `sg_ring_to_recording`.
     bytes: Vec<u8>,
 }
@@ -34,11 +35,12 @@ pub extern "C" fn sg_recorder_new(
     path: SgText,
     out: Option<&mut MaybeUninit<Box<SgRecorder>>>,
 ) -> SgStatus {
+    let mark = ServerMark::of(server.as_deref());
     change(server, |server| {
         let path = path.get("path")?;
         give(out, || {
             let file = File::create_new(path).map_err(|cause| file_error("create", path, cause))?;
-            Ok(Box::new(SgRecorder(Fenced::new(Some(Recorder::new(server, file)?)))))
+            Ok(Box::new(SgRecorder(Fenced::new(Some(Recorder::new(server, file)?)), mark)))
         })
     })
 }
@@ -50,8 +52,10 @@ pub extern "C" fn sg_recorder_record(
     recorder: Option<&mut SgRecorder>,
     server: Option<&SgServer>,
 ) -> SgStatus {
+    let mark = ServerMark::of(server);
     inspect(server, |server| {
-        let recorder = &mut required(recorder, "recorder")?.0;
+        let SgRecorder(recorder, own) = required(recorder, "recorder")?;
+        own.check(&mark, "recorder")?;
         recorder.change(|own| Ok(own.as_mut().ok_or_else(finished)?.record(server)?))
     })
 }
@@ -78,10 +82,11 @@ pub extern "C" fn sg_ring_new(
     span: SgMicros,
     out: Option<&mut MaybeUninit<Box<SgRing>>>,
 ) -> SgStatus {
+    let mark = ServerMark::of(server.as_deref());
     change(server, |server| {
         give(out, || {
             let ring = Fenced::new(Ring::new(server, Duration::from_micros(span)));
-            Ok(Box::new(SgRing { ring, bytes: Vec::new() }))
+            Ok(Box::new(SgRing { ring, server: mark, bytes: Vec::new() }))
         })
     })
 }
@@ -90,7 +95,12 @@ pub extern "C" fn sg_ring_new(
 /// `SG_MISSED_TICK`, and the ring then starts again.
 #[unsafe(no_mangle)]
 pub extern "C" fn sg_ring_record(ring: Option<&mut SgRing>, server: Option<&SgServer>) -> SgStatus {
-    inspect(server, |server| required(ring, "ring")?.ring.change(|ring| Ok(ring.record(server)?)))
+    let mark = ServerMark::of(server);
+    inspect(server, |server| {
+        let ring = required(ring, "ring")?;
+        ring.server.check(&mark, "ring")?;
+        ring.ring.change(|ring| Ok(ring.record(server)?))
+    })
 }
 
 /// Gives what the ring holds, for `sg_recording_from_bytes`. That is all of the world, private nodes
@@ -102,7 +112,7 @@ pub extern "C" fn sg_ring_to_recording(
     count: Option<&mut MaybeUninit<usize>>,
 ) -> SgStatus {
     guard(|| {
-        let SgRing { ring, bytes } = required(ring, "ring")?;
+        let SgRing { ring, bytes, .. } = required(ring, "ring")?;
         lend(out, count, || {
             *bytes = ring.get()?.to_recording();
             Ok(bytes)

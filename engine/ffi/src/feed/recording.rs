@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{Cursor, Read, Seek};
 use std::mem::MaybeUninit;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use syncgrove::feed::Recording;
@@ -24,16 +25,17 @@ impl<T: Read + Seek + Send + Sync> ReadAndSeek for T {}
 pub(crate) type Reader = Box<dyn ReadAndSeek>;
 
 enum Source {
-    File(String),
+    File(PathBuf),
     Bytes(Arc<[u8]>),
 }
 
 impl Source {
     fn open(&self, max_bytes: usize) -> Outcome<Recording<Reader>> {
         let reader: Reader = match self {
-            Self::File(path) => {
-                Box::new(File::open(path).map_err(|cause| file_error("open", path, cause))?)
-            }
+            Self::File(path) => Box::new(
+                File::open(path)
+                    .map_err(|cause| file_error("open", &path.to_string_lossy(), cause))?,
+            ),
             Self::Bytes(bytes) => Box::new(Cursor::new(bytes.clone())),
         };
         Ok(Recording::open_with_limit(reader, max_bytes)?)
@@ -91,7 +93,12 @@ pub extern "C" fn sg_recording_open(
     max_bytes: usize,
     out: Option<&mut MaybeUninit<Box<SgRecording>>>,
 ) -> SgStatus {
-    guard(|| give(out, || SgRecording::new(Source::File(path.get("path")?.into()), max_bytes)))
+    guard(|| {
+        // Replays open it again, perhaps from another working directory.
+        let path = path.get("path")?;
+        let whole = std::path::absolute(path).map_err(|cause| file_error("open", path, cause))?;
+        give(out, || SgRecording::new(Source::File(whole), max_bytes))
+    })
 }
 
 /// Like `sg_recording_open`, with a copy of these bytes.

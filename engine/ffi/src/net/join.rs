@@ -2,15 +2,14 @@
 
 use std::ffi::{CStr, CString, c_char};
 use std::mem::MaybeUninit;
-use std::net::SocketAddr;
 use std::ptr;
 
 use syncgrove_net::JoinRequest;
 
 use crate::ids::{Number, SgPlayer};
 use crate::memory::{SgText, fill, give, required, settings};
-use crate::server::SgServer;
 use crate::server::config::SgBandwidth;
+use crate::server::{ServerMark, SgServer};
 use crate::status::SgStatus::{self, SG_INVALID};
 use crate::status::{Outcome, change_host, free, guard};
 
@@ -19,8 +18,7 @@ use crate::status::{Outcome, change_host, free, guard};
 pub struct SgJoin {
     /// `None` after the verdict.
     request: Option<JoinRequest>,
-    /// Where the server that it came to listens.
-    server: SocketAddr,
+    server: ServerMark,
     /// With a NUL after it.
     token: Vec<u8>,
     address: CString,
@@ -28,7 +26,7 @@ pub struct SgJoin {
 }
 
 impl SgJoin {
-    fn new(request: JoinRequest, server: SocketAddr) -> Self {
+    fn new(request: JoinRequest, server: ServerMark) -> Self {
         let token = [request.token(), &[0]].concat();
         let address = CString::new(request.address().to_string()).unwrap_or_default();
         let origin = request.origin().map(|origin| CString::new(origin).unwrap_or_default());
@@ -60,9 +58,10 @@ pub extern "C" fn sg_net_server_poll_join(
     server: Option<&mut SgServer>,
     out: Option<&mut MaybeUninit<Option<Box<SgJoin>>>>,
 ) -> SgStatus {
+    let mark = ServerMark::of(server.as_deref());
     change_host(server, |host| {
         let server = host.net_mut()?;
-        give(out, || Ok(server.poll_join().map(|own| Box::new(SgJoin::new(own, server.address())))))
+        give(out, || Ok(server.poll_join().map(|own| Box::new(SgJoin::new(own, mark)))))
     })
 }
 
@@ -75,13 +74,10 @@ pub unsafe extern "C" fn sg_net_server_accept(
     bandwidth: *const SgBandwidth,
     out: Option<&mut MaybeUninit<SgPlayer>>,
 ) -> SgStatus {
+    let mark = ServerMark::of(server.as_deref());
     change_host(server, |host| {
         let (server, join) = (host.net_mut()?, required(join, "join")?);
-        if join.server != server.address() {
-            return Err(
-                SG_INVALID.because(format!("the join is for the server at {}", join.server))
-            );
-        }
+        join.server.check(&mark, "join")?;
         // SAFETY: the contract covers the settings.
         let options = unsafe { settings(bandwidth) }?.player_options();
         give(out, || Ok(server.accept(join.decide()?, options)?.number()))

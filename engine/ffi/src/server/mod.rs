@@ -14,6 +14,7 @@ pub mod values;
 pub mod writers;
 
 use std::mem::MaybeUninit;
+use std::sync::Arc;
 
 use config::{SgBandwidth, SgServerConfig};
 use host::ServerHost;
@@ -25,7 +26,7 @@ use crate::loss::SgLoss;
 use crate::memory::{SgText, array, give, list, required, settings};
 use crate::outbox::SgOutbox;
 use crate::schema::SgSchema;
-use crate::status::{Handle, Hosted, SgStatus, change, change_host, free, guard, inspect};
+use crate::status::{Handle, Hosted, Outcome, SgStatus, change, change_host, free, guard, inspect};
 
 /// Holds the world, and keeps each player's copy of it fresh.
 pub struct SgServer {
@@ -33,11 +34,33 @@ pub struct SgServer {
     polled: Polled<ServerEvent>,
     /// 0, 1, 2 and so on: the items that `Server::write_each` shares among its threads.
     indices: Vec<usize>,
+    mark: ServerMark,
+}
+
+/// Tells a server from every other, also from a later one at its address, by what its handles share.
+#[derive(Clone, Default)]
+pub(crate) struct ServerMark(Arc<()>);
+
+impl ServerMark {
+    /// A null server has one of its own, and is reported later.
+    pub fn of(server: Option<&SgServer>) -> Self {
+        server.map(|own| own.mark.clone()).unwrap_or_default()
+    }
+
+    pub fn check(&self, other: &Self, what: &str) -> Outcome<()> {
+        let cause = || SgStatus::SG_INVALID.because(format!("the {what} is for another server"));
+        Arc::ptr_eq(&self.0, &other.0).then_some(()).ok_or_else(cause)
+    }
 }
 
 impl SgServer {
     pub(crate) fn new(host: ServerHost) -> Self {
-        Self { engine: Hosted::new(host), polled: Polled::new(), indices: Vec::new() }
+        Self {
+            engine: Hosted::new(host),
+            polled: Polled::new(),
+            indices: Vec::new(),
+            mark: ServerMark::default(),
+        }
     }
 }
 

@@ -178,13 +178,19 @@ static void mistakes_are_named_and_cost_no_recording(void) {
     SgRecorder *recorder = record_until(20), *second;
     FAILS(SG_SYSTEM, sg_recorder_new(server, path, &second));
     SAYS(path);
+    SgServer *other;
+    OK(sg_server_new(schema, &SG_INIT(SgServerConfig, .threads = 1), &other));
+    FAILS(SG_INVALID, sg_recorder_record(recorder, other));
+    SAYS("for another server");
+    sg_server_free(other);
     step(2);
     FAILS(SG_MISSED_TICK, sg_recorder_record(recorder, server));
     sg_recorder_free(recorder);
 
     SgRecording *recording;
     FAILS(SG_SYSTEM, sg_recording_open("missing.recording", 0, &recording));
-    SAYS("cannot open `missing.recording`");
+    SAYS("cannot open `");
+    SAYS("missing.recording`");
     FAILS(SG_BAD_RECORDING, sg_recording_open("game.toml", 0, &recording));
     FAILS(SG_BAD_RECORDING, sg_recording_from_bytes(NULL, 0, 0, &recording));
     FAILS(SG_LIMIT, sg_recording_open(path, 1, &recording));

@@ -220,6 +220,15 @@ impl Guest {
     }
 }
 
+impl Drop for Guest {
+    /// A request can outlast its server. Whoever accepts it then must not wait for a timeout.
+    fn drop(&mut self) {
+        self.line
+            .lost
+            .get_or_init(|| DisconnectReason::ClosedByServer("the connection has closed".into()));
+    }
+}
+
 /// False until the client's first flight has been read.
 fn is_browser(quic: &Connection) -> bool {
     let handshake = quic.crypto_session().handshake_data();

@@ -226,7 +226,7 @@ impl Job {
         for movers in &mut self.movers {
             let (table, start) = (movers.table, out.bits.bit_len());
             let unit = store.layout().table(table);
-            let read = |(object, lane): &mut (ObjectId, BlockLane), words: &mut [u32]| {
+            let read = |(object, lane): &mut (ObjectId, BlockLane)| {
                 if left.binary_search_by_key(object, |own| own.0).is_ok() {
                     return Step::Dropped;
                 }
@@ -240,11 +240,7 @@ impl Job {
                 if chunk.word(at, LAST_CHANGE) != stamp {
                     return Step::Unwritten;
                 }
-                words
-                    .iter_mut()
-                    .zip(chunk.words(at, unit.values_at()))
-                    .for_each(|(to, word)| *to = word);
-                Step::Written
+                Step::Written(&chunk.values(unit)[..unit.updated_words], at)
             };
             let joining = woken[woken.partition_point(|own| own.0 < table)..].iter();
             let joining = joining.take_while(|own| own.0 == table).map(|&(_, slot)| {

@@ -17,7 +17,8 @@ function text(name: string): string {
 /**
  * One player's copy of the world, for one session. To reconnect, call `connect` again.
  *
- * An object that is not there reads as `undefined`. A wrong name or value throws, and changes nothing.
+ * An object that is not there reads as `undefined`. A wrong name, or a value of the wrong form, throws and
+ * changes nothing. A number outside its range is clamped.
  */
 export class Client<S extends AnySchema = AnySchema> {
   readonly #session: Session;

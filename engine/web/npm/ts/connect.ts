@@ -11,7 +11,7 @@ export interface ConnectOptions {
   token?: string | Uint8Array;
   /** A server that is silent for this many milliseconds is given up. The default is 10,000. */
   timeout?: number;
-  /** A hidden tab that collects this many events ends its session. The default is 262,144. */
+  /** A page that collects this many events without a frame ends its session. The default is 262,144. */
   maxEvents?: number;
   /** Holds each event back until the poses on screen have reached it. */
   eventsAtRenderTime?: boolean;
@@ -35,7 +35,8 @@ let loading: Promise<unknown> | undefined;
 export async function load(source?: string | URL | BufferSource): Promise<void> {
   loading ??= init(source === undefined ? undefined : { module_or_path: source }).catch((error: unknown) => {
     loading = undefined;
-    throw error;
+    const advice = "if a bundler has lost the file, give `load` its address";
+    throw new JoinError("invalid", `cannot load syncgrove's client_bg.wasm: ${advice} (${String(error)})`);
   });
   await loading;
 }
@@ -47,6 +48,10 @@ export async function connect<Schema extends AnySchema = AnySchema>(
 ): Promise<Client<Schema>> {
   const { fingerprint = [], token = "", timeout = 10_000, maxEvents = 1 << 18 } = options;
   const bytes = typeof token === "string" ? new TextEncoder().encode(token) : token;
+  if (!(bytes instanceof Uint8Array)) throw new JoinError("invalid", "`token` is a string or a Uint8Array");
+  for (const [name, value] of Object.entries({ timeout, maxEvents })) {
+    if (!(value >= 1 && value < 2 ** 32)) throw new JoinError("invalid", `\`${name}\` is a number from 1 to 2^32`);
+  }
   await load();
   let session: Session | undefined;
   try {

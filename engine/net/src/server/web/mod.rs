@@ -85,9 +85,11 @@ impl WebSession {
         }
     }
 
-    /// The page's reason, once it has ended the session or confirmed the server's end of it.
+    /// The page's reason, once it has ended the session.
     pub fn read_farewell(&mut self, quic: &mut Connection) -> Option<String> {
-        self.origin.as_ref()?;
+        // A browser also ends its stream in answer to the server's farewell. A close at that moment
+        // would overtake the reason on its way to the page.
+        self.origin.as_ref().filter(|_| !self.is_closing())?;
         match self.request.read(quic) {
             Ok(false) => None,
             _ => Some(match messages::read_farewell(self.request.bytes()) {

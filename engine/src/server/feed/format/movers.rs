@@ -9,11 +9,15 @@ use super::stored::{Fault, Reader, Writer};
 use super::units::{put_words, take_words};
 use crate::bits::{MAX_STEP_BITS, bits_for, golomb_code, unzigzag, zigzag};
 use crate::cache::prefetch_span;
-use crate::ids::{LaneMask, ObjectId};
+use crate::ids::{CHUNK_LANES, LaneMask, ObjectId};
 use crate::schema::{NodeMask, Quad, UnitLayout};
+use crate::wire::Column;
 
-/// A frame's codes are fitted to this many changes of each node.
-const SAMPLES: usize = 12;
+/// A word's code is fitted to this many changes of its node, and then serves this many frames.
+const SAMPLES: usize = 24;
+const FIT_FRAMES: u8 = 16;
+/// How many rows ahead their words are prefetched.
+const ROW_LEAD: usize = 4;
 const SHIFT_BITS: u32 = 5;
 
 /// By shift and by value: a code, above a byte with its length. The last shift and the last value stand
@@ -29,11 +33,12 @@ static SHORT_CODES: [[u32; 256]; 9] = {
 };
 
 /// What has become of a mover in this tick.
-pub(crate) enum Step {
+pub(crate) enum Step<'a> {
     /// It has stopped moving, or is gone.
     Dropped,
     Unwritten,
-    Written,
+    /// The columns of its updated words, and its place in them.
+    Written(&'a [Column], usize),
 }
 
 /// How a frame codes one word. A word without a code stays as it is.
@@ -43,6 +48,21 @@ struct Code {
     /// All ones if the word is expected to change as it did last.
     trend: u32,
     shift: u32,
+}
+
+/// A [`Code`] as the writer's inner loop wants it.
+#[derive(Clone, Copy)]
+struct Lookup {
+    table: &'static [u32; 256],
+    at: u8,
+}
+
+/// The code that a word had last.
+#[derive(Clone, Copy, Default)]
+struct Fit {
+    has_trend: bool,
+    shift: u8,
+    frames_left: u8,
 }
 
 #[inline(always)]
@@ -65,9 +85,9 @@ pub(crate) struct MoverScratch {
     changed: Vec<NodeMask>,
     /// By word: not zero if it differs in some row.
     differences: Vec<u32>,
-    /// By word: its code's trend, and its zigzagged residual in one row.
+    /// By word: its code's trend.
     trends: Vec<u32>,
-    residuals: Vec<u32>,
+    lookups: Vec<Lookup>,
     dropped: Vec<usize>,
 }
 
@@ -79,6 +99,8 @@ pub(crate) struct Movers<T> {
     rows: Vec<(ObjectId, T)>,
     /// For each row: its updated words, and then those of one step before.
     words: Vec<u32>,
+    /// By word. Only the writer has them.
+    fits: Vec<Fit>,
 }
 
 impl<T> Movers<T> {
@@ -88,6 +110,7 @@ impl<T> Movers<T> {
             width: unit.updated_words.next_multiple_of(4),
             rows: Vec::new(),
             words: Vec::new(),
+            fits: Vec::new(),
         }
     }
 
@@ -136,13 +159,13 @@ impl<T> Movers<T> {
 
     /// Brings the list up to date, and says whether there was anything to tell.
     ///
-    /// `read` gives a row's new words, if it was written. `joining` are the new rows.
+    /// `read` says what has become of a row. `joining` are the new rows.
     #[inline]
-    pub fn put_step<W: Iterator<Item = u32>>(
+    pub fn put_step<'a, W: Iterator<Item = u32>>(
         &mut self,
         (out, scratch): (&mut Writer, &mut MoverScratch),
         unit: &UnitLayout,
-        mut read: impl FnMut(&mut (ObjectId, T), &mut [u32]) -> Step,
+        mut read: impl FnMut(&mut (ObjectId, T)) -> Step<'a>,
         joining: impl Iterator<Item = ((ObjectId, T), W)>,
     ) -> bool {
         let (width, MoverScratch { words, changed, differences, dropped, .. }) =
@@ -154,29 +177,26 @@ impl<T> Movers<T> {
         differences.clear();
         differences.resize(width, 0);
         while let Some(row) = self.rows.get_mut(changed.len()) {
-            let (at, new) = (changed.len(), &mut words[width * changed.len()..][..width]);
-            prefetch_span(&self.words, 2 * width * at, 2 * width);
-            new[width - 4..].fill(0);
-            match read(row, new) {
+            let at = changed.len();
+            prefetch_span(&self.words, 2 * width * (at + ROW_LEAD), 2 * width);
+            match read(row) {
                 Step::Dropped => {
                     dropped.push(at);
                     self.remove(at);
                 }
                 Step::Unwritten => changed.push(0),
-                Step::Written => changed.push(NodeMask::MAX),
+                Step::Written(columns, lane) => {
+                    let old = &self.words[2 * width * at..][..width];
+                    let same = gather(
+                        (columns, lane),
+                        old,
+                        &mut words[width * at..][..width],
+                        differences,
+                    );
+                    let differs = updated.iter().map(|node| node.word_mask & !same != 0);
+                    changed.push(differs.rfold(0, |nodes, own| nodes << 1 | NodeMask::from(own)));
+                }
             }
-        }
-        // In a loop of its own, as a wide load stalls on words that have just been stored one by one.
-        let rows = self.words.chunks_exact(2 * width).zip(words.chunks_exact(width));
-        for ((old, new), nodes) in rows.zip(&mut *changed).filter(|(_, nodes)| **nodes != 0) {
-            let quads =
-                quads(&old[..width]).zip(quads(new)).zip(cast_slice_mut::<_, Quad>(differences));
-            let same = quads.rfold(0, |same: u128, ((old, new), all)| {
-                *all = (u32x4::from(*all) | (old ^ new)).to_array();
-                same << 4 | u128::from(cast::<_, i32x4>(old.simd_eq(new)).to_bitmask())
-            });
-            let differs = updated.iter().map(|node| node.word_mask & !same != 0);
-            *nodes = differs.rfold(0, |nodes, own| nodes << 1 | NodeMask::from(own));
         }
         let nodes = changed.iter().fold(0, |all, own| all | own);
         out.put(dropped);
@@ -196,48 +216,69 @@ impl<T> Movers<T> {
     }
 
     fn put_codes(
-        &self,
+        &mut self,
         out: &mut Writer,
-        MoverScratch { codes, words, changed, differences, trends, .. }: &mut MoverScratch,
+        scratch: &mut MoverScratch,
         unit: &UnitLayout,
         nodes: NodeMask,
     ) {
-        codes.words.clear();
-        codes.nodes.clear();
-        trends.resize(self.width, 0);
+        scratch.codes.words.clear();
+        scratch.codes.nodes.clear();
+        scratch.trends.resize(self.width, 0);
+        self.fits.resize(self.width, Fit::default());
         for node in unit.nodes_in(nodes) {
-            let rows = (0..changed.len()).filter(|&row| changed[row] & node.mask() != 0);
-            let samples = arrayvec::ArrayVec::<_, SAMPLES>::from_iter(rows.take(SAMPLES));
             for at in node.words() {
-                out.put(&(differences[at] != 0));
-                if differences[at] == 0 {
+                if scratch.differences[at] == 0 {
+                    out.put(&false);
                     continue;
                 }
-                let [plain, with_trend] = [0, u32::MAX].map(|trend| {
-                    let bits = |&row: &usize| {
-                        let old = &self.words[2 * self.width * row..];
-                        let predicted = predict(old[at], old[self.width + at], trend);
-                        bits_for(
-                            zigzag(words[self.width * row + at].wrapping_sub(predicted)).into(),
-                        )
-                    };
-                    (samples.iter().map(bits).sum::<u32>(), trend)
-                });
-                // The code is shortest with a shift a little below the mean length.
-                let ((bits, trend), count) = (plain.min(with_trend), samples.len() as u32);
-                let shift = (bits.saturating_sub(count / 3) / count).min(u32::BITS - 1);
-                trends[at] = trend;
-                out.put(&(trend != 0));
-                out.bits.put(shift.into(), SHIFT_BITS);
-                codes.words.push(Code { at, trend, shift });
+                if self.fits[at].frames_left == 0 {
+                    self.fits[at] = self.fit(scratch, node.mask(), at);
+                }
+                self.fits[at].frames_left -= 1;
+                let Fit { has_trend, shift, .. } = self.fits[at];
+                out.bits.put(1 | u64::from(has_trend) << 1 | u64::from(shift) << 2, 2 + SHIFT_BITS);
+                let trend = if has_trend { u32::MAX } else { 0 };
+                scratch.trends[at] = trend;
+                scratch.codes.words.push(Code { at, trend, shift: shift.into() });
             }
-            codes.nodes.push((node.bit.into(), codes.words.len()));
+            scratch.codes.nodes.push((node.bit.into(), scratch.codes.words.len()));
         }
     }
 
+    /// The best code for a word of a node, by the first rows in which that has changed.
+    fn fit(&self, scratch: &MoverScratch, node: NodeMask, at: usize) -> Fit {
+        let rows = (0..scratch.changed.len()).filter(|&row| scratch.changed[row] & node != 0);
+        let (mut count, mut sums, mut first_steps) = (0, [0; 2], 0);
+        for row in rows.take(SAMPLES) {
+            let (old, new) =
+                (&self.words[2 * self.width * row..], scratch.words[self.width * row + at]);
+            for (sum, trend) in sums.iter_mut().zip([0, u32::MAX]) {
+                let predicted = predict(old[at], old[self.width + at], trend);
+                *sum += bits_for(zigzag(new.wrapping_sub(predicted)).into());
+            }
+            (count, first_steps) = (
+                count + 1,
+                first_steps + u32::from(old[..self.width] == old[self.width..][..self.width]),
+            );
+        }
+        let has_trend = sums[1] < sums[0];
+        // The code is shortest with a shift a little below the mean length.
+        let shift = sums[usize::from(has_trend)].saturating_sub(count / 3) / count;
+        // Rows that have just begun to move say little of how they will go on.
+        let frames_left = if 2 * first_steps > count { 1 } else { FIT_FRAMES.min(count as u8) };
+        Fit { has_trend, shift: shift.min(u32::BITS - 1) as u8, frames_left }
+    }
+
     fn put_changes(&mut self, out: &mut Writer, scratch: &mut MoverScratch) {
-        let MoverScratch { codes, words, changed, trends, residuals, .. } = scratch;
-        residuals.resize(self.width, 0);
+        let MoverScratch { codes, words, changed, trends, lookups, .. } = scratch;
+        lookups.clear();
+        lookups.extend(codes.words.iter().map(|code| Lookup {
+            table: &SHORT_CODES[(code.shift as usize).min(SHORT_CODES.len() - 1)],
+            at: code.at.try_into().expect("a small unit has at most 128 words"),
+        }));
+        // Any byte is an index of it, so the inner loop has no check.
+        let mut residuals = [0; 256];
         let rows = self.words.chunks_exact_mut(2 * self.width).zip(words.chunks_exact(self.width));
         for ((old, new), &nodes) in rows.zip(&*changed) {
             let (now, before) = cast_slice_mut::<_, Quad>(old).split_at_mut(self.width / 4);
@@ -247,22 +288,14 @@ impl<T> Movers<T> {
                 continue;
             }
             let states = now.iter_mut().zip(before).zip(quads(new).zip(quads(trends)));
-            for (((now, before), (new, trend)), residual) in
-                states.zip(cast_slice_mut::<_, Quad>(residuals))
+            for (((now, before), (new, trend)), residual) in states.zip(residuals.as_chunks_mut().0)
             {
                 let (last, older) = (u32x4::from(*now), u32x4::from(*before));
                 let difference: i32x4 = cast(new - last - ((last - older) & trend));
                 (*residual, *before, *now) =
-                    (cast((difference << 1) ^ (difference >> 31)), *now, new.to_array());
+                    (cast::<_, Quad>((difference << 1) ^ (difference >> 31)), *now, new.to_array());
             }
-            let mut start = 0;
-            for &(bit, end) in &codes.nodes {
-                let own = &codes.words[std::mem::replace(&mut start, end)..end];
-                match nodes >> bit & 1 {
-                    0 => out.put(&false),
-                    _ => put_node(out, own, residuals),
-                }
-            }
+            put_row(out, (codes, lookups), nodes, &residuals);
         }
     }
 }
@@ -272,19 +305,64 @@ fn quads(words: &[u32]) -> impl DoubleEndedIterator<Item = u32x4> + ExactSizeIte
     cast_slice::<_, Quad>(words).iter().map(|&quad| u32x4::from(quad))
 }
 
-/// Most nodes' codes fit one register together.
+/// Copies a lane's words to `new`, and marks in `differences` those that differ from `old`. Returns a
+/// bit for each that is the same.
 #[inline(always)]
-fn put_node(out: &mut Writer, codes: &[Code], residuals: &[u32]) {
-    let (bits, count) = codes.iter().fold((1u64, 1), |(bits, count), code| {
-        let row = &SHORT_CODES[(code.shift as usize).min(SHORT_CODES.len() - 1)];
-        let entry = row[residuals[code.at].min(u8::MAX.into()) as usize];
-        (bits | u64::from(entry >> 8).wrapping_shl(count), count + (entry & 0xFF))
-    });
+fn gather(
+    (columns, lane): (&[Column], usize),
+    old: &[u32],
+    new: &mut [u32],
+    differences: &mut [u32],
+) -> u128 {
+    let (word, (whole, rest)) =
+        (|column: &Column| column.0[lane % CHUNK_LANES], columns.as_chunks::<4>());
+    let (old, new) = (cast_slice::<_, Quad>(old), cast_slice_mut::<_, Quad>(new));
+    let differences = cast_slice_mut::<_, Quad>(differences);
+    let mut compare = |at: usize, words: Quad| {
+        let (before, words) = (u32x4::from(old[at]), u32x4::from(words));
+        new[at] = words.to_array();
+        differences[at] = (u32x4::from(differences[at]) | (before ^ words)).to_array();
+        u128::from(cast::<_, i32x4>(before.simd_eq(words)).to_bitmask())
+    };
+    let last = match rest {
+        [] => 0,
+        _ => compare(whole.len(), std::array::from_fn(|at| rest.get(at).map_or(0, word))),
+    };
+    let quads = whole.iter().enumerate();
+    quads.rfold(last, |same, (at, four)| same << 4 | compare(at, four.each_ref().map(word)))
+}
+
+/// A bit for each node, and the codes of those that have changed. Most rows fit one register.
+#[inline(always)]
+fn put_row(
+    out: &mut Writer,
+    (codes, lookups): (&Codes, &[Lookup]),
+    nodes: NodeMask,
+    residuals: &[u32; 256],
+) {
+    let (mut bits, mut count, mut start) = (0u64, 0, 0);
+    for &(bit, end) in &codes.nodes {
+        let (own, is_changed) = (std::mem::replace(&mut start, end)..end, nodes >> bit & 1);
+        (bits, count) = (bits | is_changed.wrapping_shl(count), count + 1);
+        if is_changed != 0 {
+            for lookup in &lookups[own] {
+                let entry = lookup.table[residuals[usize::from(lookup.at)].min(255) as usize];
+                (bits, count) =
+                    (bits | u64::from(entry >> 8).wrapping_shl(count), count + (entry & 0xFF));
+            }
+        }
+    }
     if count <= MAX_STEP_BITS {
         return out.bits.put(bits, count);
     }
-    out.put(&true);
-    codes.iter().for_each(|code| out.bits.put_golomb(residuals[code.at], code.shift));
+    start = 0;
+    for &(bit, end) in &codes.nodes {
+        let (own, is_changed) = (std::mem::replace(&mut start, end)..end, nodes >> bit & 1 != 0);
+        out.put(&is_changed);
+        for code in codes.words[own].iter().filter(|_| is_changed) {
+            out.bits.put_golomb(residuals[code.at], code.shift);
+        }
+    }
 }
 
 /// A mirror notes for each row the nodes that it has yet to write.

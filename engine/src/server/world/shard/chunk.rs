@@ -195,7 +195,7 @@ impl Chunk {
 
     /// The columns of the updated words.
     #[inline(always)]
-    pub(super) fn values(&self, unit: &UnitLayout) -> &[Column] {
+    pub fn values(&self, unit: &UnitLayout) -> &[Column] {
         &self.columns[unit.values_at()..]
     }
 

@@ -107,7 +107,7 @@ impl Session {
 
     pub fn entries(&mut self, id: u64, collection: &str) -> Result<JsValue, JsError> {
         self.read_part((id, collection, COLLECTION), &|engine, object, part| {
-            let all = entries(engine, object, part).unwrap_or_default();
+            let Some(all) = entries(engine, object, part) else { return JsValue::UNDEFINED };
             array(all.into_iter().map(|(key, value)| array([key, value])))
         })
     }

@@ -178,6 +178,11 @@ fn field_from_js(def: &FieldDef, value: &JsValue) -> Result<Value, String> {
         FieldKind::Vector(axes) => return numbers(axes.len()),
         FieldKind::Direction { .. } => return numbers(3),
         FieldKind::Rotation { .. } => return numbers(4),
+        &FieldKind::Text { max_len }
+            if value.as_string().is_some_and(|own| own.len() > max_len as usize) =>
+        {
+            return Err(format!(" must have at most {max_len} bytes"));
+        }
         FieldKind::Text { .. } => (value.as_string().map(Value::Text), "a string"),
         FieldKind::Bytes { .. } => {
             (value.dyn_ref().map(Uint8Array::to_vec).map(Value::Bytes), "a Uint8Array")
