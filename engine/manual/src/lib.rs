@@ -33,6 +33,9 @@ mod pages {
     #[doc = include_str!("../../../docs/prediction.md")]
     struct Prediction;
 
+    #[doc = include_str!("../../../docs/recipes.md")]
+    struct Recipes;
+
     #[doc = include_str!("../../../docs/recording.md")]
     struct Recording;
 

@@ -168,7 +168,7 @@ static void a_join_gets_one_verdict_and_outlasts_mistakes(void) {
     SgPlayer admitted;
     OK(bind_at("127.0.0.1:0", NULL, &other));
     FAILS(SG_INVALID, sg_net_server_accept(other, join, NULL, &admitted));
-    SAYS(address);
+    SAYS("for another server");
     sg_server_free(other);
     FAILS(SG_NULL_POINTER, sg_net_server_accept(host, join, NULL, NULL));
     FAILS(SG_INVALID, sg_net_server_accept(host, join, &(SgBandwidth){0}, &admitted));

@@ -197,7 +197,6 @@ static void mistakes_are_named_and_cost_no_recording(void) {
 
     SgRecordingInfo info;
     SgSchema *empty;
-    SgServer *other;
     recording = open_file(&info);
     EXPECT(info.last_tick == 20);
     OK(sg_schema_new(NULL, 0, &empty));
