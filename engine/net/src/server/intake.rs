@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use crossbeam::channel::{Receiver, Sender, bounded, unbounded};
-use crossbeam::sync::WaitGroup;
+use crossbeam::sync::{Parker, Unparker, WaitGroup};
 use mio::{Events, Poll, Token, Waker};
 use syncgrove::Outbox;
 
@@ -32,13 +32,15 @@ pub(super) enum Job {
 pub(super) struct Post {
     jobs: Sender<Job>,
     packets: Sender<Packet>,
+    /// One ends a wait, and the other a rest.
     waker: Waker,
+    unparker: Unparker,
 }
 
 impl Post {
     /// Returns false if the worker is gone.
     pub fn give(&self, job: Job) -> bool {
-        self.jobs.send(job).is_ok() && self.waker.wake().is_ok()
+        self.jobs.send(job).map(|()| self.unparker.unpark()).is_ok() && self.waker.wake().is_ok()
     }
 }
 
@@ -49,7 +51,10 @@ pub(super) struct Intake {
     posts: Arc<[Post]>,
     poll: Poll,
     events: Events,
+    /// Never waited on. Waking a receiver would give the game's thread a handle that is never freed,
+    /// which valgrind reports in a C program.
     jobs: Receiver<Job>,
+    parker: Parker,
     forwarded: Receiver<Packet>,
     /// `None` if another worker reads the only socket.
     reader: Option<Reader>,
@@ -67,21 +72,24 @@ impl Intake {
             // of channel drops them if the worker panics, which ends that wait.
             let (give, jobs) = unbounded();
             let (packets, forwarded) = bounded(MAX_FORWARDED);
-            posts.push(Post { jobs: give, packets, waker: Waker::new(poll.registry(), Token(0))? });
-            ends.push((poll, jobs, forwarded));
+            let (waker, parker) = (Waker::new(poll.registry(), Token(0))?, Parker::new());
+            posts.push(Post { jobs: give, packets, waker, unparker: parker.unparker().clone() });
+            ends.push((poll, jobs, parker, forwarded));
         }
         let posts: Arc<[_]> = posts.into();
-        let intakes = ends.into_iter().enumerate().map(|(index, (poll, jobs, forwarded))| Self {
-            index,
-            steering: steering.clone(),
-            posts: posts.clone(),
-            poll,
-            events: Events::with_capacity(2),
-            jobs,
-            forwarded,
-            reader: None,
-            to_wake: Vec::new(),
-        });
+        let intakes =
+            ends.into_iter().enumerate().map(|(index, (poll, jobs, parker, forwarded))| Self {
+                index,
+                steering: steering.clone(),
+                posts: posts.clone(),
+                poll,
+                events: Events::with_capacity(2),
+                jobs,
+                parker,
+                forwarded,
+                reader: None,
+                to_wake: Vec::new(),
+            });
         Ok((intakes.collect(), posts))
     }
 
@@ -95,7 +103,10 @@ impl Intake {
 
     /// Waits for a job alone, while packets collect.
     pub fn rest(&self, until: Instant) -> Option<Job> {
-        self.jobs.recv_deadline(until).ok()
+        if self.jobs.is_empty() {
+            self.parker.park_deadline(until);
+        }
+        self.jobs.try_recv().ok()
     }
 
     /// Waits for a job, or for a packet that came after [`Self::read`] took the last.
