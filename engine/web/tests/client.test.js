@@ -91,6 +91,7 @@ test("every kind of value goes there and back on a bad link, with its events", a
   await page.close();
   const last = await other.evaluate(() => waitFor(() => log.find((event) => event.kind === "despawned")));
   assert.deepEqual(last, { kind: "despawned", object: hero, type: "Hero" });
+  await until("the server has said why", () => server.lines.length > 0);
   assert.deepEqual(server.lines, ["closed by the client: the page was closed"]);
 });
 

@@ -32,11 +32,13 @@ export async function start(test, program, ...words) {
 
 /** A page that fails its test with any error that it does not catch. */
 export async function openPage(test, options) {
-  const [page, errors] = [await browser.newPage(options), []];
+  // The context outlives the page, as a browser outlives a tab. Without it no goodbye would be sent.
+  const context = await browser.newContext(options);
+  const [page, errors] = [await context.newPage(), []];
   page.setDefaultTimeout(PATIENCE);
   page.on("pageerror", (error) => errors.push(error));
   test.after(async () => {
-    await page.close();
+    await context.close();
     if (errors.length > 0) throw errors[0];
   });
   return page;
