@@ -69,6 +69,8 @@ pub use syncgrove_derive::{SyncData, SyncTree};
 #[doc(hidden)]
 pub mod __private {
     pub use crate::schema::{FieldReader, FieldWriter, Hints, NodeSink, NodeSource, Within};
+    #[cfg(feature = "_bevy")]
+    pub use crate::schema::{Fields, HeldInput, as_entity, as_reference};
     pub use crate::schema::{enum_fields, key_kind, member_fields, node_fields, parent_node};
     #[cfg(feature = "schema-file")]
     pub use crate::schema::{read_toml, table};

@@ -20,6 +20,8 @@ mod invocation;
 mod layout;
 mod lens;
 mod quantize;
+#[cfg(feature = "_bevy")]
+mod recast;
 mod tree;
 
 use std::any::TypeId;
@@ -50,6 +52,11 @@ pub(crate) use lens::Lens;
 pub(crate) use quantize::{Axis, ROUNDER, round};
 pub(crate) use tree::Key;
 pub use tree::{Call, Collection, Input, Map, Node, NodeSink, NodeSource, Set, Subtree, SyncTree};
+#[cfg(feature = "_bevy")]
+pub use {
+    data::bevy::{as_entity, as_reference},
+    recast::{Fields, HeldInput},
+};
 
 use crate::error::Error;
 use crate::ids::ObjectType;

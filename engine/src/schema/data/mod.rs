@@ -1,5 +1,7 @@
 //! Rust types as the fields of a node.
 
+#[cfg(feature = "_bevy")]
+pub mod bevy;
 mod compound;
 mod hints;
 mod ids_and_time;
@@ -25,6 +27,7 @@ pub(super) const PLAIN_FIELD: &str = "value";
 /// - `Duration`, [`Time`](crate::Time), [`Tick`](crate::Tick), [`ObjectId`](crate::ObjectId) and
 ///   [`PlayerId`](crate::PlayerId)
 /// - the vectors, points and quaternions of `mint`, and with the feature `glam` those of `glam`
+/// - with `syncgrove-bevy`, Bevy's `Entity` and `Transform`
 /// - arrays, tuples, `Option`s and bounded `Vec`s of any of these, and of derived types
 /// - `()` for a call without arguments, and `Vec<Value>` or `Cow<[Value]>` for a run-time schema
 #[diagnostic::on_unimplemented(
