@@ -1,4 +1,4 @@
-//! The two things that Bevy offers only as `unsafe`.
+//! What Bevy offers only as `unsafe`.
 
 #![allow(unsafe_code)]
 
@@ -13,6 +13,21 @@ pub fn assign<C: Component>(world: &mut World, entity: Entity, value: C) {
     match C::Mutability::MUTABLE.then(|| unsafe { entity.get_mut_assume_mutable::<C>() }) {
         Some(Some(mut own)) => *own = value,
         _ => _ = entity.insert(value),
+    }
+}
+
+/// Like [`assign`] for those of the entities that have the component, and faster.
+pub fn change_each<C: Component>(world: &mut World, values: impl Iterator<Item = (Entity, C)>) {
+    let id = world.register_component::<C>();
+    for (entity, value) in values {
+        if !C::Mutability::MUTABLE {
+            if world.get::<C>(entity).is_some() {
+                assign(world, entity, value);
+            }
+        } else if let Some(own) = world.get_mut_by_id(entity, id) {
+            // SAFETY: the id is that of `C`.
+            *unsafe { own.with_type::<C>() } = value;
+        }
     }
 }
 

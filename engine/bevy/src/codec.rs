@@ -140,8 +140,8 @@ pub fn name_of<T>() -> String {
     disqualified::ShortName::of::<T>().to_string()
 }
 
-/// The ids below this are those of units.
-const FIRST_ID: u32 = 16;
+/// The ids below this are those of parent nodes.
+const FIRST_ID: u32 = 32;
 
 /// Ids follow from names, so that the two ends can register different things, and in any order.
 pub fn id_of(name: &str) -> u16 {

@@ -73,7 +73,7 @@ impl Part {
         [node].into_iter().chain(marker).map(|node| node.audience(self.rule.audience)).collect()
     }
 
-    /// Those that change in most ticks are kept apart, as each change copies its whole unit.
+    /// It needs a unit that fits a datagram, and is best kept with the others of its kind.
     fn is_hot(&self) -> bool {
         self.marker.is_some() || self.is_predicted || self.is_blended || self.rule.is_rewound
     }
@@ -214,8 +214,11 @@ impl Protocol {
     fn schema(&self) -> Result<Schema, SchemaError> {
         self.fault.clone().map_or(Ok(()), Err)?;
         let mut entity = TypeDef::new(ENTITY.0, "Entity", []);
-        for (index, (unit, nodes)) in (0..).zip(self.units()?) {
-            let mut parent = NodeDef::parent(index, format!("unit {index}"), nodes);
+        for (index, (unit, mut nodes)) in (0..).zip(self.units()?) {
+            // One bit then says that none but the first has changed, however many there are.
+            let rest = nodes.split_off(1);
+            nodes.push(NodeDef::parent(2 * index + 1, "others", rest));
+            let mut parent = NodeDef::parent(2 * index, format!("unit {index}"), nodes);
             match index {
                 0 => entity.unit = unit,
                 _ => parent.unit = Some(unit),
@@ -229,11 +232,12 @@ impl Protocol {
         Schema::builder().define(entity).define(bus).build()
     }
 
-    /// Puts each component into the first unit of its kind that still fits a datagram with it.
+    /// Puts each component into the first unit of its level that still fits a datagram with it. One
+    /// unit is fastest, and its components arrive together.
     fn units(&self) -> Result<Vec<(UnitDef, Vec<NodeDef>)>, SchemaError> {
         let mut parts: Vec<_> = self.parts.iter().collect();
         parts.sort_by_key(|part| (part.position.is_none(), !part.is_hot()));
-        let mut units = Vec::<(&Part, Vec<NodeDef>)>::new();
+        let mut units = Vec::<(UnitDef, Vec<NodeDef>)>::new();
         for part in parts {
             let nodes = part.nodes();
             if part.is_hot() && !is_small(nodes.clone()) {
@@ -242,13 +246,12 @@ impl Protocol {
                 let cause = "it is too large to be blended or predicted";
                 return Err(SchemaError::new(cause).within(&part.codec.name));
             }
-            let fitting = units.iter_mut().find(|(first, own)| {
-                (first.is_hot(), first.rule.unit) == (part.is_hot(), part.rule.unit)
-                    && is_small([&own[..], &nodes].concat())
+            let fitting = units.iter_mut().find(|(unit, own)| {
+                *unit == part.rule.unit && is_small([&own[..], &nodes].concat())
             });
             match fitting {
                 Some((_, own)) => own.extend(nodes),
-                None => units.push((part, nodes)),
+                None => units.push((part.rule.unit, nodes)),
             }
         }
         if units.len() >= MAX_UNITS_PER_TYPE {
@@ -258,7 +261,7 @@ impl Protocol {
                  or lower a `max_len`"
             )));
         }
-        Ok(units.into_iter().map(|(first, nodes)| (first.rule.unit, nodes)).collect())
+        Ok(units)
     }
 }
 

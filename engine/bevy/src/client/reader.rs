@@ -9,7 +9,7 @@ use bevy_transform::components::Transform;
 use syncgrove::{ObjectId, SyncData, Value};
 
 use super::SyncClient;
-use crate::access::{Gathered, assign};
+use crate::access::{Gathered, assign, change_each};
 use crate::codec::{Form, Itself, to_entities, to_objects};
 use crate::protocol::{ENTITY, Part};
 use crate::{Predicted, SyncError};
@@ -148,7 +148,9 @@ fn arrive<C: Component>(world: &mut World, site: Site, value: C) {
     let Site { part, index, object, entity } = site;
     if (part.is_blended || part.is_predicted) && world.get::<C>(entity).is_some() {
         let is_predicted = part.is_predicted && world.get::<Predicted>(entity).is_some();
-        let client = world.resource_mut::<SyncClient>().into_inner();
+        let Some(client) = world.get_resource_mut::<SyncClient>().map(Mut::into_inner) else {
+            return;
+        };
         if part.is_blended {
             client.moving.insert((object, index), client.now);
         }
@@ -164,15 +166,21 @@ fn take_changes<F: Form<Value: Component>>(
     part: &Part,
     index: usize,
 ) -> Option<()> {
-    let mut changes = Vec::new();
-    world.get_resource_mut::<SyncClient>()?.take_changes(ENTITY, part.node(), &mut changes).ok()?;
-    for (object, value) in changes {
-        let client = world.get_resource::<SyncClient>()?;
-        if let Some(entity) = client.entity(object)
-            && part.marker.is_none_or(|marker| client.get(object, marker).is_some())
-        {
-            arrive(world, Site { part, index, object, entity }, F::value(value));
+    let (mut client, mut changes) = (world.get_resource_mut::<SyncClient>()?, Vec::new());
+    client.take_changes(ENTITY, part.node(), &mut changes).ok()?;
+    let entities = Vec::from_iter(changes.iter().map(|&(object, _)| client.entity(object)));
+    let changes = changes.into_iter().zip(entities);
+    let changes =
+        changes.filter_map(|((object, value), entity)| Some((object, entity?, F::value(value))));
+    // A component that the entity lacks comes by an event, if it is to have it.
+    if part.is_blended || part.is_predicted {
+        for (object, entity, value) in changes {
+            if world.get::<F::Value>(entity).is_some() {
+                arrive(world, Site { part, index, object, entity }, value);
+            }
         }
+    } else {
+        change_each(world, changes.map(|(_, entity, value)| (entity, value)));
     }
     Some(())
 }

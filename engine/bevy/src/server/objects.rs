@@ -2,7 +2,7 @@
 
 use std::mem::take;
 
-use bevy_ecs::entity::EntityGeneration;
+use bevy_ecs::entity::{EntityGeneration, EntityHashSet};
 use bevy_ecs::entity_disabling::Disabled;
 use bevy_ecs::lifecycle::HookContext;
 use bevy_ecs::prelude::*;
@@ -33,7 +33,7 @@ pub struct Objects {
     /// The way back, if anything needs it.
     entities: Option<FxHashMap<ObjectId, Entity>>,
     pub fresh: Vec<(Entity, ObjectId)>,
-    /// These are despawned last in the tick, after the events about them.
+    /// These are despawned last in the tick, once their events are sent and their children have left.
     pub dying: Vec<(Entity, ObjectId)>,
 }
 
@@ -74,7 +74,6 @@ impl Objects {
     fn remove(&mut self, entity: Entity, object: ObjectId) {
         *self.slot(entity) = None;
         self.entities.iter_mut().for_each(|entities| _ = entities.remove(&object));
-        self.dying.push((entity, object));
     }
 }
 
@@ -91,10 +90,11 @@ pub fn begin(
     tied: Query<(), HasTies>,
 ) {
     let pending = pending.into_inner();
-    let SyncServer { transport, objects, is_new, .. } = server.into_inner();
+    let SyncServer { transport, objects, groups, is_new, .. } = server.into_inner();
     if take(is_new) {
         pending.marked.extend(&sent);
     }
+    let called: EntityHashSet = pending.events.iter().filter_map(|event| event.about).collect();
     // An entity's removal is noted before a later one can take its index.
     for entity in pending.marked.drain(..) {
         match (objects.get(entity), sent.contains(entity)) {
@@ -102,7 +102,16 @@ pub fn begin(
                 Ok(object) => objects.add(entity, object),
                 Err(cause) => pending.errors.push(SyncError::new("Replicated", entity, cause)),
             },
-            (Some(object), false) => objects.remove(entity, object),
+            (Some(object), false) => {
+                objects.remove(entity, object);
+                groups.forget_object(entity);
+                if called.contains(&entity) || transport.sub_objects(object).next().is_some() {
+                    objects.dying.push((entity, object));
+                } else {
+                    // A spawn can then take its slot, and the create stands for the removal too.
+                    _ = transport.despawn(object);
+                }
+            }
             _ => continue,
         }
         if tied.contains(entity) {
@@ -132,8 +141,7 @@ pub fn finish(server: ResMut<SyncServer>, pending: ResMut<Pending>) {
 }
 
 pub fn end(server: ResMut<SyncServer>) {
-    let SyncServer { transport, objects, groups, .. } = server.into_inner();
-    let dying = objects.dying.drain(..).inspect(|&(entity, _)| groups.forget_object(entity));
+    let SyncServer { transport, objects, .. } = server.into_inner();
     // It fails only for those that have gone with their parent.
-    _ = transport.despawn_each(&dying.map(|(_, object)| object).collect::<Vec<_>>());
+    objects.dying.drain(..).for_each(|(_, object)| _ = transport.despawn(object));
 }
