@@ -63,7 +63,7 @@ fn compare(runs: &[Run], scenario: &str) -> Result<Comparison> {
     };
     let tick_ms = |peer: &str| median(peer, |run| run.tick_ms_p50);
     ensure!(runs().any(|run| run.peer == OURS), "{scenario} has no run of {OURS}");
-    let peers = runs().map(|run| run.peer.as_str()).filter(|&peer| peer != OURS);
+    let peers = runs().map(|run| run.peer.as_str()).filter(|peer| !peer.starts_with(OURS));
     let peer = peers.min_by(|a, b| tick_ms(a).total_cmp(&tick_ms(b)));
     let peer = peer.with_context(|| format!("{scenario} has no run of a peer"))?;
     Ok(Comparison {

@@ -9,6 +9,9 @@ mod pages {
     #[doc = include_str!("../../../docs/authority-and-blending.md")]
     struct AuthorityAndBlending;
 
+    #[doc = include_str!("../../../docs/bevy.md")]
+    struct Bevy;
+
     #[doc = include_str!("../../../docs/browser.md")]
     struct Browser;
 
