@@ -73,7 +73,8 @@ pub struct Config {
     pub authority: AuthorityConfig,
     /// How much of the past of `rewind` nodes is kept, up to 30 s. No input's view is older.
     pub max_rewind: Duration,
-    /// How much older than its player's round trip and six ticks an input's view can be. It allows for
+    /// How much older than its player's round trip, six ticks and three of its send intervals an input's
+    /// view can be. It allows for
     /// jitter and slow frames, and is all that a player can gain by lying. It is at most 30 s.
     pub max_view_delay: Duration,
     /// Session ids derive from it. Give each run of a server its own, so that it refuses packets that
