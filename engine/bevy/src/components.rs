@@ -38,8 +38,8 @@ impl Player {
 #[require(Player = Player { id: None, token: Vec::new() })]
 pub struct LocalPlayer;
 
-/// The [`Player`] who always has this entity, steers it and gets its owner-only components. It holds
-/// for the descendants too, down to one with an owner of its own.
+/// The [`Player`] who steers this entity and gets its owner-only components. It holds for the
+/// descendants too, down to one with an owner of its own. A player always has a root that it owns.
 #[derive(Component, Clone, Copy, Debug, PartialEq, Eq)]
 #[relationship(relationship_target = Owned)]
 pub struct Owner(pub Entity);
@@ -76,7 +76,8 @@ pub struct Viewer {
     pub radius: f64,
 }
 
-/// Which players have this entity and its descendants. Without it, `Config::relevance` says.
+/// Which players have this entity and its descendants, down to one with a scope of its own. Without it,
+/// `Config::relevance` says.
 #[derive(Component, Clone, Copy, Debug, PartialEq, Eq)]
 #[component(immutable)]
 pub struct Scope(pub Relevance);

@@ -80,14 +80,28 @@ pub(crate) fn build<I: Component + SyncData + Default>(app: &mut App) {
     // The game may have required `Predicted` itself.
     _ = app.try_register_required_components::<I, Predicted>();
     app.register_required_components_with::<I, Received<I>>(|| Received::new(false));
-    app.add_systems(ReadInputs, (offer::<I>, read::<I>).chain());
-    app.add_systems(ForwardInputs, (offer::<I>, forward::<I>).chain());
-    app.add_systems(LoadInputs, load::<I>);
+    // An observer of what `offer` inserts may remove either resource.
+    let (serves, plays) = (resource_exists::<SyncServer>, resource_exists::<SyncClient>);
+    app.add_systems(ReadInputs, (offer::<I>, read::<I>.run_if(serves)).chain());
+    app.add_systems(ForwardInputs, (offer::<I>, forward::<I>.run_if(plays)).chain());
+    app.add_systems(LoadInputs, load::<I>.run_if(plays));
     app.add_observer(|on: On<Remove<I>>, replicas: Query<&Replica>, mut commands: Commands| {
         if replicas.contains(on.entity) {
-            commands.entity(on.entity).try_remove::<(Predicted, Received<I>)>();
+            commands.entity(on.entity).try_remove::<Received<I>>().queue_silenced(release);
         }
     });
+}
+
+/// Ends the prediction that an input has brought, unless another component needs it too.
+fn release(mut entity: EntityWorldMut) {
+    let types = entity.world().components();
+    let needs = |&id| {
+        let required = types.get_info(id).map(|own| own.required_components().iter_ids());
+        required.into_iter().flatten().any(|own| Some(own) == types.component_id::<Predicted>())
+    };
+    if !entity.archetype().components().iter().any(needs) {
+        entity.remove::<Predicted>();
+    }
 }
 
 fn offer<I: Component>(

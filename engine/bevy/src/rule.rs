@@ -34,7 +34,8 @@ impl Rule {
         Self { unit: self.unit.level(level), ..self }
     }
 
-    /// Sends it when it is added or removed, and never looks for changes.
+    /// Sends it when it is added or removed, and never looks for changes. A late joiner also gets the
+    /// value that it had at first.
     pub fn once(self) -> Self {
         Self { is_once: true, ..self }
     }

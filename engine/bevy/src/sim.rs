@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use bevy_app::{App, PluginsState};
 use bevy_time::{Fixed, Real, TimeUpdateStrategy};
-use syncgrove::sim::Link;
 pub use syncgrove::sim::LinkConfig;
+use syncgrove::sim::{Link, Rng};
 use syncgrove::{ClientConfig, Config, Inbox, PlayerId, PlayerOptions, Time};
 
 use crate::{StartError, SyncClient, SyncServer};
@@ -18,7 +18,7 @@ pub struct Rig {
     pub clients: Vec<App>,
     seats: Vec<Seat>,
     now: Time,
-    seed: u64,
+    seeds: Rng,
 }
 
 struct Seat {
@@ -34,22 +34,30 @@ impl Rig {
         start(&mut server);
         let resource = SyncServer::new(server.world(), config)?;
         server.insert_resource(resource);
-        Ok(Self { now: elapsed(&server), server, clients: Vec::new(), seats: Vec::new(), seed })
+        Ok(Self {
+            now: elapsed(&server),
+            server,
+            clients: Vec::new(),
+            seats: Vec::new(),
+            seeds: Rng::new(seed),
+        })
     }
 
     /// Runs the app's startup, and makes it a client behind this link. Returns its place in `clients`.
     pub fn join(&mut self, mut client: App, link: LinkConfig) -> Result<usize, StartError> {
-        let place = self.seats.len();
-        let seed = self.seed.wrapping_mul(1 << 20).wrapping_add(2 * place as u64);
-        let (down, up) = (Link::new(link.clone(), seed)?, Link::new(link, seed + 1)?);
         start(&mut client);
-        let resource = SyncClient::new(client.world(), ClientConfig::default().nonce(seed))?;
-        client.insert_resource(resource);
-        let mut server = self.server.world_mut().resource_mut::<SyncServer>();
-        let (player, inbox) = server.connect(PlayerOptions::default())?;
+        let seat = connect(&mut self.server, &mut client, link, self.seeds.next_u64())?;
         self.clients.push(client);
-        self.seats.push(Seat { player, inbox, down, up });
-        Ok(place)
+        self.seats.push(seat);
+        Ok(self.seats.len() - 1)
+    }
+
+    /// Gives the client at this place a new session behind this link. If the old one has not ended, it
+    /// times out.
+    pub fn rejoin(&mut self, place: usize, link: LinkConfig) -> Result<(), StartError> {
+        let seed = self.seeds.next_u64();
+        self.seats[place] = connect(&mut self.server, &mut self.clients[place], link, seed)?;
+        Ok(())
     }
 
     /// Runs one frame of every app, as long as one of the server's ticks.
@@ -106,6 +114,20 @@ impl Rig {
                 .for_each(|own| seat.up.send(self.now, own));
         }
     }
+}
+
+fn connect(
+    server: &mut App,
+    app: &mut App,
+    link: LinkConfig,
+    seed: u64,
+) -> Result<Seat, StartError> {
+    let (down, up) = (Link::new(link.clone(), seed)?, Link::new(link, !seed)?);
+    let client = SyncClient::new(app.world(), ClientConfig::default().nonce(seed))?;
+    let mut server = server.world_mut().resource_mut::<SyncServer>();
+    let (player, inbox) = server.connect(PlayerOptions::default())?;
+    app.insert_resource(client);
+    Ok(Seat { player, inbox, down, up })
 }
 
 fn start(app: &mut App) {

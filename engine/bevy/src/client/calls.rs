@@ -29,7 +29,7 @@ pub struct Calls {
     /// How many of them are about each object.
     carriers: FxHashMap<ObjectId, usize>,
     /// The objects that were lately despawned, for which nothing waits, if any event can name one.
-    gone: Option<FxHashMap<ObjectId, Time>>,
+    gone: Option<FxHashMap<ObjectId, (Entity, Time)>>,
     next_sweep: Time,
 }
 
@@ -43,13 +43,13 @@ impl Calls {
         self.carriers.contains_key(&object)
     }
 
-    pub fn note_gone(&mut self, object: ObjectId, now: Time) {
+    pub fn note_gone(&mut self, object: ObjectId, entity: Entity, now: Time) {
         let Some(gone) = &mut self.gone else { return };
         if now >= self.next_sweep {
-            gone.retain(|_, &mut at| now.since(at) < PATIENCE);
+            gone.retain(|_, &mut (_, at)| now.since(at) < PATIENCE);
             self.next_sweep = now + PATIENCE;
         }
-        gone.insert(object, now);
+        gone.insert(object, (entity, now));
     }
 
     pub fn stop_waiting(&mut self) {
@@ -85,7 +85,14 @@ pub fn trigger_ready(world: &mut World) -> Option<()> {
         }) {
             carriers.remove(&carrier);
         }
-        to_entities(&mut values, |object| entities.get(&object).copied());
+        let client = world.resource::<SyncClient>();
+        // One that is despawned in this frame is there until its end.
+        let going = |object| Some(client.calls.gone.as_ref()?.get(&object)?.0);
+        to_entities(&mut values, |object| {
+            client
+                .entity(object)
+                .or_else(|| going(object).filter(|&own| world.get_entity(own).is_ok()))
+        });
         if let Some(Err(cause)) = signal.trigger.map(|own| own(world, &signal.codec, &values, None))
         {
             SyncError::new(&signal.codec.name, None, cause).report(world);

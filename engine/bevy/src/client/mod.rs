@@ -41,6 +41,8 @@ pub struct SyncClient {
     stale: Vec<(ObjectId, usize)>,
     /// Those that are being blended, with the time of their last change.
     moving: FxHashMap<(ObjectId, usize), Time>,
+    /// The replicas that have got another parent, with the time when the render time reaches that.
+    reparented: FxHashMap<ObjectId, Time>,
     calls: Calls,
     /// Until its first frame.
     is_new: bool,
@@ -79,10 +81,21 @@ impl SyncClient {
 
     fn start(protocol: Arc<Protocol>, end: End) -> Result<Self, StartError> {
         let calls = Calls::new(protocol.names_entities(|caller| caller == Caller::Server));
-        let (entities, objects, stale, moving) = Default::default();
+        let (entities, objects, stale, moving, reparented) = Default::default();
         let (now, bus) = (Time::ZERO, None);
-        let mut client =
-            Self { end, protocol, now, bus, entities, objects, stale, moving, calls, is_new: true };
+        let mut client = Self {
+            end,
+            protocol,
+            now,
+            bus,
+            entities,
+            objects,
+            stale,
+            moving,
+            reparented,
+            calls,
+            is_new: true,
+        };
         for part in client.protocol.clone().parts.iter().filter(|part| !part.codec.has_entities) {
             client.watch(ENTITY, part.node::<()>())?;
         }

@@ -8,7 +8,7 @@ use bevy_ecs::prelude::*;
 use syncgrove::{ClientEvent, NodeId, ObjectId};
 
 use super::reader::{Moment, Site};
-use super::{SyncClient, calls};
+use super::{SyncClient, blend, calls};
 use crate::access::Gathered;
 use crate::protocol::{BUS, Protocol};
 use crate::{Connected, Disconnected, Mine, Replica, Synced};
@@ -88,7 +88,7 @@ impl Frame<'_> {
                 let client = self.client()?;
                 if let Some(entity) = client.entities.remove(&object) {
                     client.objects.remove(&entity);
-                    client.calls.note_gone(object, client.now);
+                    client.calls.note_gone(object, entity, client.now);
                     self.doomed.push(entity);
                 }
             }
@@ -161,13 +161,12 @@ impl Frame<'_> {
         named.sort_unstable();
         named.dedup();
         for (object, index) in named {
-            if let Some(entity) = self.client()?.entity(object) {
-                let part = &protocol.parts[index];
-                (part.reader.load)(
-                    self.world,
-                    Site { part, index, object, entity },
-                    Moment::Newest,
-                );
+            let Some(entity) = self.client()?.entity(object) else { continue };
+            let (part, parent) =
+                (&protocol.parts[index], self.world.get::<ChildOf>(entity).cloned());
+            (part.reader.load)(self.world, Site { part, index, object, entity }, Moment::Newest);
+            if self.world.get(entity) != parent.as_ref() {
+                blend::note_new_parent(self.client()?, object);
             }
         }
         calls::trigger_ready(self.world)

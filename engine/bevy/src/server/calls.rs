@@ -4,6 +4,7 @@ use std::mem::take;
 use std::sync::Arc;
 
 use bevy_ecs::prelude::*;
+use syncgrove::__private::as_entity;
 use syncgrove::{Call, DisconnectReason, Error, ObjectId, PlayerId, Recipients, Server, Value};
 
 use super::{Pending, SyncServer};
@@ -19,25 +20,27 @@ pub struct Outgoing {
     pub values: Vec<Value>,
 }
 
+impl Outgoing {
+    /// Those that it is about, or names.
+    pub fn entities(&self) -> impl Iterator<Item = Entity> {
+        references(&self.values).filter_map(as_entity).chain(self.about)
+    }
+}
+
 pub fn send(server: ResMut<SyncServer>, pending: ResMut<Pending>, all: Query<&Player>) {
     let pending = pending.into_inner();
     let SyncServer { transport, objects, bus, players, .. } = server.into_inner();
-    if pending.events.iter().any(|event| event.about.is_some()) {
-        objects.dying.sort_unstable();
-    }
+    objects.dying.sort_unstable();
     let id = |player| all.get(player).ok().and_then(Player::id);
     for Outgoing { signal, about, to, mut values } in take(&mut pending.events) {
         let dying = |entity| {
             let at = objects.dying.binary_search_by_key(&entity, |own| own.0).ok()?;
             Some(objects.dying[at].1)
         };
+        let object_of = |entity| objects.get(entity).or_else(|| dying(entity));
         // No player has an entity without an object.
-        let carrier = about.map_or(Some(*bus), |own| objects.get(own).or_else(|| dying(own)));
-        let Some(carrier) = carrier else { continue };
-        to_objects(
-            &mut values,
-            |own| if Some(own) == about { Some(carrier) } else { objects.get(own) },
-        );
+        let Some(carrier) = about.map_or(Some(*bus), object_of) else { continue };
+        to_objects(&mut values, object_of);
 
         let (call, mut failure) = (Call::new(signal.codec.id), Ok(()));
         let mut send_to = |player| {

@@ -46,7 +46,10 @@ pub fn build(app: &mut App) {
         players::disconnect,
         objects::end,
     );
-    app.add_systems(Changes, (objects::begin.before(Writes), after_writes.chain().after(Writes)));
+    app.add_systems(
+        Changes,
+        (objects::begin.before(Writes), after_writes.chain_ignore_deferred().after(Writes)),
+    );
     app.add_systems(First, begin_frame.after(TimeSystems));
     app.add_systems(FixedFirst, receive.in_set(SyncSystems::Receive));
     app.add_systems(FixedLast, send.in_set(SyncSystems::Send));

@@ -13,6 +13,7 @@ use std::any::{Any, TypeId};
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
+use bevy_ecs::entity::EntityHashSet;
 use bevy_ecs::prelude::*;
 use bevy_time::{Fixed, Real};
 pub(crate) use calls::Outgoing;
@@ -43,6 +44,8 @@ pub struct SyncServer {
     pub(crate) objects: Objects,
     players: Players,
     groups: Groups,
+    /// The children that are hidden, as their parent has too many.
+    refused: EntityHashSet,
     /// Until the first tick, which finds the entities that were there before.
     is_new: bool,
 }
@@ -110,8 +113,8 @@ impl SyncServer {
         let reads_entities = protocol.names_entities(|caller| caller != Caller::Server)
             || protocol.parts.iter().any(|part| part.rule.is_rewound && part.codec.has_entities);
         let objects = Objects::new(reads_entities);
-        let (players, groups) = Default::default();
-        Ok(Self { transport, protocol, bus, objects, players, groups, is_new: true })
+        let (players, groups, refused) = Default::default();
+        Ok(Self { transport, protocol, bus, objects, players, groups, refused, is_new: true })
     }
 
     /// Has `screen` decide each join, as by its token. The client is told the text of an error.

@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use syncgrove::{ObjectId, Relevance, SpawnOptions};
 
 use super::ties::HasTies;
-use super::{Pending, SyncServer};
+use super::{Outgoing, Pending, SyncServer};
 use crate::protocol::ENTITY;
 use crate::{Replicated, SyncError};
 
@@ -94,7 +94,7 @@ pub fn begin(
     if take(is_new) {
         pending.marked.extend(&sent);
     }
-    let called: EntityHashSet = pending.events.iter().filter_map(|event| event.about).collect();
+    let called: EntityHashSet = pending.events.iter().flat_map(Outgoing::entities).collect();
     // An entity's removal is noted before a later one can take its index.
     for entity in pending.marked.drain(..) {
         match (objects.get(entity), sent.contains(entity)) {

@@ -156,19 +156,24 @@ pub fn apply(
         }));
     }
 
+    // A sibling may have made room.
+    let refused = take(&mut server.refused);
+    tied.extend(&refused);
+
     // Descendants inherit, and a parent's owner overwrites theirs, so they follow it.
     let (mut seen, mut order) = (EntityHashSet::new(), Vec::new());
     while let Some(entity) = tied.pop() {
         if let Some(own) = all.get(entity).ok().filter(|_| seen.insert(entity)) {
-            let children = own.children.into_iter().flatten().copied();
-            tied.extend(children.filter(|&child| server.objects.get(child).is_some()));
-            order.push((lineage(server, &all, entity).count(), entity, own));
+            tied.extend(own.children.into_iter().flatten());
+            if server.objects.get(entity).is_some() || own.player.is_some() || own.is_mine {
+                order.push((lineage(&all, entity).count(), entity, own));
+            }
         }
     }
     order.sort_by_key(|own| own.0);
     for (_, entity, own) in order {
         let (object, player) = (server.objects.get(entity), own.player.and_then(Player::id));
-        let owner = lineage(server, &all, entity).find_map(|above| all.get(above).ok()?.owner);
+        let owner = lineage(&all, entity).find_map(|above| above.owner);
         let owner = owner.and_then(|owner| all.get(owner.0).ok());
         match (own.is_mine, object.and(owner.as_ref()).is_some_and(|owner| owner.is_local_player)) {
             (false, true) => _ = commands.entity(entity).try_insert(Mine),
@@ -178,7 +183,7 @@ pub fn apply(
         let owner = owner.and_then(|owner| owner.player?.id());
         let outcomes = [
             player.map(|player| ("Player", tie_player(server, &all, (entity, &own), player))),
-            object.map(|object| ("ChildOf", place(server, &all, entity, object))),
+            object.map(|object| ("ChildOf", place(server, &all, (entity, object), &refused))),
             object.map(|object| ("Owner", own_by(server, object, owner))),
             object.map(|object| ("InGroups", group(server, &all, (entity, &own), object))),
         ];
@@ -192,13 +197,19 @@ pub fn apply(
     }
 }
 
-/// The entity, and its ancestors as far as they are replicated.
-fn lineage(server: &SyncServer, all: &AllTies, entity: Entity) -> impl Iterator<Item = Entity> {
-    let parent = |&below: &Entity| {
-        let parent = all.get(below).ok()?.parent?.parent();
-        server.objects.get(parent).map(|_| parent)
-    };
-    std::iter::successors(Some(entity), parent).take(MAX_DEPTH)
+/// The entity and its ancestors, whether or not they are replicated.
+fn lineage<'a>(all: &'a AllTies, entity: Entity) -> impl Iterator<Item = TiesItem<'a, 'a>> {
+    let parent = |below: &TiesItem| all.get(below.parent?.parent()).ok();
+    std::iter::successors(all.get(entity).ok(), parent).take(MAX_DEPTH)
+}
+
+/// The nearest replicated ancestor, unless a scope or a world is set below it.
+fn leader(server: &SyncServer, all: &AllTies, entity: Entity) -> Option<Entity> {
+    let following =
+        lineage(all, entity).take_while(|own| own.scope.is_none() && own.world.is_none());
+    following
+        .filter_map(|own| Some(own.parent?.parent()))
+        .find(|&own| server.objects.get(own).is_some())
 }
 
 fn tie_player(
@@ -216,14 +227,14 @@ fn tie_player(
     })
 }
 
-/// Makes the object a sub-object of its parent's, so that players have both or neither.
+/// Makes the object a sub-object of its leader's, so that players have both or neither.
 fn place(
     server: &mut SyncServer,
     all: &AllTies,
-    entity: Entity,
-    object: ObjectId,
+    (entity, object): (Entity, ObjectId),
+    refused_before: &EntityHashSet,
 ) -> Result<(), Error> {
-    let parent = lineage(server, all, entity).nth(1).and_then(|own| server.objects.get(own));
+    let parent = leader(server, all, entity).and_then(|own| server.objects.get(own));
     if parent.is_some()
         && (server.parent(object) == parent || server.set_parent(object, parent).is_ok())
     {
@@ -232,21 +243,26 @@ fn place(
     if server.parent(object).is_some() {
         server.set_parent(object, None)?;
     }
-    let root = lineage(server, all, entity).last().unwrap_or(entity);
-    let Ok(ties) = all.get(root) else { return Ok(()) };
-    let located =
-        server.protocol.locator().and_then(|part| part.marker).zip(server.objects.get(root));
+    let leaders = std::iter::successors(Some(entity), |&own| leader(server, all, own));
+    let root = leaders.take(MAX_DEPTH).last().and_then(|root| server.objects.get(root));
+    let located = server.protocol.locator().and_then(|part| part.marker).zip(root);
     let is_located = located.is_some_and(|(marker, root)| server.get(root, marker).is_some());
-    let relevance = match ties.scope.map_or(server.config().relevance, |own| own.0) {
+    let scope = lineage(all, entity).find_map(|own| own.scope);
+    let relevance = match scope.map_or(server.config().relevance, |own| own.0) {
         Relevance::Near if !is_located => Relevance::Always,
         chosen => chosen,
     };
-    server.set_world(object, ties.world.map(|own| own.0).unwrap_or_default())?;
+    let world = lineage(all, entity).find_map(|own| own.world);
+    server.set_world(object, world.map(|own| own.0).unwrap_or_default())?;
     // Past the engine's limits a child stands alone, which is the same only if everyone has its root.
     if parent.is_none() || relevance == Relevance::Always {
         return server.set_relevance(object, relevance);
     }
     server.set_relevance(object, Relevance::Owner)?;
+    server.refused.insert(entity);
+    if refused_before.contains(&entity) {
+        return Ok(());
+    }
     Err(Error::Invalid(format!(
         "only its owner gets it, as an entity that not every player has can have {MAX_SUB_OBJECTS} \
          replicated children, and {MAX_SUB_OBJECT_DEPTH} levels of them"
@@ -267,10 +283,14 @@ fn group(
     (entity, own): (Entity, &TiesItem),
     object: ObjectId,
 ) -> Result<(), Error> {
-    let audience = lineage(server, all, entity).find_map(|above| all.get(above).ok()?.audience);
+    let audience = lineage(all, entity).find_map(|above| above.audience);
     let SyncServer { transport, groups, .. } = server;
     let audience = audience.map_or(Ok(None), |own| groups.id(transport, all, own.0))?;
     transport.set_audience(object, audience)?;
+    // The groups of a sub-object neither count nor can change. It is tied again when it is detached.
+    if transport.parent(object).is_some() {
+        return Ok(());
+    }
     let wanted = groups.wanted(transport, all, own.groups)?;
     regroup((&mut groups.of_objects, entity), wanted, |group, joins| match joins {
         true => transport.add_to_group(group, object),

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::marker::PhantomData;
 
 use bevy_ecs::entity::EntityHashMap;
+use bevy_ecs::entity_disabling::Disabled;
 use bevy_ecs::prelude::*;
 use syncgrove::{Error, ObjectId, Server, SyncData};
 
@@ -55,12 +56,12 @@ pub fn remove<C: Component>(
     part: Res<Registered<Part, C>>,
     mut referrers: ResMut<Referrers<C>>,
     mut removed: RemovedComponents<C>,
-    sent: Query<Has<C>, Sent>,
+    all: Query<Has<C>, Allow<Disabled>>,
 ) {
     let pending = pending.into_inner();
     let (SyncServer { transport, objects, .. }, part) = (server.into_inner(), &part.0);
     for entity in removed.read() {
-        let has_it = sent.get(entity).ok();
+        let has_it = all.get(entity).ok();
         if part.codec.has_entities && has_it != Some(true) {
             referrers.forget(entity);
         }

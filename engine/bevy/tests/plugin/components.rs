@@ -61,11 +61,12 @@ fn a_removal_in_a_frame_without_a_tick_is_sent() {
     let (mut rig, _) = joined(game, Config::default(), &[clean()]);
     let entity = spawn(&mut rig, 1, Health(9));
     settle(&mut rig);
-    edit(&mut rig, entity).remove::<Health>();
+    edit(&mut rig, entity).remove::<(Health, Replicated)>();
     for _ in 0..10 {
         rig.step_server(Duration::from_micros(100));
         rig.step_clients(Duration::from_micros(100));
     }
+    edit(&mut rig, entity).insert(Replicated);
     settle(&mut rig);
     assert_eq!(get::<Health>(&mut rig.clients[0], 1), None);
 }

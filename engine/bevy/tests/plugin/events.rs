@@ -134,3 +134,16 @@ fn a_host_sends_to_itself_and_a_mistake_is_an_error() {
         ["`Count`: the client is not connected", "`Unknown`: register it with `add_client_event`"]
     );
 }
+
+#[test]
+fn an_event_names_an_entity_that_is_despawned_in_its_tick() {
+    let (mut rig, _) = joined(app, Config::default(), &[clean()]);
+    let victim = spawn(&mut rig, 1, ());
+    settle(&mut rig);
+    let replica = find(&mut rig.clients[0], 1);
+    command(&mut rig.server, |own| own.send_to_players(To::All, Points(Some(victim))));
+    edit(&mut rig, victim).despawn();
+    settle(&mut rig);
+    assert!(replica.is_some() && tags(&mut rig.clients[0]).is_empty());
+    assert_eq!(log::<Points>(&rig.clients[0]), [Points(replica)]);
+}

@@ -90,3 +90,67 @@ fn a_relationship_of_the_game_is_kept_on_both_sides() {
     assert_eq!(tags(&mut rig.clients[0]), [2]);
     assert!(get::<Follows>(&mut rig.clients[0], 2).is_none());
 }
+
+#[test]
+fn a_scope_holds_for_a_child_and_through_an_entity_that_is_not_replicated() {
+    let (mut rig, players) = joined(game, Config::default(), &[clean(), clean()]);
+    let public = spawn(&mut rig, 1, Owner(players[0]));
+    spawn(&mut rig, 2, (ChildOf(public), Scope(Relevance::Owner)));
+    spawn(&mut rig, 3, (ChildOf(public), InWorld(syncgrove::WorldId(7)), Owner(players[1])));
+    let secret = spawn(&mut rig, 4, Scope(Relevance::Listed));
+    let pivot = rig.server.world_mut().spawn(ChildOf(secret)).id();
+    spawn(&mut rig, 5, ChildOf(pivot));
+    settle(&mut rig);
+    assert_eq!((tags(&mut rig.clients[0]), tags(&mut rig.clients[1])), (vec![1, 2], vec![1, 3]));
+    assert_eq!(parent(&mut rig.clients[0], 2), Some(1));
+}
+
+#[test]
+fn the_groups_of_a_child_count_once_it_is_dropped() {
+    let (mut rig, players) = joined(game, Config::default(), &[clean()]);
+    let team = rig.server.world_mut().spawn(Group(GroupKind::Anywhere)).id();
+    edit(&mut rig, players[0]).insert(InGroups(vec![team]));
+    let carrier = spawn(&mut rig, 1, ());
+    let stolen = spawn(&mut rig, 2, (Scope(Relevance::Listed), InGroups(vec![team])));
+    let gift = spawn(&mut rig, 3, (ChildOf(carrier), InGroups(vec![team])));
+    settle(&mut rig);
+    edit(&mut rig, stolen).insert(ChildOf(carrier)).remove::<(Scope, InGroups)>();
+    settle(&mut rig);
+    for item in [stolen, gift] {
+        edit(&mut rig, item).insert(Scope(Relevance::Listed)).remove::<ChildOf>();
+    }
+    settle(&mut rig);
+    assert_eq!(tags(&mut rig.clients[0]), [1, 3]);
+}
+
+#[test]
+fn a_child_past_the_limit_is_reported_once_and_sent_when_there_is_room() {
+    let (mut rig, players) = joined(game, Config::default(), &[clean()]);
+    let root = spawn(&mut rig, 0, Scope(Relevance::Near));
+    edit(&mut rig, root).insert((Transform::default(), Viewer { player: players[0], radius: 9.0 }));
+    let first = Vec::from_iter((1..=32).map(|tag| spawn(&mut rig, tag, ChildOf(root))))[0];
+    settle(&mut rig);
+    spawn(&mut rig, 33, ChildOf(root));
+    run(&mut rig, 30);
+    assert_eq!(find(&mut rig.clients[0], 33), None);
+    edit(&mut rig, first).despawn();
+    run(&mut rig, 30);
+    assert_eq!(
+        (parent(&mut rig.clients[0], 33), log::<SyncError>(&rig.server).len()),
+        (Some(0), 1)
+    );
+}
+
+#[test]
+fn what_is_picked_up_is_never_drawn_at_its_old_offset() {
+    let (mut rig, _) = joined(game, Config::default(), &[clean()]);
+    let [hand, item] = [1, 2].map(|tag| spawn(&mut rig, tag, Transform::from_xyz(5.0, 0.0, 0.0)));
+    settle(&mut rig);
+    edit(&mut rig, item).insert((ChildOf(hand), Transform::default()));
+    for _ in 0..40 {
+        rig.step();
+        let offset = if parent(&mut rig.clients[0], 2).is_some() { 5.0 } else { 0.0 };
+        assert_eq!(get::<Transform>(&mut rig.clients[0], 2).unwrap().translation.x + offset, 5.0);
+    }
+    assert_eq!(parent(&mut rig.clients[0], 2), Some(1));
+}

@@ -176,3 +176,39 @@ fn a_rewind_gives_what_the_player_had_on_screen() {
     assert!(world.get::<Transform>(target).unwrap().translation.x > aimed_at + 0.3);
     assert_eq!(world.resource::<SyncServer>().rewound::<Jumps>(target, seen), None);
 }
+
+#[test]
+fn a_ball_is_still_predicted_when_its_player_lets_go() {
+    #[derive(Component, SyncData)]
+    #[require(Predicted)]
+    struct Ball;
+    let app = || {
+        let mut app = app();
+        app.replicate::<Ball>();
+        app
+    };
+    let (mut rig, players) = joined(app, Config::default(), &[clean()]);
+    let ball = runner(&mut rig, players[0]);
+    edit(&mut rig, ball).insert(Ball).remove::<Owner>();
+    settle(&mut rig);
+    assert_eq!(
+        (all::<Keys>(&mut rig.clients[0]).len(), all::<Predicted>(&mut rig.clients[0]).len()),
+        (0, 1)
+    );
+}
+
+#[test]
+fn an_observer_of_control_can_remove_either_end() {
+    let (mut rig, players) = joined(app, Config::default(), &[clean()]);
+    rig.clients[0].add_observer(|_: On<Add<NextInput<Keys>>>, mut commands: Commands| {
+        commands.remove_resource::<SyncClient>()
+    });
+    rig.server.add_observer(|_: On<Add<Mine>>, mut commands: Commands| {
+        commands.remove_resource::<SyncServer>()
+    });
+    let runner = runner(&mut rig, players[0]);
+    let host = rig.server.world_mut().spawn(LocalPlayer).id();
+    edit(&mut rig, runner).insert(Owner(host));
+    run(&mut rig, 5);
+    assert_eq!((tags(&mut rig.clients[0]), all::<Player>(&mut rig.server)), (vec![], vec![host]));
+}

@@ -12,15 +12,16 @@ type Seen = (Option<Health>, Option<Transform>, Option<Option<Tag>>, Option<Tag>
 fn view(app: &mut App, player: Option<Entity>) -> BTreeMap<Tag, Seen> {
     let (entities, world) = (all::<Tag>(app), app.world());
     let is_sent = |own| player.is_none() || world.get::<Replicated>(own).is_some();
-    let parent = |own| world.get::<ChildOf>(own).map(ChildOf::parent).filter(|&own| is_sent(own));
+    let parent = |own| world.get::<ChildOf>(own).map(ChildOf::parent);
     let lineage = |own| std::iter::successors(Some(own), |&own| parent(own));
     let is_mine = |own| match player {
         Some(player) => lineage(own).find_map(|own| world.get(own)) == Some(&Owner(player)),
         None => world.get::<Mine>(own).is_some(),
     };
     let has = |own| {
-        let root = lineage(own).last().unwrap();
-        is_sent(own) && (world.get::<Scope>(root).is_none() || is_mine(root))
+        let scoped = lineage(own).position(|own| world.get::<Scope>(own).is_some());
+        let root = |depth| lineage(own).take(depth + 1).filter(|&own| is_sent(own)).last();
+        is_sent(own) && scoped.and_then(root).is_none_or(is_mine)
     };
     let tag = |own| world.get::<Tag>(own).copied().filter(|_| has(own));
     let seen = |own| {

@@ -109,3 +109,15 @@ fn a_server_needs_no_thread_of_the_global_rayon_pool_beside_systems_on_the_task_
     let world = rig.clients[0].world_mut();
     assert_eq!(world.query::<&Health>().iter(world).filter(|own| own.0 == 5).count(), 3000);
 }
+
+#[test]
+fn a_client_that_reconnects_has_each_entity_once() {
+    let (mut rig, _) = joined(app, Config::default(), &[lossy()]);
+    let gone = spawn(&mut rig, 1, ());
+    spawn(&mut rig, 2, ());
+    settle(&mut rig);
+    rig.rejoin(0, lossy()).unwrap();
+    edit(&mut rig, gone).despawn();
+    settle(&mut rig);
+    assert_eq!((tags(&mut rig.clients[0]), log::<Synced>(&rig.clients[0]).len()), (vec![2], 2));
+}
