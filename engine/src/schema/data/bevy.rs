@@ -33,7 +33,7 @@ sync_data!(
 /// Past this an `f32` has steps of an eighth of a unit.
 const REACH: f64 = (1 << 20) as f64;
 
-#[derive(crate::SyncData)]
+#[derive(syncgrove_derive::SyncData)]
 struct SentTransform {
     #[sync(position, range = -REACH..=REACH, step = 1.0 / 1024.0)]
     translation: Vec3,
