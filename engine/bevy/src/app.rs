@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 
 use bevy_app::prelude::*;
 use bevy_ecs::prelude::*;
+use bevy_ecs::schedule::{InternedScheduleLabel, SingleThreadedExecutor};
 use syncgrove::{Audience, Caller, SyncData};
 
 use crate::codec::{Form, Itself, Parent, Presence, Through, name_of};
@@ -116,6 +117,13 @@ impl SyncAppExt for App {
             input::build::<I>(self);
         }
         self
+    }
+}
+
+/// Makes schedules that run on the thread of the exclusive system that starts them.
+pub(crate) fn add_inner_schedules(app: &mut App, labels: &[InternedScheduleLabel]) {
+    for &label in labels {
+        app.edit_schedule(label, |own| _ = own.set_executor(SingleThreadedExecutor::new()));
     }
 }
 

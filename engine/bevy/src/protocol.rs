@@ -62,6 +62,11 @@ impl Part {
         Node::new(self.codec.id)
     }
 
+    /// The node that an object has exactly when its entity has the component.
+    pub fn presence(&self) -> Node<()> {
+        self.marker.unwrap_or(self.node())
+    }
+
     fn nodes(&self) -> Vec<NodeDef> {
         let mut node = NodeDef::data(self.codec.id, &self.codec.name, self.codec.defs.clone());
         node.removable = self.marker.is_none();

@@ -1,38 +1,31 @@
 //! syncgrove's Bevy plug-in, with the entities, the writes and the app of bevy_replicon's adapter.
 
+#[path = "../../syncgrove/src/data.rs"]
+mod data;
+
+use bevy::ecs::component::{Mutable, StorageType};
 use bevy::ecs::schedule::SingleThreadedExecutor;
 use bevy::prelude::*;
 use bevy::state::app::StatesPlugin;
 use bevy::tasks::{ComputeTaskPool, TaskPool};
 use bevy::time::{TimePlugin, TimeUpdateStrategy};
+use data::{Motion, Status};
 use harness::{Mode, Options, Packet, TICK, ViewChange};
 use syncgrove::{Inbox, PlayerId, PlayerOptions, Schema, SyncTree};
 use syncgrove_bevy::prelude::*;
-use workload::{
-    Frame, Object, POSITION_STEP, ROTATION_BITS, VELOCITY_RANGE, VELOCITY_STEP, XY_RANGE, Z_RANGE,
-};
-
-const XY: std::ops::RangeInclusive<f32> = -XY_RANGE..=XY_RANGE - POSITION_STEP;
-const Z: std::ops::RangeInclusive<f32> = -Z_RANGE..=Z_RANGE - POSITION_STEP;
+use workload::{Frame, Object};
 
 #[derive(Component, SyncData)]
 struct Kind(u16);
 
-#[derive(Component, SyncData)]
-struct Status {
-    #[sync(range = 0..=100)]
-    health: u8,
-    flags: u8,
+impl Component for Status {
+    const STORAGE_TYPE: StorageType = StorageType::Table;
+    type Mutability = Mutable;
 }
 
-#[derive(Component, SyncData, Clone, Copy)]
-struct Motion {
-    #[sync(position, range = [XY, XY, Z], step = POSITION_STEP)]
-    position: [f32; 3],
-    #[sync(rotation, bits = ROTATION_BITS as u8)]
-    rotation: [f32; 4],
-    #[sync(velocity, range = -VELOCITY_RANGE..=VELOCITY_RANGE - VELOCITY_STEP, step = VELOCITY_STEP)]
-    velocity: [f32; 3],
+impl Component for Motion {
+    const STORAGE_TYPE: StorageType = StorageType::Table;
+    type Mutability = Mutable;
 }
 
 /// Tells the harness what a motion becomes on its way.
@@ -40,18 +33,6 @@ struct Motion {
 struct Rounding {
     #[sync(id = 1)]
     motion: Motion,
-}
-
-impl From<workload::Motion> for Motion {
-    fn from(workload::Motion { position, rotation, velocity }: workload::Motion) -> Self {
-        Self { position, rotation, velocity }
-    }
-}
-
-impl From<Motion> for workload::Motion {
-    fn from(Motion { position, rotation, velocity }: Motion) -> Self {
-        Self { position, rotation, velocity }
-    }
 }
 
 fn main() {
@@ -119,7 +100,7 @@ impl harness::Server for Server {
             if let Some(&old) = self.entities.get(slot as usize) {
                 world.despawn(old);
             }
-            let status = Status { health: status.health, flags: status.flags };
+            let status = Status::from(status);
             let new = world.spawn((Replicated, Kind(kind), status, Motion::from(motion))).id();
             match self.entities.get_mut(slot as usize) {
                 Some(entity) => *entity = new,
@@ -129,9 +110,9 @@ impl harness::Server for Server {
         for &(slot, motion) in &frame.moved {
             *self.motion.get_mut(world, self.entities[slot as usize]).unwrap() = motion.into();
         }
-        for &(slot, workload::Status { health, flags }) in &frame.status {
+        for &(slot, status) in &frame.status {
             let entity = self.entities[slot as usize];
-            *self.status.get_mut(world, entity).unwrap() = Status { health, flags };
+            *self.status.get_mut(world, entity).unwrap() = status.into();
         }
     }
 

@@ -1,33 +1,14 @@
 //! syncgrove, through its public API and its derives, on two threads and with default settings.
 
+mod data;
+
+use data::{Motion, Status};
 use harness::{Mode, Options, Packet, TICK, ViewChange};
 use syncgrove::{
     ClientConfig, Config, Datagrams, Inbox, ObjectId, ObjectType, Outbox, PlayerId, PlayerOptions,
-    Relevance, Schema, SyncData, SyncTree, Time, Viewpoint,
+    Relevance, Schema, SyncTree, Time, Viewpoint,
 };
-use workload::{
-    Frame, Object, POSITION_STEP, ROTATION_BITS, VELOCITY_RANGE, VELOCITY_STEP, XY_RANGE, Z_RANGE,
-};
-
-const XY: std::ops::RangeInclusive<f32> = -XY_RANGE..=XY_RANGE - POSITION_STEP;
-const Z: std::ops::RangeInclusive<f32> = -Z_RANGE..=Z_RANGE - POSITION_STEP;
-
-#[derive(SyncData)]
-struct Motion {
-    #[sync(position, range = [XY, XY, Z], step = POSITION_STEP)]
-    position: [f32; 3],
-    #[sync(rotation, bits = ROTATION_BITS as u8)]
-    rotation: [f32; 4],
-    #[sync(velocity, range = -VELOCITY_RANGE..=VELOCITY_RANGE - VELOCITY_STEP, step = VELOCITY_STEP)]
-    velocity: [f32; 3],
-}
-
-#[derive(SyncData)]
-struct Status {
-    #[sync(range = 0..=100)]
-    health: u8,
-    flags: u8,
-}
+use workload::{Frame, Object};
 
 #[derive(SyncTree)]
 struct Thing {
@@ -40,24 +21,6 @@ struct Thing {
 }
 
 const THING: u16 = 1;
-
-impl From<workload::Motion> for Motion {
-    fn from(workload::Motion { position, rotation, velocity }: workload::Motion) -> Self {
-        Self { position, rotation, velocity }
-    }
-}
-
-impl From<Motion> for workload::Motion {
-    fn from(Motion { position, rotation, velocity }: Motion) -> Self {
-        Self { position, rotation, velocity }
-    }
-}
-
-impl From<workload::Status> for Status {
-    fn from(workload::Status { health, flags }: workload::Status) -> Self {
-        Self { health, flags }
-    }
-}
 
 fn main() {
     let options = Options::from_args(&[Mode::Packed]);

@@ -5,12 +5,13 @@ use std::time::Duration;
 use bevy_app::FixedMain;
 use bevy_app::prelude::*;
 use bevy_ecs::prelude::*;
-use bevy_ecs::schedule::{ScheduleLabel, SingleThreadedExecutor};
+use bevy_ecs::schedule::ScheduleLabel;
 use bevy_time::{Fixed, Time, Virtual};
 use syncgrove::Caller;
 
 use super::reader::{Moment, Site};
 use super::{SyncClient, blend};
+use crate::app::add_inner_schedules;
 use crate::server::tick_rate;
 use crate::{Predicted, Replica, RolledBack, SyncTick};
 
@@ -24,11 +25,7 @@ type Simulated = QueryState<Entity, (With<Predicted>, With<Replica>)>;
 
 pub fn build(app: &mut App) {
     use RunFixedMainLoopSystems::{AfterFixedMainLoop, FixedMainLoop};
-    for label in [ForwardInputs.intern(), LoadInputs.intern()] {
-        app.edit_schedule(label, |schedule| {
-            _ = schedule.set_executor(SingleThreadedExecutor::new())
-        });
-    }
+    add_inner_schedules(app, &[ForwardInputs.intern(), LoadInputs.intern()]);
     app.configure_sets(RunFixedMainLoop, FixedMainLoop.run_if(not(leads)));
     let draw = |world: &mut World| _ = blend::draw(world);
     let systems = (run.run_if(leads), draw).chain();

@@ -65,8 +65,8 @@ fn fetch<T: SyncData>(client: &mut SyncClient, site: Site, moment: Moment) -> Op
         Moment::Predicted => client.predicted(object, part.node()).or_else(|| newest(client)),
         // A component comes and goes when that arrives, so the past may lack it, or still have it.
         Moment::Drawn => {
-            let newest = newest(client)?;
-            client.blended_value(object, part.node(), now).or(Some(newest))
+            client.get(object, part.presence())?;
+            client.blended_value(object, part.node(), now).or_else(|| newest(client))
         }
     }
 }
@@ -190,7 +190,7 @@ fn predict<F: Form<Value: Component>>(world: &mut World, site: Site) -> Option<(
     let values = part.codec.values::<F>(world.get(entity)?);
     let mut client = world.get_resource_mut::<SyncClient>()?;
     // The client may have a component that the server's entity lacks, as a required one.
-    client.get(object, part.marker.unwrap_or(part.node()))?;
+    client.get(object, part.presence())?;
     let outcome = values.and_then(|mut values| {
         to_objects(&mut values, |entity| client.object(entity));
         client.predict(object, part.node(), values)

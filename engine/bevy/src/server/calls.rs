@@ -30,14 +30,9 @@ impl Outgoing {
 pub fn send(server: ResMut<SyncServer>, pending: ResMut<Pending>, all: Query<&Player>) {
     let pending = pending.into_inner();
     let SyncServer { transport, objects, bus, players, .. } = server.into_inner();
-    objects.dying.sort_unstable();
     let id = |player| all.get(player).ok().and_then(Player::id);
+    let object_of = |entity| objects.get(entity).or_else(|| objects.dying.get(&entity).copied());
     for Outgoing { signal, about, to, mut values } in take(&mut pending.events) {
-        let dying = |entity| {
-            let at = objects.dying.binary_search_by_key(&entity, |own| own.0).ok()?;
-            Some(objects.dying[at].1)
-        };
-        let object_of = |entity| objects.get(entity).or_else(|| dying(entity));
         // No player has an entity without an object.
         let Some(carrier) = about.map_or(Some(*bus), object_of) else { continue };
         to_objects(&mut values, object_of);

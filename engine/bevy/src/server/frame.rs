@@ -7,10 +7,11 @@ use std::time::Duration;
 
 use bevy_app::prelude::*;
 use bevy_ecs::prelude::*;
-use bevy_ecs::schedule::{ScheduleLabel, SingleThreadedExecutor};
+use bevy_ecs::schedule::ScheduleLabel;
 use bevy_time::{Fixed, Real, Time, TimeSystems};
 
 use super::{Pending, SyncServer, calls, objects, players, ties, viewers, writes};
+use crate::app::add_inner_schedules;
 use crate::codec::Form;
 use crate::protocol::Part;
 use crate::{SyncSystems, SyncTick};
@@ -33,11 +34,7 @@ struct Writes;
 
 pub fn build(app: &mut App) {
     app.init_resource::<Pending>();
-    for label in [ReadInputs.intern(), Removals.intern(), Changes.intern()] {
-        app.edit_schedule(label, |schedule| {
-            _ = schedule.set_executor(SingleThreadedExecutor::new())
-        });
-    }
+    add_inner_schedules(app, &[ReadInputs.intern(), Removals.intern(), Changes.intern()]);
     let after_writes = (
         objects::finish,
         ties::apply,

@@ -1,5 +1,6 @@
 //! Which object each entity has, from its spawn to its despawn.
 
+use std::collections::BTreeMap;
 use std::mem::take;
 
 use bevy_ecs::entity::{EntityGeneration, EntityHashSet};
@@ -34,13 +35,13 @@ pub struct Objects {
     entities: Option<FxHashMap<ObjectId, Entity>>,
     pub fresh: Vec<(Entity, ObjectId)>,
     /// These are despawned last in the tick, once their events are sent and their children have left.
-    pub dying: Vec<(Entity, ObjectId)>,
+    pub dying: BTreeMap<Entity, ObjectId>,
 }
 
 impl Objects {
     pub fn new(finds_entities: bool) -> Self {
         let entities = finds_entities.then(FxHashMap::default);
-        Self { entries: Vec::new(), entities, fresh: Vec::new(), dying: Vec::new() }
+        Self { entries: Vec::new(), entities, fresh: Vec::new(), dying: BTreeMap::new() }
     }
 
     #[inline]
@@ -106,7 +107,7 @@ pub fn begin(
                 objects.remove(entity, object);
                 groups.forget_object(entity);
                 if called.contains(&entity) || transport.sub_objects(object).next().is_some() {
-                    objects.dying.push((entity, object));
+                    objects.dying.insert(entity, object);
                 } else {
                     // A spawn can then take its slot, and the create stands for the removal too.
                     _ = transport.despawn(object);
@@ -143,5 +144,5 @@ pub fn finish(server: ResMut<SyncServer>, pending: ResMut<Pending>) {
 pub fn end(server: ResMut<SyncServer>) {
     let SyncServer { transport, objects, .. } = server.into_inner();
     // It fails only for those that have gone with their parent.
-    objects.dying.drain(..).for_each(|(_, object)| _ = transport.despawn(object));
+    take(&mut objects.dying).into_values().for_each(|object| _ = transport.despawn(object));
 }

@@ -60,9 +60,7 @@ pub struct Groups {
 
 impl Groups {
     pub fn forget_object(&mut self, entity: Entity) {
-        if !self.of_objects.is_empty() {
-            self.of_objects.remove(&entity);
-        }
+        self.of_objects.remove(&entity);
     }
 
     pub fn forget_player(&mut self, entity: Entity) {

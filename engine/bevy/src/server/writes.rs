@@ -66,7 +66,7 @@ pub fn remove<C: Component>(
             referrers.forget(entity);
         }
         if let (Some(false), Some(object)) = (has_it, objects.get(entity)) {
-            if let Err(cause) = transport.remove_node(object, part.marker.unwrap_or(part.node())) {
+            if let Err(cause) = transport.remove_node(object, part.presence()) {
                 pending.errors.push(SyncError::new(&part.codec.name, entity, cause));
             }
             pending.tied.extend(part.position.map(|_| entity));
